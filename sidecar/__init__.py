@@ -1,0 +1,3 @@
+"""agentmem: a memory sidecar for teams of coding agents."""
+
+__version__ = "0.1.0"
