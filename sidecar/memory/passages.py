@@ -7,9 +7,7 @@ Span = tuple[int, int]
 # In UTF-8 bytes, which follow a model's tokens more closely than characters do across scripts.
 PASSAGE_BYTES = 640
 
-_BREAKS = [
-    re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"[,;:]\s|[，、；]", r"\s")
-]
+_BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"[,;:]\s|[，、；]", r"\s")]
 
 
 def split(text: str, size: int = PASSAGE_BYTES) -> list[Span]:

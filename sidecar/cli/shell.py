@@ -1,0 +1,57 @@
+"""What every command shares: common flags, standard input, and printing."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import click
+
+from sidecar import settings
+from sidecar.cli.backend import Backend, connect
+from sidecar.memory.errors import Invalid
+from sidecar.memory.values import Json, decode, loads
+from sidecar.telemetry import configure_logging
+
+
+def _claim(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta.setdefault("claims", {})[parameter.name] = value
+
+
+def common_options() -> list[click.Option]:
+    flags = {
+        ("--project", "--user", "-u", "project"): "The project; default AGENTMEM_PROJECT, or the key's only one.",
+        ("--agent",): "Act as this agent.",
+        ("--session",): "Act within this session.",
+    }
+    return [click.Option(list(names), help=text, expose_value=False, callback=_claim) for names, text in flags.items()]
+
+
+def execute(work: Callable[[Backend], Awaitable[Any]]) -> Any:
+    configure_logging("warning")
+
+    async def run() -> Any:
+        async with connect(settings.load(), click.get_current_context().meta.get("claims", {})) as backend:
+            return await work(backend)
+
+    return asyncio.run(run())
+
+
+def call(name: str, arguments: Json) -> Any:
+    given = {key: value for key, value in arguments.items() if value is not None}
+    return execute(lambda backend: backend.call(name, given))
+
+
+def show(reply: Any) -> None:
+    print(reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False, indent=2))
+
+
+def read_json(text: str | None, name: str) -> Any:
+    """The argument, or standard input when it is absent or `-`."""
+    if text in (None, "-"):
+        text = "" if sys.stdin is None or sys.stdin.isatty() else decode(sys.stdin.buffer.read())
+    if not text or not text.strip():
+        raise Invalid(f"{name}: give JSON as an argument or on standard input")
+    return loads(text.removeprefix("\ufeff"), name)

@@ -1,0 +1,1 @@
+"""Background work: the worker, and one module a job kind."""

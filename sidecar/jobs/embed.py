@@ -1,0 +1,62 @@
+"""Gives a project's texts their vectors, a slice at a time, so that no project holds up another."""
+
+from typing import NamedTuple
+
+from sidecar.jobs.kind import Effects, Services
+from sidecar.memory.passages import Span, split
+from sidecar.memory.record import Record
+from sidecar.models.embedder import Embedder, ModelError
+from sidecar.search.vectors import layout, pack
+from sidecar.store import jobs, projects, vectors
+from sidecar.store.database import Tx
+from sidecar.store.jobs import Job
+from sidecar.telemetry import EMBEDDED
+
+_HEADING_CHARS = 200
+
+
+class _Slice(NamedTuple):
+    record: Record
+    done: bytes
+    spans: list[Span]
+    is_last: bool
+
+
+def _plan(tx: Tx, project_id: int, embedder: Embedder) -> list[_Slice]:
+    slices, room = [], embedder.batch
+    for record, done in vectors.owed(tx, project_id, embedder.id, embedder.batch):
+        if room:
+            left = split(record.content)[len(done) // layout(embedder.dimensions).itemsize :]
+            slices.append(_Slice(record, done, left[:room], len(left) <= room))
+            room -= len(slices[-1].spans)
+    return slices
+
+
+async def run(services: Services, job: Job) -> Effects:
+    embedder = services.embeddings.embedder
+    if embedder is None:
+        raise ModelError("no embedding model is loaded")
+    slices = await services.db.read(lambda tx: _plan(tx, job.project_id, embedder))
+    if not slices:
+        return lambda tx: None
+    # Every passage carries the heading, which says what it is about.
+    texts = [f"{s.record.heading[:_HEADING_CHARS]}\n{s.record.content[a:b]}" for s in slices for a, b in s.spans]
+    found = await embedder.passages(texts)
+    EMBEDDED.inc(len(texts))
+
+    def save(tx: Tx) -> None:
+        project, start = projects.lock(tx, job.project), 0
+        for record, done, spans, is_last in slices:
+            data = done + pack(spans, found[start : start + len(spans)])
+            vectors.save(tx, project, record.digest, embedder.id, data, finished=is_last)
+            start += len(spans)
+        if len(texts) == embedder.batch:
+            jobs.enqueue(tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)
+
+    return save
+
+
+def queue_owed(tx: Tx, model: str) -> None:
+    """After a change of model, every project is owed new vectors."""
+    for project_id in vectors.projects_owed(tx, model):
+        jobs.enqueue(tx, project_id, jobs.EMBED, dedupe=jobs.EMBED)

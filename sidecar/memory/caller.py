@@ -1,0 +1,48 @@
+"""Who is asking, and which private scopes that opens."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from sidecar.memory.values import dumps
+
+Role = Literal["read", "write", "admin"]
+Visibility = Literal["shared", "agent", "session"]
+
+EVERY_PROJECT = "*"
+SHARED = ""
+
+
+def scope_of(visibility: str, owner: str, agent: str | None, session: str | None) -> str:
+    """A private scope starts from the owner, which only a key can prove, so a claimed name opens nothing."""
+    if visibility == "shared":
+        return SHARED
+    return dumps([visibility, owner, (agent if visibility == "agent" else session) or ""])
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    key_id: str
+    owner: str
+    role: Role
+    projects: tuple[str, ...]
+    key_agent: str | None = None
+    claimed_agent: str | None = None
+    session: str | None = None
+
+    @property
+    def agent(self) -> str | None:
+        return self.key_agent or self.claimed_agent
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        return tuple(scope_of(each, self.owner, self.agent, self.session) for each in get_args(Visibility))
+
+    def covers(self, project: str) -> bool:
+        return EVERY_PROJECT in self.projects or project in self.projects
+
+    def has_role(self, role: Role) -> bool:
+        return get_args(Role).index(self.role) >= get_args(Role).index(role)
+
+
+# Owners that people choose cannot contain a colon, so no key can be this one.
+LOCAL = Caller(key_id="local", owner="local:cli", role="admin", projects=(EVERY_PROJECT,))

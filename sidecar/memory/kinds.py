@@ -1,0 +1,165 @@
+"""The kinds of memory: the fields that each takes, its default id, and the time that orders it."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from sidecar.memory import limits
+from sidecar.memory.caller import Visibility
+from sidecar.memory.errors import quoted
+from sidecar.memory.inputs import Content, Count, Deadline, Id, Input, Label, OneOrMany, Share, Time, Title
+from sidecar.memory.values import Json
+
+# Replies carry these. They are ignored on input, so that a record can be read, edited and stored back.
+SERVER_FIELDS = frozenset(
+    "uid kind owner version origin lifecycle tier created_at updated_at superseded_by".split()  # noqa: SIM905
+)
+
+
+def repository_path(path: str) -> str:
+    return path.replace("\\", "/").removeprefix("./")
+
+
+Path = Annotated[Id, AfterValidator(repository_path)]
+
+
+class File(Input):
+    path: Path
+    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)] | None = None
+
+
+Ids = Annotated[list[Id], Field(max_length=limits.ITEMS), OneOrMany]
+Tags = Annotated[list[Label], Field(max_length=100), OneOrMany]
+_PathOrFile = Annotated[File, BeforeValidator(lambda item: {"path": item} if isinstance(item, str) else item)]
+
+
+class Fields(Input):
+    """What a caller may set. All are optional here, because an update names only what changes."""
+
+    id: Id | None = Field(None, description="Storing an existing id, or a uid, updates that record.")
+    content: Content | None = None
+    metadata: Json | None = None
+    tags: Tags | None = None
+    agent: Label | None = Field(None, description="The author; a key's own agent name overrides it.")
+    session: Label | None = None
+    visibility: Visibility | None = None
+    importance: Share | None = None
+    confidence: Share | None = None
+    expires_at: Deadline | None = Field(None, description="A time, or a duration such as 7d.")
+    sources: Ids | None = Field(None, description="Ids or uids of the memories that this one rests on.")
+    supersedes: Ids | None = Field(None, description="Ids or uids of the memories that this one replaces.")
+    files: Annotated[list[_PathOrFile], Field(max_length=limits.ITEMS), OneOrMany] | None = Field(
+        None, description="Repository paths, each as text or as {path, sha256}."
+    )
+    expected_version: Count | None = Field(
+        None, description="Fail with 409 unless the record is at this version; 0 means that it must be new."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_server_fields(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {name: value for name, value in data.items() if name not in SERVER_FIELDS}
+        return data
+
+    def changes(self) -> Json:
+        """The fields that the caller named; null clears one."""
+        given = self.model_dump(exclude_unset=True)
+        if self.files:
+            given["files"] = [file.model_dump() if file.sha256 else file.path for file in self.files]
+        return given
+
+
+class Event(Fields):
+    type: Label | None = None
+    title: Title | None = None
+    timestamp: Time | None = None
+
+
+class Entity(Fields):
+    type: Label | None = None
+    name: Label | None = None
+
+
+class Lesson(Event):
+    source_event_id: Id | None = None
+    consolidated_to: Id | None = None
+
+
+class Principle(Fields):
+    name: Label | None = None
+    source_lessons: Ids | None = None
+
+
+class Summary(Fields):
+    type: Label | None = None
+    period: Label | None = None
+    event_count: Count | None = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    plural: str
+    fields: type[Fields]
+    required: tuple[str, ...]
+    clock: str  # the field that orders it, and that `store` returns
+    heading: str  # the field that serves as its title
+    id_pattern: str | None = None  # without one, ids are dated and counted
+    defaults: Json = field(default_factory=dict)
+
+
+EVENT = Kind("event", "events", Event, ("type", "title", "content"), "timestamp", "title")
+ENTITY = Kind(
+    "entity", "entities", Entity, ("type", "name", "content"), "updated_at", "name", "{project}/{type}s/{name}"
+)
+LESSON = Kind(
+    "lesson",
+    "lessons",
+    Lesson,
+    ("type", "title", "content"),
+    "timestamp",
+    "title",
+    defaults={"source_event_id": None, "consolidated_to": None},
+)
+PRINCIPLE = Kind(
+    "principle",
+    "principles",
+    Principle,
+    ("name", "content"),
+    "updated_at",
+    "name",
+    "{project}/{name}",
+    {"source_lessons": []},
+)
+SUMMARY = Kind(
+    "summary",
+    "summaries",
+    Summary,
+    ("type", "period", "content"),
+    "created_at",
+    "period",
+    "{project}/{type}s/{period}",
+    {"event_count": 0},
+)
+# The scratchpad is versioned like any record, but is neither listed nor searched.
+STATE = Kind("state", "state", Fields, ("content",), "updated_at", "id")
+
+KINDS = {kind.name: kind for kind in (EVENT, ENTITY, LESSON, PRINCIPLE, SUMMARY)}
+STORED = {**KINDS, STATE.name: STATE}
+
+
+def kind_name(text: str) -> str:
+    for kind in KINDS.values():
+        if text.strip().lower() in (kind.name, kind.plural):
+            return kind.name
+    raise ValueError(f"unknown kind {quoted(text)}; valid are {', '.join(k.plural for k in KINDS.values())}")
+
+
+def state_id(scope: str | None) -> str:
+    return f"state/{scope}" if scope else "state"
+
+
+KindName = Annotated[str, AfterValidator(kind_name)]
+KindNames = Annotated[list[KindName], Field(max_length=100), OneOrMany]

@@ -1,0 +1,121 @@
+"""One version of one memory."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from typing import Literal
+
+from sidecar.memory import time
+from sidecar.memory.kinds import EVENT, STORED
+from sidecar.memory.values import Json, dumps, one_line
+
+Origin = Literal["deliberate", "captured", "imported", "derived"]
+Lifecycle = Literal["active", "archived", "superseded", "forgotten"]
+
+COMMON_DEFAULTS: Json = {
+    "metadata": {},
+    "tags": [],
+    "agent": None,
+    "session": None,
+    "visibility": "shared",
+    "importance": 0.5,
+    "confidence": None,
+    "expires_at": None,
+    "sources": [],
+    "supersedes": [],
+    "files": [],
+}
+
+
+def new_uid(now: int) -> str:
+    """Time first, so that new rows land together in an index."""
+    return f"m{now:011x}{secrets.token_hex(7)}"
+
+
+def looks_captured(fields: Json) -> bool:
+    """How clients of the original tool mark an event that a script recorded."""
+    metadata = fields.get("metadata")
+    from_file = isinstance(metadata, dict) and bool(metadata.get("source_path"))
+    return from_file or fields.get("title", "").startswith("Task:")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    uid: str
+    version: int
+    kind: str
+    id: str
+    scope: str
+    owner: str
+    origin: Origin
+    lifecycle: Lifecycle
+    at: int  # the kind's clock field, as an instant
+    valid_from: int
+    valid_until: int  # where this version ended when it was recorded
+    valid_to: int  # where it ends now that later versions are known
+    recorded_at: int
+    by_key: str
+    by_owner: str
+    by_agent: str | None
+    by_session: str | None
+    fields: Json
+    seq: int = 0  # its row, once stored
+
+    @property
+    def content(self) -> str:
+        return str(self.fields["content"])
+
+    @property
+    def heading(self) -> str:
+        return str(self.fields.get(STORED[self.kind].heading) or "")
+
+    @property
+    def title(self) -> str:
+        return self.heading or one_line(self.content[:400], 80) or self.id
+
+    @property
+    def expires(self) -> int:
+        deadline = self.fields.get("expires_at")
+        return time.parse(deadline) if deadline else time.FOREVER
+
+    @property
+    def paths(self) -> list[str]:
+        return [file if isinstance(file, str) else file["path"] for file in self.fields.get("files", [])]
+
+    @property
+    def digest(self) -> int:
+        """Identifies the text that is embedded, so that equal text shares its vectors."""
+        text = dumps([self.heading, self.content]).encode()
+        return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), signed=True)
+
+    @property
+    def marks(self) -> set[str]:
+        """What it can be looked up by, besides its own columns."""
+        return {
+            *(f"tag:{tag}" for tag in self.fields.get("tags", [])),
+            *(f"file:{path}" for path in self.paths),
+            *(f"source:{uid}" for uid in self.fields.get("sources", [])),
+        }
+
+    def present(self, now: int) -> Json:
+        shown = {"id": self.id, **self.fields}
+        for name, value in (STORED[self.kind].defaults | COMMON_DEFAULTS).items():
+            shown.setdefault(name, value)
+        if self.kind == EVENT.name:
+            shown["tier"] = time.tier(self.at, now)
+        return shown | {
+            "kind": self.kind,
+            "uid": self.uid,
+            "owner": self.owner,
+            "version": self.version,
+            "origin": self.origin,
+            "lifecycle": self.lifecycle,
+        }
+
+    def present_version(self, now: int) -> Json:
+        return self.present(now) | {
+            "effective_at": time.iso(self.valid_from),
+            "effective_until": None if self.valid_to == time.FOREVER else time.iso(self.valid_to),
+            "recorded_at": time.iso(self.recorded_at),
+            "by": {"key": self.by_key, "owner": self.by_owner, "agent": self.by_agent, "session": self.by_session},
+        }

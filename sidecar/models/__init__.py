@@ -1,0 +1,1 @@
+"""Embedding models. The product works without any, and a write never waits for one."""

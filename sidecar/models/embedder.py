@@ -1,0 +1,25 @@
+"""What an embedder provides."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+
+class ModelError(Exception):
+    """The message is safe to log and show: it never quotes a memory."""
+
+
+class Embedder(Protocol):
+    id: str  # vectors are compared only within one id
+    dimensions: int
+    batch: int  # passages worth embedding between two commits
+
+    async def query(self, text: str) -> Floats: ...
+
+    async def passages(self, texts: Sequence[str]) -> Floats: ...
+
+    async def close(self) -> None: ...

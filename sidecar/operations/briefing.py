@@ -1,0 +1,74 @@
+"""The session briefing, and the state that heads it."""
+
+from itertools import islice
+from typing import Literal
+
+from pydantic import Field
+
+from sidecar.memory import time
+from sidecar.memory.briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_events, present_state
+from sidecar.memory.filters import Condition, active
+from sidecar.memory.inputs import Content, Count, Input, Label
+from sidecar.memory.kinds import EVENT, LESSON, PRINCIPLE, STATE, SUMMARY, state_id
+from sidecar.memory.values import Json
+from sidecar.operations import replies
+from sidecar.operations.call import Call
+from sidecar.operations.registry import operation
+from sidecar.store.memories import Memories
+from sidecar.store.writer import Writer
+
+
+class Scoped(Input):
+    scope: Label | None = Field(None, description="Names a scratchpad other than the project's common one.")
+
+
+class Session(Scoped):
+    format: Literal["json", "compact"] = Field("json", description="An object, or short text.")
+
+
+def gather(memories: Memories, scope: str | None) -> Briefing:
+    hot = [
+        *active(EVENT.name),
+        Condition("type", "in", list(HOT_TYPES)),
+        Condition("at", ">=", time.tier_bounds("hot", memories.now)[0]),
+    ]
+    lessons = (each for each in memories.scan(active(LESSON.name)) if not each.fields.get("consolidated_to"))
+    return Briefing(
+        now=memories.now,
+        state=memories.state(scope),
+        events=choose_events(memories.scan(hot)),
+        principles=list(memories.scan(active(PRINCIPLE.name))),
+        summary=next(iter(memories.newest(active(SUMMARY.name), 1)), None),
+        lessons=list(islice(lessons, MOST_LESSONS)),
+    )
+
+
+@operation("GET P/session", "read", replies.Session, tool=("format",))
+async def session(call: Call, args: Session) -> Json | str:
+    """Call once before starting work: the project's current state, the last three days' decisions and
+    findings, the team's principles and recent lessons."""
+    briefing = await call.read(lambda memories: gather(memories, args.scope))
+    return briefing.as_text() if args.format == "compact" else briefing.as_json()
+
+
+@operation("GET P/state", "read", replies.State, tool=("scope",))
+async def get_state(call: Call, args: Scoped) -> Json:
+    """Read the scratchpad of what is being worked on now."""
+    return await call.read(lambda memories: present_state(memories.state(args.scope)))
+
+
+class SetState(Scoped):
+    content: Content = Field(description="The whole new text.")
+    expected_version: Count | None = Field(None, description="Fail with 409 unless it is at this version.")
+
+
+@operation("PUT P/state", "write", replies.StateWritten, tool=("content", "scope"))
+async def set_state(call: Call, args: SetState) -> Json:
+    """Replace the scratchpad with the current focus, next steps and blockers. Call when the focus shifts
+    and before you stop, so that the next session can carry on."""
+
+    def write(writer: Writer) -> Json:
+        changes = args.model_dump(exclude={"scope"}) | {"id": state_id(args.scope), "visibility": "shared"}
+        return {"updated_at": writer.store(STATE, changes).fields["updated_at"]}
+
+    return await call.write(write)

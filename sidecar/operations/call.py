@@ -1,0 +1,37 @@
+"""What an operation is handed: a store that is already bound to one project and one caller."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar, cast
+
+from sidecar.memory.caller import Caller
+from sidecar.operations.runtime import Runtime
+from sidecar.store import projects, replies
+from sidecar.store.database import Tx
+from sidecar.store.memories import Memories
+from sidecar.store.replies import Retry
+from sidecar.store.writer import Writer
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    runtime: Runtime
+    caller: Caller
+    project: str
+    retry: Retry | None = None
+
+    async def read(self, work: Callable[[Memories], T]) -> T:
+        return await self.runtime.db.read(lambda tx: work(Memories(tx, projects.find(tx, self.project), self.caller)))
+
+    async def write(self, work: Callable[[Writer], T]) -> T:
+        """`work` returns the operation's reply, which is saved with the write if the caller may retry."""
+
+        def run(tx: Tx) -> T:
+            writer = Writer(tx, projects.lock(tx, self.project), self.caller)
+            if self.retry is None:
+                return work(writer)
+            return cast(T, replies.once(tx, writer.project, self.retry, lambda: work(writer)))
+
+        return await self.runtime.db.write(run)

@@ -1,0 +1,79 @@
+"""The one way into an operation: authorise, validate, run and measure."""
+
+import hashlib
+import json
+import time
+from dataclasses import replace
+from typing import Any
+
+from sidecar.memory.caller import EVERY_PROJECT, Caller
+from sidecar.memory.errors import Forbidden, Invalid, Problem
+from sidecar.memory.inputs import Input, Label, ProjectName, validate
+from sidecar.memory.values import Json, clean
+from sidecar.operations.call import Call
+from sidecar.operations.registry import Operation
+from sidecar.operations.runtime import Runtime
+from sidecar.operations.schemas import from_text
+from sidecar.store.replies import Retry
+from sidecar.telemetry import OPERATION_SECONDS, OPERATIONS, fault, log
+
+
+class Claims(Input):
+    """What a caller says about itself, beside an operation's own arguments."""
+
+    project: ProjectName | None = None
+    agent: Label | None = None
+    session: Label | None = None
+
+
+async def invoke(
+    runtime: Runtime,
+    operation: Operation,
+    caller: Caller,
+    claims: Json,
+    arguments: Json,
+    idempotency_key: str | None = None,
+) -> Any:
+    """Return the reply, or raise a Problem."""
+    started, outcome = time.perf_counter(), "ok"
+    try:
+        call = authorise(runtime, operation, caller, claims)
+        arguments = clean(from_text(arguments, operation.schema))
+        if idempotency_key:
+            request = _digest(operation.name, call.caller.scopes, arguments)
+            call = replace(call, retry=Retry(_digest(caller.owner, idempotency_key), request))
+        return await operation.run(call, validate(operation.input, arguments))
+    except Problem as problem:
+        outcome = problem.code
+        raise
+    except Exception as error:
+        outcome = Problem.code
+        log.error("operation_failed", operation=operation.name, **fault(error))
+        raise Problem("internal error; the server's log has the details") from error
+    finally:
+        OPERATIONS.labels(operation.name, outcome).inc()
+        OPERATION_SECONDS.labels(operation.name).observe(time.perf_counter() - started)
+
+
+def authorise(runtime: Runtime, operation: Operation, caller: Caller, claims: Json) -> Call:
+    claimed = validate(Claims, clean({name: value for name, value in claims.items() if value not in (None, "")}))
+    project = _project(caller, claimed.project) if operation.in_project else ""
+    if not caller.has_role(operation.role):
+        raise Forbidden(f"{operation.name} needs a key with the {operation.role} role; this one has {caller.role}")
+    if claimed.agent or claimed.session:
+        caller = replace(caller, claimed_agent=claimed.agent, session=claimed.session)
+    return Call(runtime, caller, project)
+
+
+def _project(caller: Caller, named: str | None) -> str:
+    if named is None:
+        if len(caller.projects) > 1 or caller.projects[0] == EVERY_PROJECT:
+            raise Invalid(f"project: required, since this key covers {', '.join(caller.projects)}")
+        return caller.projects[0]
+    if not caller.covers(named):
+        raise Forbidden(f"this key does not cover that project; it covers {', '.join(caller.projects)}")
+    return named
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,150 @@
+"""Managing keys. An admin governs the keys that lie within its own projects."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from sidecar.memory import limits, time
+from sidecar.memory.caller import EVERY_PROJECT, Caller, Role
+from sidecar.memory.errors import Conflict, Forbidden, Invalid, NotFound, quoted
+from sidecar.memory.inputs import Deadline, Id, Input, Label, check_project
+from sidecar.memory.values import Json
+from sidecar.operations import replies
+from sidecar.operations.call import Call
+from sidecar.operations.registry import NoInput, operation
+from sidecar.store import keys
+from sidecar.store.database import Tx
+from sidecar.store.keys import Key
+
+
+def _owner(name: str) -> str:
+    if ":" in name:
+        raise ValueError("must not contain a colon")
+    return name
+
+
+_Covered = Annotated[str, AfterValidator(lambda name: name if name == EVERY_PROJECT else check_project(name))]
+
+
+class NewKey(Input):
+    label: Label = Field(description="What the key is for.")
+    projects: list[_Covered] = Field(min_length=1, max_length=limits.ITEMS, description="Names, or * for all.")
+    role: Role = "write"
+    owner: Annotated[Label, AfterValidator(_owner)] | None = Field(
+        None, description="Groups one person's keys; by default the key is its own owner."
+    )
+    agent: Label | None = Field(None, description="The agent that every call with this key counts as.")
+    expires: Deadline | None = Field(None, description="A duration such as 90d, or a time.")
+
+
+def _governs(caller: Caller, projects: Sequence[str]) -> bool:
+    return all(caller.covers(name) for name in projects)
+
+
+def _find(tx: Tx, caller: Caller, id_: str) -> Key:
+    for key in keys.every(tx, id_):
+        if _governs(caller, key.projects):
+            return key
+    shown = quoted(id_) if not id_.startswith("am_") else "like that (give the id, not the key)"
+    raise NotFound(f"id: no key {shown} within this key's projects; `agentmem key list` shows them")
+
+
+def _bounded_expiry(tx: Tx, caller: Caller, expires_at: int | None) -> int | None:
+    """A key made by one that expires ends no later, or expiry could be escaped."""
+    ends = [key.expires_at for key in keys.every(tx, caller.key_id)] + [expires_at]
+    return min((end for end in ends if end is not None), default=None)
+
+
+@operation("POST /v1/keys", "admin", replies.NewKey, command="key create")
+async def create_key(call: Call, args: NewKey) -> Json:
+    """Make a key, no wider and no longer-lived than the caller's own. Its secret is shown once."""
+    if not _governs(call.caller, args.projects):
+        raise Forbidden(f"projects: a key cannot be wider than its maker's ({', '.join(call.caller.projects)})")
+    expires_at = time.parse(args.expires) if args.expires else None
+    if expires_at is not None and expires_at <= time.now():
+        raise Invalid("expires: that time has already passed")
+    token, secret = await call.runtime.keyring.mint()
+
+    def write(tx: Tx) -> Key:
+        key = Key(
+            projects=(EVERY_PROJECT,) if EVERY_PROJECT in args.projects else tuple(dict.fromkeys(args.projects)),
+            id=secret["id"],
+            label=args.label,
+            role=args.role,
+            owner=args.owner or f"key:{secret['id']}",
+            agent=args.agent,
+            hash=secret["hash"],
+            hint=secret["hint"],
+            created_at=time.now(),
+            expires_at=_bounded_expiry(tx, call.caller, expires_at),
+        )
+        keys.insert(tx, key)
+        return key
+
+    key = await call.runtime.db.write(write)
+    call.runtime.keyring.forget()
+    return {"key": token, **key.present()}
+
+
+@operation("GET /v1/keys", "admin", list[replies.Key], command="key list")
+async def list_keys(call: Call, args: NoInput) -> list[Json]:
+    """List keys, without their secrets."""
+    return [key.present() for key in await call.runtime.db.read(keys.every) if _governs(call.caller, key.projects)]
+
+
+class OneKey(Input):
+    id: Id = Field(description="The key's id.")
+
+
+@operation("DELETE /v1/keys/{id}", "admin", replies.Key, command="key revoke")
+async def revoke_key(call: Call, args: OneKey) -> Json:
+    """Stop a key from working, on every server within a second."""
+
+    def write(tx: Tx) -> Key:
+        keys.revoke(tx, _find(tx, call.caller, args.id).id)
+        return _find(tx, call.caller, args.id)
+
+    key = await call.runtime.db.write(write)
+    call.runtime.keyring.forget()
+    return key.present()
+
+
+@operation("POST /v1/keys/{id}/rotate", "admin", replies.NewKey, command="key rotate")
+async def rotate_key(call: Call, args: OneKey) -> Json:
+    """Revoke a key and make its successor, with the same owner, agent, projects, role and expiry."""
+    token, secret = await call.runtime.keyring.mint()
+
+    def write(tx: Tx) -> Key:
+        old = _find(tx, call.caller, args.id)
+        if (old.expires_at or time.FOREVER) <= time.now() or not keys.revoke(tx, old.id):
+            raise Conflict("id: that key is revoked or expired; create a new one")
+        new = replace(
+            old,
+            id=secret["id"],
+            hash=secret["hash"],
+            hint=secret["hint"],
+            created_at=time.now(),
+            expires_at=_bounded_expiry(tx, call.caller, old.expires_at),
+            used_at=None,
+        )
+        keys.insert(tx, new)
+        return new
+
+    key = await call.runtime.db.write(write)
+    call.runtime.keyring.forget()
+    return {"key": token, **key.present()}
+
+
+@operation("GET /v1/whoami", "read", replies.Identity)
+async def whoami(call: Call, args: NoInput) -> Json:
+    """Say who the key is, and what it covers."""
+    caller = call.caller
+    return {
+        "key_id": caller.key_id,
+        "owner": caller.owner,
+        "agent": caller.agent,
+        "role": caller.role,
+        "projects": list(caller.projects),
+    }

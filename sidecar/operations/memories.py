@@ -1,0 +1,184 @@
+"""Storing, reading and changing memories."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from sidecar.memory import limits
+from sidecar.memory.errors import Invalid, NotFound, Problem, quoted
+from sidecar.memory.filters import parse_filters
+from sidecar.memory.inputs import Id, Input, Limit, validate
+from sidecar.memory.kinds import KINDS, STORED, Kind, KindName, KindNames
+from sidecar.memory.record import Lifecycle, Record
+from sidecar.memory.values import Json
+from sidecar.operations import replies
+from sidecar.operations.call import Call
+from sidecar.operations.registry import Page, operation
+from sidecar.store.memories import Memories, Position
+from sidecar.store.writer import Writer
+
+
+class Item(Input):
+    type: KindName = Field(description=f"The kind: {', '.join(KINDS)}.")
+    data: Json = Field(
+        description="event, lesson: {type, title, content}. entity: {type, name, content}. "
+        "principle: {name, content}. summary: {type, period, content}. "
+        "All take id (updates that record), tags, files, importance 0-1, supersedes [ids], "
+        "visibility (shared, agent, session), expires_at."
+    )
+
+    def checked(self) -> tuple[Kind, Json]:
+        kind = KINDS[self.type]
+        return kind, validate(kind.fields, self.data, "data").changes()
+
+
+def _receipt(record: Record) -> Json:
+    clock = STORED[record.kind].clock
+    return {"id": record.id, clock: record.fields[clock], "uid": record.uid, "version": record.version}
+
+
+@operation("POST P/store", "write", replies.Stored, tool=("type", "data"))
+async def store(call: Call, args: Item) -> Json:
+    """Remember something that a later session or another agent would otherwise have to rediscover: a
+    decision and its reason (event, type decision), a non-obvious finding (type finding), finished work
+    (type work_session), a mistake and its fix (lesson), a standing rule (principle), or what a service,
+    tool or person is (entity). One self-contained point a record, with exact names and paths. Leave out
+    secrets, routine steps and what the code already says."""
+    kind, changes = args.checked()
+    return await call.write(lambda writer: _receipt(writer.store(kind, changes)))
+
+
+class Batch(Input):
+    items: list[Item] = Field(max_length=limits.ITEMS, description="Each is {type, data}, as for store.")
+
+
+@operation("POST P/store/batch", "write", list[replies.Stored])
+async def store_batch(call: Call, args: Batch) -> list[Json]:
+    """Store up to 1,000 records, all or none."""
+
+    def write(writer: Writer) -> list[Json]:
+        receipts = []
+        for number, item in enumerate(args.items):
+            try:
+                receipts.append(_receipt(writer.store(*item.checked())))
+            except Problem as problem:
+                raise problem.within(f"items[{number}]") from None
+        return receipts
+
+    return await call.write(write)
+
+
+class Recall(Input):
+    type: Annotated[KindNames, Field(min_length=1)] = Field(
+        description=f"One or more of {', '.join(kind.plural for kind in KINDS.values())}.",
+        json_schema_extra={"type": "string"},
+    )
+    filters: Json | None = Field(
+        None, description="Any of type, tier (hot, warm, cold), since, until, tags, agent, session, file."
+    )
+    limit: Limit = 20
+    cursor: Id | None = Field(None, description="For the next page: the uid of the last record.")
+
+
+def position(memories: Memories, cursor: str | None) -> Position | None:
+    if cursor is None:
+        return None
+    if match := re.fullmatch(r"(-?[0-9]{1,16})_([0-9]{1,16})", cursor):
+        return int(match[1]), int(match[2])
+    for record in memories.remaining("uid", cursor):
+        return record.at, record.seq
+    raise Invalid(f"cursor: {quoted(cursor)} is neither a cursor from an earlier page nor a uid")
+
+
+def cursor_after(record: Record) -> str:
+    return f"{record.at}_{record.seq}"
+
+
+@operation("POST P/recall", "read", list[replies.Record], tool=("type", "filters", "limit", "cursor"))
+async def recall(call: Call, args: Recall) -> Page:
+    """List records of a kind, newest first, such as this week's decisions or all principles. To look up a
+    topic, use search."""
+    filters = parse_filters(args.filters, args.type)
+
+    def read(memories: Memories) -> Page:
+        conditions = filters.conditions(args.type, memories.now)
+        found = memories.newest(conditions, args.limit + 1, position(memories, args.cursor))
+        page = Page(record.present(memories.now) for record in found[: args.limit])
+        if len(found) > args.limit:
+            page.next_cursor = cursor_after(found[args.limit - 1])
+        return page
+
+    return await call.read(read)
+
+
+class One(Input):
+    id: Id = Field(description="An id or uid.")
+    kind: KindName | None = Field(None, description="Tells apart records of different kinds that share an id.")
+
+
+class Get(One):
+    history: bool = Field(False, description="Add every version, with who made it and when.")
+
+
+@operation("GET P/memories/{id}", "read", replies.Record, tool=("id", "history"))
+async def get(call: Call, args: Get) -> Json:
+    """Read one record in full, after search or recall showed a part of it."""
+
+    def read(memories: Memories) -> Json:
+        record = memories.find(args.id, args.kind)
+        shown = record.present(memories.now)
+        if args.history:
+            return shown | {"versions": [each.present_version(memories.now) for each in memories.history(record.uid)]}
+        _refuse_forgotten(record)
+        return shown
+
+    return await call.read(read)
+
+
+def _refuse_forgotten(record: Record) -> None:
+    if record.lifecycle == "forgotten":
+        raise NotFound(f"id: {quoted(record.id)} was forgotten; restore brings it back, and history=true shows it")
+
+
+class Update(One):
+    data: Json = Field(description="The fields to change; null clears one. Add expected_version to avoid a race.")
+
+
+@operation("PATCH P/memories/{id}", "write", replies.Record, body="data", tool=("id", "data"))
+async def update(call: Call, args: Update) -> Json:
+    """Correct a memory that is wrong or out of date, rather than storing a second one. Fields left out
+    stay, and so does the old version."""
+
+    def write(writer: Writer) -> Json:
+        record = writer.find(args.id, args.kind)
+        _refuse_forgotten(record)
+        # A record that is sent back as it was read names the version that it expects.
+        data = {"expected_version": args.data.get("version"), **args.data}
+        changes = validate(STORED[record.kind].fields, data, "data").changes()
+        if changes.keys() <= {"expected_version"}:
+            raise Invalid("data: names no field that can be changed")
+        return writer.update(record, changes).present(writer.now)
+
+    return await call.write(write)
+
+
+async def _move(call: Call, args: One, lifecycle: Lifecycle) -> Json:
+    def write(writer: Writer) -> Json:
+        record = writer.set_lifecycle(writer.find(args.id, args.kind), lifecycle)
+        return {"id": record.id, "uid": record.uid, "version": record.version, "lifecycle": lifecycle}
+
+    return await call.write(write)
+
+
+@operation("DELETE P/memories/{id}", "write", replies.Changed, tool=("id",))
+async def forget(call: Call, args: One) -> Json:
+    """Remove a memory that is junk or no longer true from search, recall and the briefing. It can be
+    restored."""
+    return await _move(call, args, "forgotten")
+
+
+@operation("POST P/memories/{id}/restore", "write", replies.Changed, command="unforget")
+async def restore(call: Call, args: One) -> Json:
+    """Bring back a memory that was forgotten, archived or superseded."""
+    return await _move(call, args, "active")

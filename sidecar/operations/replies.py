@@ -1,0 +1,162 @@
+"""The shapes of replies. Operations build plain JSON; these describe it, and the tests hold them to it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sidecar.memory.caller import Role, Visibility
+from sidecar.memory.record import Lifecycle, Origin
+from sidecar.memory.values import Json
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class ErrorDetail(Reply):
+    code: str
+    message: str
+
+
+class Error(Reply):
+    error: ErrorDetail
+
+
+class Record(Reply):
+    """The fields of its kind, and these."""
+
+    id: str
+    uid: str
+    kind: str
+    content: str
+    metadata: Any = Field(description="An object, unless it came from a database of the original tool.")
+    tags: list[str]
+    agent: str | None
+    session: str | None
+    visibility: Visibility
+    importance: float
+    confidence: float | None
+    expires_at: str | None
+    sources: list[str]
+    supersedes: list[str]
+    files: list[str | Json]
+    owner: str
+    version: int
+    origin: Origin
+    lifecycle: Lifecycle
+    created_at: str
+    updated_at: str
+
+
+class Stored(Reply):
+    """With `timestamp` (events, lessons), `created_at` (summaries) or `updated_at`."""
+
+    id: str
+    uid: str
+    version: int
+
+
+class Changed(Stored):
+    lifecycle: Lifecycle
+
+
+class Hit(Reply):
+    """With `timestamp` (events, lessons) or `updated_at`."""
+
+    type: str
+    id: str
+    uid: str
+    title: str
+    snippet: str
+    score: float = Field(description="Negative; lower is better.")
+    relevance: float = Field(description="0 to 1, comparable between queries.")
+    agent: str | None
+
+
+class State(Reply):
+    content: str
+    updated_at: str | None
+
+
+class StateWritten(Reply):
+    updated_at: str
+
+
+class AgedState(State):
+    age_hours: float | None
+    stale: bool
+
+
+class Session(Reply):
+    state: AgedState
+    hot_events: list[Record]
+    principles: list[Record]
+    recent_summary: Record | None
+    recent_lessons: list[Record]
+    counts: dict[str, int]
+
+
+class File(Reply):
+    path: str = Field(description="Two records can share a name, and so a path; add the uid to tell them apart.")
+    uid: str
+    content: str
+
+
+class Files(Reply):
+    files: list[File]
+    next_cursor: str | None
+
+
+class EmbeddingStatus(Reply):
+    status: Literal["off", "loading", "ready", "failed"]
+    model: str | None
+    error: str | None
+
+
+class Health(Reply):
+    status: str
+
+
+class Ready(Health):
+    version: str
+    embeddings: EmbeddingStatus
+
+
+class Stats(Reply):
+    project: str
+    counts: dict[str, int]
+    total: int
+    pending: int
+    jobs: dict[str, int]
+    embeddings: EmbeddingStatus
+
+
+class Project(Reply):
+    name: str
+    created_at: str | None
+    updated_at: str | None
+
+
+class Key(Reply):
+    id: str
+    label: str
+    projects: list[str]
+    role: Role
+    owner: str
+    agent: str | None
+    created_at: str
+    expires_at: str | None
+    revoked_at: str | None
+    used_at: str | None
+
+
+class NewKey(Key):
+    key: str = Field(description="The secret. It is shown only here.")
+
+
+class Identity(Reply):
+    key_id: str
+    owner: str
+    agent: str | None
+    role: Role
+    projects: list[str]

@@ -1,0 +1,73 @@
+"""Everything that one process shares between requests."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sidecar.operations.keyring import Keyring
+from sidecar.settings import Settings
+from sidecar.store.database import Database
+from sidecar.store.engine import open_database
+
+if TYPE_CHECKING:
+    from sidecar.jobs.kind import Services
+    from sidecar.jobs.worker import Worker
+
+MODEL_WAIT_SECONDS = 5
+
+
+class Runtime:
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self.settings = settings
+        self.db = db
+        self.keyring = Keyring(db, settings.rate_limit)
+        self.in_background = False
+
+    # Imported on first use, so that a command that does not search never loads numpy.
+    @cached_property
+    def services(self) -> "Services":
+        from sidecar.jobs.kind import Services
+        from sidecar.models.embeddings import Embeddings
+        from sidecar.search.searcher import Searcher
+
+        embeddings = Embeddings(self.settings)
+        return Services(self.db, embeddings, Searcher(embeddings, self.settings.cache_mb * 2**20))
+
+    @cached_property
+    def worker(self) -> "Worker":
+        from sidecar.jobs.worker import Worker
+
+        return Worker(self.services)
+
+    @asynccontextmanager
+    async def background(self) -> AsyncIterator[None]:
+        from sidecar.jobs.loops import repeat
+        from sidecar.jobs.worker import POLL_SECONDS
+
+        self.in_background = True
+        await self.services.embeddings.start(MODEL_WAIT_SECONDS)
+        loops = [
+            repeat(self.worker.embed_step, POLL_SECONDS),
+            repeat(self.keyring.save_use, 5),
+            repeat(self.db.tidy, 2),
+        ]
+        tasks = [asyncio.create_task(loop) for loop in loops]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=2)
+
+
+@asynccontextmanager
+async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
+    runtime = Runtime(settings, await open_database(settings))
+    try:
+        yield runtime
+    finally:
+        if "services" in vars(runtime):
+            await runtime.services.embeddings.close()
+        await runtime.db.close()

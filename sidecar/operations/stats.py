@@ -1,0 +1,50 @@
+"""What is stored, and what background work is still owed."""
+
+from sidecar.memory import time
+from sidecar.memory.caller import EVERY_PROJECT
+from sidecar.memory.kinds import KINDS
+from sidecar.memory.values import Json
+from sidecar.operations import replies
+from sidecar.operations.call import Call
+from sidecar.operations.registry import NoInput, operation
+from sidecar.store import jobs, projects, vectors
+from sidecar.store.memories import Memories
+
+
+@operation("GET P/stats", "read", replies.Stats)
+async def stats(call: Call, args: NoInput) -> Json:
+    """Count the memories that the caller can see. `pending` is how much background work is still owed."""
+    embeddings = call.runtime.services.embeddings
+    if not call.runtime.in_background:
+        await embeddings.start(60)
+    status = embeddings.describe()
+    model = embeddings.embedder.id if embeddings.embedder else None
+
+    def read(memories: Memories) -> Json:
+        counts = memories.counts()
+        missing = 0 if embeddings.off else vectors.count_missing(memories, model)
+        return {
+            "project": call.project,
+            "counts": {kind.plural: counts.get(name, 0) for name, kind in KINDS.items()},
+            "total": sum(counts.values()),
+            "pending": missing if embeddings.will_embed else 0,
+            "jobs": jobs.counts(memories.tx, memories.project.id),
+            "embeddings": status | {"missing": missing},
+        }
+
+    return await call.read(read)
+
+
+@operation("GET /v1/projects", "read", list[replies.Project], command="projects")
+async def list_projects(call: Call, args: NoInput) -> list[Json]:
+    """List the projects that the key covers. One that it names but that is still empty has no dates."""
+    listed: dict[str, Json] = {
+        name: {"created_at": None, "updated_at": None} for name in call.caller.projects if name != EVERY_PROJECT
+    }
+    for project in await call.runtime.db.read(projects.every):
+        if call.caller.covers(project.name):
+            listed[project.name] = {
+                "created_at": time.iso(project.created_at),
+                "updated_at": time.iso(project.updated_at),
+            }
+    return [{"name": name, **listed[name]} for name in sorted(listed)]

@@ -1,0 +1,113 @@
+"""One project's index. It is only a cache: it follows the project's change number in the database."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+
+from sidecar.memory.filters import Condition
+from sidecar.search.arrays import Array, Growing
+from sidecar.search.postings import Postings
+from sidecar.search.vectors import Vectors
+from sidecar.store import feed
+from sidecar.store.database import Row
+from sidecar.store.memories import Memories
+
+_SEQ, _VALID_TO = feed.COLUMNS.index("seq"), feed.COLUMNS.index("valid_to")
+_BYTES_PER_NAME = 150
+_BYTES_WHEN_EMPTY = 20_000
+
+
+class Index:
+    def __init__(self, project_id: int, epoch: int, model: str | None, dimensions: int) -> None:
+        self.identity = (project_id, epoch, model)
+        self._model = model
+        self._change = -1
+        self._columns = {
+            **{name: Growing(np.int64) for name in feed.NUMBERS},
+            **{name: Growing(np.float64) for name in feed.SHARES},
+            **{name: Growing(np.int32) for name in feed.NAMES},
+            "length": Growing(np.float32),
+        }
+        # Text columns hold numbers; 0 stands for null.
+        self.names: dict[str, defaultdict[str | None, int]] = {
+            name: defaultdict(count(1).__next__, {None: 0}) for name in feed.NAMES
+        }
+        self.postings = Postings()
+        self.vectors = Vectors(dimensions)
+
+    def __len__(self) -> int:
+        return len(self._columns["seq"])
+
+    def __getitem__(self, column: str) -> Array:
+        return self._columns[column].values
+
+    @property
+    def nbytes(self) -> int:
+        columns = sum(column.values.nbytes for column in self._columns.values())
+        names = _BYTES_PER_NAME * sum(map(len, self.names.values()))
+        return _BYTES_WHEN_EMPTY + columns + names + self.postings.nbytes + self.vectors.nbytes
+
+    def mostly_ended(self, now: int) -> bool:
+        return len(self) > 1000 and 2 * int(np.count_nonzero(self["valid_to"] <= now)) > len(self)
+
+    def follow(self, memories: Memories) -> None:
+        if memories.project.change == self._change:
+            return
+        for page in feed.changes(memories, self._change, self._model, ended=self._change >= 0):
+            self._take(page)
+        self._change = memories.project.change
+
+    def _take(self, page: list[Row]) -> None:
+        last = self["seq"][-1] if len(self) else -1
+        if new := [row for row in page if row[_SEQ] > last]:
+            columns = dict(zip(feed.COLUMNS, zip(*new, strict=True), strict=False))
+            self._columns["length"].extend(self.postings.add(len(self), columns.pop("terms")))
+            for name, values in columns.items():
+                names = self.names.get(name)
+                self._columns[name].extend([names[value] for value in values] if names else values)
+        embedded = self.vectors.count.values
+        rows, blobs = [], []
+        for row, changed in zip(self._places([each[_SEQ] for each in page]).tolist(), page, strict=True):
+            if row < 0:  # it had ended before this index was built
+                continue
+            self["valid_to"][row] = changed[_VALID_TO]
+            self["scope"][row] = self.names["scope"][changed[feed.COLUMNS.index("scope")]]
+            if changed[-1] and not (row < len(embedded) and embedded[row]):
+                rows.append(row)
+                blobs.append(changed[-1])
+        self.vectors.add(len(self), rows, blobs)
+
+    def _places(self, seqs: Sequence[int]) -> Array:
+        """The row of each version, or -1."""
+        if not len(self):
+            return np.full(len(seqs), -1)
+        places = np.minimum(np.searchsorted(self["seq"], seqs), len(self) - 1)
+        return np.where(self["seq"][places] == np.asarray(seqs), places, -1)
+
+    def holding(self, memories: Memories) -> Array:
+        """Rows that this caller can see and that are in effect. Statistics come from these alone."""
+        now = memories.now
+        in_effect = (self["valid_from"] <= now) & (self["valid_to"] > now) & (self["expires"] > now)
+        return in_effect & self.meeting(memories, [Condition("scope", "in", memories.scopes)])
+
+    def meeting(self, memories: Memories, conditions: Sequence[Condition]) -> Array:
+        mask = np.ones(len(self), bool)
+        for column, test, value in conditions:
+            if column == "mark":
+                places = self._places(feed.marked(memories, value))
+                marked = np.zeros(len(self), bool)
+                marked[places[places >= 0]] = True
+                mask &= marked
+            elif test == "in":
+                mask &= self.named(column, value)
+            else:
+                mask &= self[column] >= value if test == ">=" else self[column] <= value
+        return mask
+
+    def named(self, column: str, values: Sequence[str]) -> Array:
+        names, found = self.names[column], np.zeros(len(self), bool)
+        for number in {names[value] for value in values if value in names}:
+            found |= self[column] == number
+        return found

@@ -1,0 +1,113 @@
+"""Passage vectors: their stored form, and finding the nearest.
+
+Each is kept as int8 with a scale. A large index first compares sign bits, then rescores the closest.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sidecar.memory.passages import Span
+from sidecar.search.arrays import Array, Growing
+
+
+def layout(dimensions: int) -> np.dtype[Any]:
+    """One passage as stored: its span in the content, and its unit vector as scale * values."""
+    return np.dtype([("span", "<i4", 2), ("scale", "<f4"), ("values", "i1", dimensions)])
+
+
+def quantise(vectors: Array) -> tuple[Array, Array]:
+    peak = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), 1e-12)
+    values = np.rint(vectors * (127 / peak)).astype(np.float32)
+    return values, 1 / np.maximum(np.linalg.norm(values, axis=-1), 1)
+
+
+def pack(spans: Sequence[Span], vectors: Array) -> bytes:
+    packed = np.empty(len(spans), layout(vectors.shape[1]))
+    packed["span"] = spans
+    packed["values"], packed["scale"] = quantise(vectors)
+    return packed.tobytes()
+
+
+def _words(bits: Array) -> Array:
+    packed = np.packbits(bits, axis=-1)
+    return np.pad(packed, [(0, 0), (0, -packed.shape[1] % 8)]).view(np.uint64)
+
+
+class Vectors:
+    """Passages of the index's rows. A row's passages are adjacent."""
+
+    _BLOCK = 8192
+
+    def __init__(self, dimensions: int) -> None:
+        self._layout = layout(dimensions)
+        self._passages = Growing(self._layout)
+        self._signs = [Growing(np.uint64) for _ in range(-(-dimensions // 64))]
+        self._row = Growing(np.int32)
+        self.first = Growing(np.int32)
+        self.count = Growing(np.int32)
+
+    @property
+    def nbytes(self) -> int:
+        parts = (self._passages, *self._signs, self._row, self.first, self.count)
+        return sum(part.values.nbytes for part in parts)
+
+    def add(self, total_rows: int, rows: Sequence[int], blobs: Sequence[bytes]) -> None:
+        for column in (self.first, self.count):
+            column.extend(np.zeros(total_rows - len(column)))
+        if not rows:
+            return
+        passages = np.frombuffer(b"".join(blobs), self._layout)
+        counts = np.array([len(blob) // self._layout.itemsize for blob in blobs])
+        self.first.values[rows] = len(self._passages) + np.cumsum(counts) - counts
+        self.count.values[rows] = counts
+        self._passages.extend(passages)
+        self._row.extend(np.repeat(rows, counts))
+        for column, word in zip(self._signs, _words(passages["values"] > 0).T, strict=True):
+            column.extend(word)
+
+    def nearest(self, query: Array, allowed: Array, count: int) -> Array:
+        """Allowed rows that own one of about `count` passages with signs most like the query's."""
+        rows = self._row.values
+        if len(rows) <= count:
+            return rows[allowed[rows]]
+        # A query's small components say little, and their signs are mostly noise.
+        signs, telling = _words(np.stack([query > 0, np.abs(query) >= np.quantile(np.abs(query), 0.4)]))
+        distance = np.zeros(len(rows), np.int16)
+        differing = np.empty(len(rows), np.uint64)
+        for column, sign, mask in zip(self._signs, signs, telling, strict=True):
+            np.bitwise_xor(column.values, sign, out=differing)
+            differing &= mask
+            distance += np.bitwise_count(differing)
+        far = np.iinfo(np.int16).max
+        if not allowed.all():
+            distance[~allowed.take(rows)] = far
+        bar = min(np.partition(distance, count)[count], far - 1)
+        return rows[np.flatnonzero(distance <= bar)]
+
+    def _cosines(self, query: Array, passages: Array) -> Array:
+        # Whole numbers add up exactly in float32, so a score does not depend on its place in the matrix.
+        values, scale = quantise(query)
+        cosines = np.empty(len(passages), np.float32)
+        for start in range(0, len(passages), self._BLOCK):
+            block = self._passages.values.take(passages[start : start + self._BLOCK])
+            cosines[start : start + self._BLOCK] = block["values"].astype(np.float32) @ values * block["scale"]
+        return cosines * np.float32(scale)
+
+    def similarity(self, query: Array, rows: Array) -> Array:
+        """The cosine of each row's best passage; NaN for a row that has none yet."""
+        found = np.full(len(rows), np.nan, np.float32)
+        embedded = np.flatnonzero(self.count.values[rows])
+        if len(embedded):
+            counts = self.count.values[rows[embedded]]
+            starts = np.cumsum(counts) - counts
+            passages = np.repeat(self.first.values[rows[embedded]] - starts, counts) + np.arange(counts.sum())
+            found[embedded] = np.maximum.reduceat(self._cosines(query, passages), starts)
+        return found
+
+    def passages(self, query: Array, row: int) -> list[tuple[Span, float]]:
+        """A row's passages, each with its cosine."""
+        passages = self.first.values[row] + np.arange(self.count.values[row])
+        spans = self._passages.values["span"][passages].tolist()
+        return [((a, b), c) for (a, b), c in zip(spans, self._cosines(query, passages).tolist(), strict=True)]

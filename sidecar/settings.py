@@ -1,0 +1,71 @@
+"""Settings: the environment first, then `~/.agentmem/.env`."""
+
+import io
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from dotenv import dotenv_values
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, ValidationError
+
+from sidecar.memory.errors import Invalid
+from sidecar.memory.values import decode
+
+PREFIX = "AGENTMEM_"
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url.rstrip("/")
+
+
+def _commas(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Url = Annotated[str, AfterValidator(_web_address)]
+
+
+class Settings(BaseModel, frozen=True, validate_default=True):
+    db_path: Annotated[Path, AfterValidator(Path.expanduser)] = Path("~/.agentmem/memory.db")
+    host: str = "127.0.0.1"
+    port: int = Field(8422, ge=0, le=65535)
+    allowed_origins: Annotated[tuple[str, ...], BeforeValidator(_commas)] = ()
+    rate_limit: float = Field(5000, ge=0)
+    cache_mb: int = Field(256, ge=1)
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+
+    url: Url | None = None
+    api_key: SecretStr | None = None
+    project: str | None = None
+
+    embedding_model: str = DEFAULT_MODEL
+
+
+def load() -> Settings:
+    saved = Path("~/.agentmem/.env").expanduser()
+    from_file = dotenv_values(stream=io.StringIO(_read(saved)), interpolate=False) if saved.is_file() else {}
+    values: dict[str, str | None] = {}
+    for source in (from_file, os.environ):
+        for name, field in Settings.model_fields.items():
+            variable = PREFIX + name.upper()
+            if variable in source:
+                values[name] = source[variable]
+            if "SecretStr" in str(field.annotation) and (path := source.get(f"{variable}_FILE")):
+                values[name] = source.get(variable) or _read(Path(path), f"{variable}_FILE: ").strip()
+    try:
+        # An empty variable means the default, so the environment can switch off what the file sets.
+        return Settings.model_validate({name: value for name, value in values.items() if value})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise Invalid(f"{PREFIX}{str(fault['loc'][0]).upper()}: {reason}") from None
+
+
+def _read(path: Path, label: str = "") -> str:
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise Invalid(f"{label}cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,40 @@
+"""What an engine provides.
+
+A transaction is a plain function that the engine runs on a connection's own thread. That is one thread
+hop however many statements it has, and a cancelled request can never leave a transaction open.
+"""
+
+from collections.abc import Callable, Iterable, Sequence, Sized
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+
+
+class Tx(Protocol):
+    """Statements use `?` placeholders."""
+
+    def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
+
+    def run(self, sql: str, params: Sequence[Any] = ()) -> int:
+        """Return the number of rows changed."""
+
+    def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+
+class Database(Protocol):
+    async def read(self, work: Callable[[Tx], T]) -> T:
+        """Run `work` on one consistent snapshot."""
+
+    async def write(self, work: Callable[[Tx], T]) -> T:
+        """Run `work` whole or not at all, and return once it is on disk."""
+
+    async def tidy(self) -> None:
+        """Housekeeping, called every few seconds."""
+
+    async def close(self) -> None: ...
+
+
+def slots(values: Sized) -> str:
+    """Placeholders for `IN (...)`; an empty list matches nothing."""
+    return ",".join("?" * len(values)) or "NULL"

@@ -1,0 +1,120 @@
+"""Reading, bound to one project and one caller. Every query here passes through `visible`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sidecar.memory import time
+from sidecar.memory.caller import Caller
+from sidecar.memory.errors import Conflict, NotFound, quoted
+from sidecar.memory.filters import Condition, active
+from sidecar.memory.kinds import STATE, state_id
+from sidecar.memory.record import Record
+from sidecar.store.database import Tx, slots
+from sidecar.store.projects import Project
+from sidecar.store.timeline import RECORD_COLUMNS, read_record
+
+Position = tuple[int, int]
+Clause = tuple[str, list[Any]]
+
+
+class Memories:
+    def __init__(self, tx: Tx, project: Project, caller: Caller) -> None:
+        self.tx = tx
+        self.project = project
+        self.caller = caller
+        self.scopes = caller.scopes
+        self.now = project.now
+
+    def visible(self, *, by_row: bool = False) -> Clause:
+        """The one rule of who sees what. `by_row` keeps the planner off the indexes that span a project."""
+        project = "r.project_id + 0" if by_row else "r.project_id"
+        return f"{project} = ? AND r.scope IN ({slots(self.scopes)})", [self.project.id, *self.scopes]
+
+    def holding(self, conditions: Sequence[Condition], *, by_row: bool = False) -> Clause:
+        """Visible versions that are in effect and meet the conditions."""
+        sql, params = self.visible(by_row=by_row)
+        sql += " AND r.valid_from <= ? AND r.valid_to > ? AND r.expires > ?"
+        params += [self.now] * 3
+        for column, test, value in conditions:
+            if column == "mark":
+                sql += f" AND r.seq IN (SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(value)}))"
+                params += [self.project.id, *value]
+            elif test == "in":
+                sql += f" AND r.{column} IN ({slots(value)})"
+                params += value
+            else:
+                sql += f" AND r.{column} {test} ?"
+                params.append(value)
+        return sql, params
+
+    def _records(self, where: Clause, more: str = "", params: Sequence[Any] = ()) -> list[Record]:
+        sql = f"SELECT {RECORD_COLUMNS} FROM records r WHERE {where[0]} {more}"
+        return [read_record(row) for row in self.tx.all(sql, [*where[1], *params])]
+
+    def by_seq(self, seqs: Sequence[int]) -> list[Record]:
+        """Visible versions, in the order asked."""
+        where = self.visible(by_row=True)
+        found = {r.seq: r for r in self._records(where, f"AND r.seq IN ({slots(seqs)})", seqs)}
+        return [found[seq] for seq in seqs if seq in found]
+
+    def newest(self, conditions: Sequence[Condition], limit: int, after: Position | None = None) -> list[Record]:
+        # One kind at a time, since the index gives each in order and all together would need a sort.
+        kinds = set.intersection(*(set(c.value) for c in conditions if c.column == "kind"))
+        others = [c for c in conditions if c.column != "kind"]
+        at, seq = after or (time.FOREVER, 0)
+        positions = []
+        for kind in kinds:
+            sql, params = self.holding([Condition("kind", "in", [kind]), *others])
+            positions += self.tx.all(
+                f"SELECT r.at, r.seq FROM records r WHERE {sql} AND r.at <= ? AND (r.at < ? OR r.seq < ?) "
+                "ORDER BY r.at DESC, r.seq DESC LIMIT ?",
+                [*params, at, at, seq, limit],
+            )
+        return self.by_seq([seq for _, seq in sorted(positions, reverse=True)[:limit]])
+
+    def scan(self, conditions: Sequence[Condition], after: Position | None = None) -> Iterator[Record]:
+        """Newest first, a page at a time."""
+        size = 25
+        while page := self.newest(conditions, size, after):
+            yield from page
+            if len(page) < size:
+                return
+            after, size = (page[-1].at, page[-1].seq), min(size * 2, 200)
+
+    def counts(self) -> dict[str, int]:
+        sql, params = self.holding(active())
+        return dict(self.tx.all(f"SELECT r.kind, COUNT(*) FROM records r WHERE {sql} GROUP BY r.kind", params))
+
+    def state(self, scope: str | None) -> Record | None:
+        found = self.newest([*active(STATE.name), Condition("id", "in", [state_id(scope)])], 1)
+        return found[0] if found else None
+
+    def remaining(self, column: str, value: str) -> list[Record]:
+        """Versions that hold now or are yet to, earliest first."""
+        more = f"AND r.{column} = ? AND r.valid_to > ? AND r.valid_to > r.valid_from"
+        found = self._records(self.visible(by_row=column == "uid"), more, [value, self.now])
+        return sorted(found, key=lambda record: record.valid_from)
+
+    def matches(self, ref: str, kind: str | None = None) -> list[Record]:
+        """The present version of each memory that has this id or uid, whatever its lifecycle."""
+        present: dict[str, Record] = {}
+        for record in (ref.startswith("m") and self.remaining("uid", ref)) or self.remaining("id", ref):
+            if kind in (None, record.kind):
+                present.setdefault(record.uid, record)
+        return list(present.values())
+
+    def find(self, ref: str, kind: str | None = None) -> Record:
+        found = [record for record in self.matches(ref, kind) if record.expires > self.now]
+        if not found:
+            raise NotFound(f"id: no memory {quoted(ref)} in project {self.project.name}")
+        return only([r for r in found if r.lifecycle != "forgotten"] or found, ref)
+
+    def history(self, uid: str) -> list[Record]:
+        return self._records(self.visible(by_row=True), "AND r.uid = ? ORDER BY r.version", [uid])
+
+
+def only(found: Sequence[Record], ref: str) -> Record:
+    if len(found) > 1:
+        choices = ", ".join(f"{r.uid} ({r.fields.get('visibility', 'shared')} {r.kind})" for r in found)
+        raise Conflict(f"id: {quoted(ref)} is ambiguous; use a uid: {choices}", uids=[r.uid for r in found])
+    return found[0]

@@ -1,0 +1,75 @@
+"""Projects: one row each, which every write locks and counts on."""
+
+import json
+from dataclasses import dataclass
+
+from sidecar.memory import time
+from sidecar.memory.values import Json
+from sidecar.store.database import Row, Tx
+
+_COLUMNS = "id, name, created_at, updated_at, change, epoch, id_day, id_count, policy"
+
+
+@dataclass(slots=True)
+class Project:
+    """A project as one transaction sees it. One that was never written to has id 0."""
+
+    id: int
+    name: str
+    created_at: int
+    updated_at: int
+    change: int
+    epoch: int
+    id_day: str
+    id_count: int
+    policy: Json
+    # Never before the last write, so that a clock that steps back cannot hide what was stored.
+    now: int
+
+
+def _project(row: Row) -> Project:
+    id_, name, created_at, updated_at, change, epoch, id_day, id_count, policy = row
+    now = max(time.now(), updated_at)
+    return Project(id_, name, created_at, updated_at, change, epoch, id_day, id_count, json.loads(policy), now)
+
+
+def find(tx: Tx, name: str) -> Project:
+    rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE name = ?", [name])
+    return _project(rows[0] if rows else (0, name, 0, 0, 0, 0, "", 0, "{}"))
+
+
+def every(tx: Tx) -> list[Project]:
+    return sorted((_project(row) for row in tx.all(f"SELECT {_COLUMNS} FROM projects")), key=lambda p: p.name)
+
+
+def lock(tx: Tx, name: str) -> Project:
+    """Start a write, creating the project if need be. Its row orders the writers, and so their changes."""
+    now = time.now()
+    while not (
+        rows := tx.all(
+            "UPDATE projects SET change = change + 1, "
+            "updated_at = CASE WHEN updated_at > ? THEN updated_at ELSE ? END "
+            f"WHERE name = ? RETURNING {_COLUMNS}",
+            [now, now, name],
+        )
+    ):
+        tx.run(
+            "INSERT INTO projects (name, created_at, updated_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            [name, now, now],
+        )
+    project = _project(rows[0])
+    project.now = project.updated_at
+    return project
+
+
+def next_dated_id(tx: Tx, project: Project) -> str:
+    day = time.iso(project.now)[:10]
+    if project.id_day != day:
+        project.id_day, project.id_count = day, 0
+    while True:
+        project.id_count += 1
+        id_ = f"{day}-{project.id_count:03}"
+        if not tx.all("SELECT 1 FROM records WHERE project_id = ? AND id = ? LIMIT 1", [project.id, id_]):
+            break
+    tx.run("UPDATE projects SET id_day = ?, id_count = ? WHERE id = ?", [day, project.id_count, project.id])
+    return id_

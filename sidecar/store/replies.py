@@ -1,0 +1,32 @@
+"""Saved replies, so that a write with an Idempotency-Key happens once however often it is sent."""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sidecar.memory import time
+from sidecar.memory.errors import Conflict
+from sidecar.memory.values import dumps
+from sidecar.store.database import Tx
+from sidecar.store.projects import Project
+
+KEPT_FOR = time.DAY
+
+
+class Retry(NamedTuple):
+    """Digests of the caller with their Idempotency-Key, and of what they asked."""
+
+    token: str
+    request: str
+
+
+def once(tx: Tx, project: Project, retry: Retry, work: Callable[[], Any]) -> Any:
+    tx.run("DELETE FROM replies WHERE project_id = ? AND created_at < ?", [project.id, project.now - KEPT_FOR])
+    sql = "SELECT request, reply FROM replies WHERE project_id = ? AND token = ?"
+    for request, saved in tx.all(sql, [project.id, retry.token]):
+        if request != retry.request:
+            raise Conflict("Idempotency-Key: already used for a different request; send a new key")
+        return json.loads(saved)
+    reply = work()
+    tx.run("INSERT INTO replies VALUES (?, ?, ?, ?, ?)", [project.id, *retry, project.now, dumps(reply)])
+    return reply

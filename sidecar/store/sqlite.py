@@ -1,0 +1,188 @@
+"""The SQLite engine: one writer that commits waiting writes together, and a few readers."""
+
+import asyncio
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import aiosqlite
+
+from sidecar.memory.errors import DiskFull, Problem, Unavailable
+from sidecar.store.database import Row, Tx
+
+T = TypeVar("T")
+
+TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB"}
+READERS = 4
+LOCK_WAIT_SECONDS = 60
+# A group stops growing after this long, so that a small write is not held behind many large ones.
+GROUP_SECONDS = 0.05
+WAL_BYTES = 8 * 2**20
+
+
+class SqliteTx:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
+        return self._connection.execute(sql, params).fetchall()
+
+    def run(self, sql: str, params: Sequence[Any] = ()) -> int:
+        return self._connection.execute(sql, params).rowcount
+
+    def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._connection.executemany(sql, rows)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, cached_statements=256)
+    for pragma in ("synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY", f"journal_size_limit={WAL_BYTES}"):
+        connection.execute(f"PRAGMA {pragma}")
+    return connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, begin: str = "BEGIN") -> Iterator[Tx]:
+    connection.execute(begin)
+    try:
+        yield SqliteTx(connection)
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+@contextmanager
+def readable_errors(path: Path) -> Iterator[None]:
+    """Turn faults of the disk or file into errors that say what to do. Faults in our SQL pass through."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_FULL:
+                raise DiskFull("the database's disk is full; nothing was stored. Free space and retry.") from error
+            case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+                raise Unavailable("another process is holding the database; retry.", retry_after=1) from error
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                raise Unavailable(
+                    f"{path} is damaged or is not a database ({error}). It was left as it is: "
+                    "restore a backup, or point AGENTMEM_DB_PATH elsewhere.",
+                    retry_after=60,
+                ) from error
+            case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN:
+                raise Unavailable(f"cannot use {path} ({error}); check its disk.", retry_after=5) from error
+        raise
+
+
+class _Connection(aiosqlite.Connection):
+    def __init__(self, path: Path) -> None:
+        super().__init__(lambda: connect(path), iter_chunk_size=64)
+        self._thread.daemon = True  # a stuck statement must not keep the process alive
+
+    async def call(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        return cast(T, await self._execute(work, self._conn))  # type: ignore[no-untyped-call]
+
+
+_Waiting = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
+
+
+class Sqlite:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writer = _Connection(path)
+        self._readers: list[_Connection] = []
+        self._idle: list[_Connection] = []
+        self._reading = asyncio.Semaphore(READERS)
+        self._waiting: deque[_Waiting] = deque()
+        self._committer: asyncio.Task[None] | None = None
+
+    async def open(self) -> "Sqlite":
+        with readable_errors(self.path):
+            await self._writer
+        return self
+
+    async def read(self, work: Callable[[Tx], T]) -> T:
+        def run(connection: sqlite3.Connection) -> T:
+            with transaction(connection) as tx:
+                return work(tx)
+
+        async with self._reading:
+            with readable_errors(self.path):
+                if not self._idle:
+                    self._readers.append(cast(_Connection, await _Connection(self.path)))
+                    self._idle.append(self._readers[-1])
+                reader = self._idle.pop()
+                try:
+                    return await reader.call(run)
+                finally:
+                    self._idle.append(reader)
+
+    async def write(self, work: Callable[[Tx], T]) -> T:
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append((work, done))
+        if self._committer is None or self._committer.done():
+            self._committer = asyncio.create_task(self._commit_waiting())
+        return await done
+
+    async def _commit_waiting(self) -> None:
+        while self._waiting:
+            for done, result, error in await self._writer.call(self._commit_group):
+                if done.cancelled():
+                    continue
+                if error:
+                    done.set_exception(error)
+                else:
+                    done.set_result(result)
+
+    def _commit_group(self, connection: sqlite3.Connection) -> list[tuple[Any, Any, Exception | None]]:
+        """One sync for the group; a savepoint for each write, so that a refused one spoils no other."""
+        group = [self._waiting.popleft()]
+        outcomes: list[tuple[Any, Any, Exception | None]] = []
+        try:
+            with readable_errors(self.path), transaction(connection, "BEGIN IMMEDIATE") as tx:
+                deadline = time.monotonic() + GROUP_SECONDS
+                for work, done in group:
+                    tx.run("SAVEPOINT one")
+                    try:
+                        with readable_errors(self.path):
+                            outcomes.append((done, work(tx), None))
+                    except Exception as error:
+                        if not connection.in_transaction:  # SQLite gave up on the whole group
+                            raise
+                        tx.run("ROLLBACK TO one")
+                        outcomes.append((done, None, error))
+                    tx.run("RELEASE one")
+                    if self._waiting and time.monotonic() < deadline:
+                        group.append(self._waiting.popleft())
+        except (Problem, sqlite3.Error, MemoryError) as error:
+            return [(done, None, error) for _, done in group]
+        return outcomes
+
+    async def tidy(self) -> None:
+        """Shrink a WAL that grew while a long reader held it, even if no write follows."""
+        wal = self.path.with_name(self.path.name + "-wal")
+        if wal.exists() and wal.stat().st_size > WAL_BYTES:
+            await self.checkpoint()
+
+    async def checkpoint(self) -> bool:
+        """Move the WAL into the file and empty it. False if a reader is in the way."""
+
+        def run(connection: sqlite3.Connection) -> bool:
+            connection.execute("PRAGMA busy_timeout=50")
+            try:
+                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                connection.execute(f"PRAGMA busy_timeout={LOCK_WAIT_SECONDS * 1000}")
+
+        with readable_errors(self.path):
+            return await self._writer.call(run)
+
+    async def close(self) -> None:
+        if self._committer:
+            await self._committer
+        for connection in (*self._readers, self._writer):
+            await connection.close()

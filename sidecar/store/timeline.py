@@ -1,0 +1,86 @@
+"""Versions as rows. A version covers a span of time, and cuts short whatever it lands on."""
+
+import json
+from dataclasses import fields, replace
+
+from sidecar.memory.kinds import STATE
+from sidecar.memory.record import COMMON_DEFAULTS, Record
+from sidecar.memory.terms import terms
+from sidecar.memory.values import dumps
+from sidecar.store import jobs
+from sidecar.store.database import Row, Tx, slots
+from sidecar.store.projects import Project
+
+_PLAIN = [field.name for field in fields(Record)][:-2]
+RECORD_COLUMNS = ", ".join(f"r.{name}" for name in (*_PLAIN, "fields", "seq"))
+
+_DERIVED = ["type", "agent", "session", "importance", "confidence", "expires", "digest", "terms", "fields"]
+_WRITTEN = ["project_id", "change", *_PLAIN, *_DERIVED]
+_INSERT = f"INSERT INTO records ({', '.join(_WRITTEN)}) VALUES ({slots(_WRITTEN)}) RETURNING seq"
+
+
+def read_record(row: Row) -> Record:
+    return Record(*row[:-2], json.loads(row[-2]), row[-1])  # type: ignore[call-arg]
+
+
+def _keywords(record: Record) -> str:
+    extras = [*record.fields.get("tags", []), *record.paths]
+    return " ".join(terms("\n".join([record.heading, record.content, *extras])))
+
+
+class Timeline:
+    def __init__(self, tx: Tx, project: Project) -> None:
+        self.tx = tx
+        self.project = project
+        self._embedding_queued = False
+
+    def insert(self, record: Record) -> Record:
+        """Write a version with its keywords and, if its text is new, the job that will embed it."""
+        project, given, digest = self.project, record.fields, record.digest
+        searchable = record.kind != STATE.name
+        [(seq,)] = self.tx.all(
+            _INSERT,
+            [
+                project.id,
+                project.change,
+                *(getattr(record, name) for name in _PLAIN),
+                given.get("type"),
+                given.get("agent"),
+                given.get("session"),
+                given.get("importance", COMMON_DEFAULTS["importance"]),
+                given.get("confidence"),
+                record.expires,
+                digest,
+                _keywords(record) if searchable else "",
+                dumps(given),
+            ],
+        )
+        if marks := record.marks:
+            self.tx.many("INSERT INTO marks VALUES (?, ?, ?)", [(project.id, mark, seq) for mark in marks])
+        new_text = searchable and self.tx.run(
+            "INSERT INTO vectors (project_id, digest, change) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            [project.id, digest, project.change],
+        )
+        if new_text and not self._embedding_queued:
+            jobs.enqueue(self.tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)
+            self._embedding_queued = True
+        return replace(record, seq=seq)
+
+    def append(self, record: Record) -> Record:
+        """Add the next version. It must end where another begins, so that none is split in two."""
+        start, end = record.valid_from, record.valid_until
+        self.tx.run(
+            "UPDATE records SET change = ?, valid_to = CASE WHEN valid_from > ? THEN valid_from ELSE ? END "
+            "WHERE uid = ? AND valid_from < ? AND valid_to > ? AND valid_to > valid_from",
+            [self.project.change, start, start, record.uid, end, start],
+        )
+        return self.insert(replace(record, version=self.latest_version(record.uid) + 1, valid_to=end))
+
+    def latest_version(self, uid: str) -> int:
+        return int(self.tx.all("SELECT MAX(version) FROM records WHERE uid = ?", [uid])[0][0])
+
+    def move_history(self, uid: str, old_scope: str, new_scope: str) -> None:
+        self.tx.run(
+            "UPDATE records SET scope = ?, change = ? WHERE uid = ? AND scope = ?",
+            [new_scope, self.project.change, uid, old_scope],
+        )

@@ -1,0 +1,47 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.exceptions import ExceptionMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp
+
+from sidecar.memory.errors import NotFound, Problem, WrongMethod
+from sidecar.operations.runtime import Runtime
+from sidecar.web import rest, service
+from sidecar.web.http import problem_response
+from sidecar.web.mcp import McpEndpoint
+from sidecar.web.middleware import Edge
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, Problem):
+        return problem_response(error)
+    assert isinstance(error, HTTPException)
+    if error.status_code != WrongMethod.status:
+        return problem_response(NotFound("no such route; /openapi.json lists them"))
+    allowed = (error.headers or {}).get("Allow", "")
+    response = problem_response(WrongMethod(f"this route takes {allowed}"))
+    response.headers["Allow"] = allowed
+    return response
+
+
+@asynccontextmanager
+async def application(runtime: Runtime) -> AsyncIterator[ASGIApp]:
+    mcp = McpEndpoint(runtime)
+    routes = [
+        *service.routes(runtime),
+        *(Route(path, mcp, methods=["POST"], name="/mcp") for path in ("/mcp", "/mcp/")),
+        *rest.routes(runtime),
+    ]
+    router = Router(routes, redirect_slashes=False)
+    app: ASGIApp = ExceptionMiddleware(router, {HTTPException: _refuse, Problem: _refuse})
+    if origins := runtime.settings.allowed_origins:
+        app = CORSMiddleware(app, origins, ["*"], ["*"], expose_headers=["X-Next-Cursor", "X-Request-Id"])
+    async with mcp.manager.run():
+        yield Edge(app, origins)

@@ -1,0 +1,84 @@
+"""`/mcp`: stateless streamable HTTP on the MCP SDK."""
+
+import re
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.types import Message, Receive, Scope, Send
+
+from sidecar import __version__
+from sidecar.memory import limits
+from sidecar.memory.errors import NotFound, Problem, quoted
+from sidecar.memory.values import dumps
+from sidecar.operations import OPERATIONS
+from sidecar.operations.invoke import invoke
+from sidecar.operations.runtime import Runtime
+from sidecar.web import tools
+from sidecar.web.http import authenticate, header_claims, read_body
+
+# One JSON escape at a time, so that an escaped backslash is not misread. Group 1 is a lone surrogate.
+_ESCAPE = re.compile(rb"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.IGNORECASE)
+
+
+class McpEndpoint:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        server: Server[Any] = Server(
+            "agentmem",
+            version=__version__,
+            instructions=tools.INSTRUCTIONS,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        # Origin is checked for every route by our middleware. Host is not: the key is what admits a caller.
+        self.manager = StreamableHTTPSessionManager(
+            server, stateless=True, json_response=True, max_request_body_size=limits.BODY_BYTES
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        scope["agentmem.caller"] = await authenticate(self._runtime, request)
+        body = await read_body(request)
+        if b"\\ud" in body.lower():  # the SDK's parser refuses what we store as U+FFFD
+            body = _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body)
+        unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.manager.handle_request(scope, replay, send)
+
+    async def _list_tools(
+        self, context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        request = _request(context)
+        listed = tools.listed(request.scope["agentmem.caller"], request.query_params.get("tools") == "all")
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
+
+    async def _call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            text, failed = await self._run(_request(context), params.name, params.arguments or {}), False
+        except Problem as problem:
+            text, failed = dumps(problem.body()), True
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+
+    async def _run(self, request: Request, name: str, given: dict[str, Any]) -> str:
+        if not (operation := OPERATIONS.get(name)):
+            raise NotFound(f"no tool {quoted(name)}; valid are {', '.join(OPERATIONS)}")
+        # Hosts add arguments of their own, and models send null for one that they leave out.
+        given = tools.DEFAULTS.get(name, {}) | {key: value for key, value in given.items() if value is not None}
+        arguments = {key: given.pop(key) for key in operation.input.model_fields if key in given}
+        claims = header_claims(request) | {key: given[key] for key in ("project", "session") if given.get(key)}
+        caller, retry = request.scope["agentmem.caller"], request.headers.get("idempotency-key")
+        return tools.render(operation, await invoke(self._runtime, operation, caller, claims, arguments, retry))
+
+
+def _request(context: ServerRequestContext[Any]) -> Request:
+    assert isinstance(context.request, Request)
+    return context.request

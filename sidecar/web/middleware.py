@@ -1,0 +1,71 @@
+"""What every request passes through: an id, the Origin check, errors, a log line and metrics."""
+
+import re
+import secrets
+import time
+from collections.abc import Sequence
+
+import structlog
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from sidecar.memory.errors import Forbidden, Problem
+from sidecar.telemetry import REQUEST_SECONDS, REQUESTS, fault, log
+from sidecar.web.http import problem_response
+
+_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
+_PROBES = {"/health", "/ready", "/metrics"}
+_LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
+_REQUEST_ID = re.compile(r"(?!.*am_)[\w.-]{1,64}", re.ASCII)
+
+
+class Edge:
+    def __init__(self, app: ASGIApp, allowed_origins: Sequence[str]) -> None:
+        self._app = app
+        self._origins = {origin.lower().rstrip("/") for origin in allowed_origins}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        scope["app"] = self  # with this, the router raises its 404 and 405 for us to word
+        headers, started, status = Headers(scope=scope), time.perf_counter(), 0
+        given = headers.get("x-request-id", "")
+        request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
+        structlog.contextvars.bind_contextvars(request_id=request_id)
+
+        async def sending(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                ours = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
+                message["headers"] = [*message.get("headers", ()), *ours]
+            await send(message)
+
+        try:
+            self._check_origin(headers.get("origin"))
+            await self._app(scope, receive, sending)
+        except Exception as error:
+            if not isinstance(error, Problem):
+                log.error("request_failed", **fault(error))
+            if status:  # too late for an error reply; a broken stream must not look complete
+                raise
+            problem = error if isinstance(error, Problem) else Problem("internal error; see the server's log")
+            await problem_response(problem)(scope, receive, sending)
+        finally:
+            _record(scope, status, time.perf_counter() - started)
+
+    def _check_origin(self, origin: str | None) -> None:
+        if origin and not (_LOOPBACK.fullmatch(origin) or {origin.lower(), "*"} & self._origins):
+            raise Forbidden("this browser Origin is not allowed; add it to AGENTMEM_ALLOWED_ORIGINS")
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    # The route's template, never its path: an id can hold a memory's text.
+    route = getattr(scope.get("route"), "name", "other")
+    method = scope["method"] if scope["method"] in _METHODS else "other"
+    REQUESTS.labels(method, route, status).inc()
+    REQUEST_SECONDS.labels(route).observe(seconds)
+    write = log.debug if route in _PROBES and status == 200 else log.info
+    key = scope.get("agentmem.key")
+    write("request", method=method, route=route, status=status, ms=round(seconds * 1000, 1), key_id=key)

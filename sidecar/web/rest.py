@@ -1,0 +1,60 @@
+"""One REST route for each operation."""
+
+from collections import defaultdict
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from sidecar.memory.errors import Invalid
+from sidecar.memory.values import Json, dumps, loads
+from sidecar.operations import OPERATIONS, Operation
+from sidecar.operations.invoke import authorise, invoke
+from sidecar.operations.registry import Page
+from sidecar.operations.runtime import Runtime
+from sidecar.web.http import authenticate, header_claims, json_response, read_body
+
+
+def routes(runtime: Runtime) -> list[Route]:
+    by_path: defaultdict[str, dict[str, Operation]] = defaultdict(dict)
+    for operation in OPERATIONS.values():
+        by_path[operation.path][operation.method] = operation
+    # An id may hold slashes, so the routes that add a word after it must be tried first.
+    paths = sorted(by_path, key=lambda path: path.endswith("{id}"))
+    return [_route(runtime, path, by_path[path]) for path in paths]
+
+
+def _route(runtime: Runtime, path: str, by_method: dict[str, Operation]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        operation = by_method["GET" if request.method == "HEAD" else request.method]
+        caller = await authenticate(runtime, request)
+        claims = header_claims(request) | {"project": request.path_params.get("project")}
+        try:
+            arguments = await _arguments(request, operation)
+        except Invalid:
+            authorise(runtime, operation, caller, claims)  # a 403 comes before a 400
+            raise
+        reply = await invoke(runtime, operation, caller, claims, arguments, request.headers.get("idempotency-key"))
+        if isinstance(reply, str):
+            return PlainTextResponse(reply)
+        if isinstance(reply, Page) and reply.next_cursor:
+            return json_response(reply, headers={"X-Next-Cursor": reply.next_cursor})
+        return json_response(reply)
+
+    return Route(path.replace("{id}", "{id:path}"), endpoint, methods=list(by_method), name=path)
+
+
+async def _arguments(request: Request, operation: Operation) -> Json:
+    arguments: Json = {}
+    if request.scope["query_string"]:
+        for name in request.query_params:
+            values = request.query_params.getlist(name)
+            arguments[name] = values[0] if len(values) == 1 else dumps(values)
+    if request.method not in ("GET", "HEAD") and (raw := await read_body(request)).strip():
+        body = loads(raw, "body")
+        if not isinstance(body, dict):
+            raise Invalid("body: must be a JSON object")
+        if body.get("project", ...) == request.path_params.get("project"):
+            del body["project"]
+        arguments |= {operation.body: body} if operation.body else body
+    return arguments | {name: value for name, value in request.path_params.items() if name != "project"}

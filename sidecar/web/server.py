@@ -1,0 +1,75 @@
+"""Runs the application on Hypercorn until a signal stops it."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import signal
+import socket
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+from hypercorn.asyncio import serve as hypercorn_serve
+from hypercorn.config import Config
+
+from sidecar import __version__
+from sidecar.memory.errors import Unavailable
+from sidecar.operations.runtime import open_runtime
+from sidecar.settings import Settings
+from sidecar.telemetry import log
+from sidecar.web.app import application
+
+GRACE_SECONDS = 2
+# After this the process ends whatever is still running. Every acknowledged write is already on disk.
+LAST_SECONDS = 6
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Unavailable(
+            f"cannot listen on {host}:{port}: {error.strerror}. Change AGENTMEM_HOST or AGENTMEM_PORT."
+        ) from None
+
+
+def configure(listener: socket.socket) -> Config:
+    config = Config()
+    config.bind = [f"fd://{listener.detach()}"]
+    config.backlog = 1024
+    config.errorlog = logging.getLogger("hypercorn")
+    config.graceful_timeout = GRACE_SECONDS
+    config.include_server_header = False
+    config.keep_alive_timeout = 75
+    config.keep_alive_max_requests = 2**31
+    return config
+
+
+def on_signal() -> Callable[[], Awaitable[Any]]:
+    """Return a function that waits for SIGTERM or SIGINT."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def stopping(*_: object) -> None:
+        loop.call_soon_threadsafe(stop.set)
+        watchdog = threading.Timer(LAST_SECONDS, os._exit, [0])
+        watchdog.daemon = True
+        watchdog.start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, stopping)
+    return stop.wait
+
+
+async def serve(settings: Settings) -> None:
+    stopped = on_signal()
+    async with open_runtime(settings) as runtime, runtime.background(), application(runtime) as app:
+        listener = listen(settings.host, settings.port)
+        log.info("serving", host=settings.host, port=listener.getsockname()[1], version=__version__)
+        serving = asyncio.create_task(hypercorn_serve(cast(Any, app), configure(listener), shutdown_trigger=stopped))
+        signalled = asyncio.ensure_future(stopped())
+        await asyncio.wait([serving, signalled], return_when=asyncio.FIRST_COMPLETED)
+        # From Python 3.12, Hypercorn waits for a stalled client without limit.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(serving, GRACE_SECONDS + 0.5)
+    log.info("stopped")

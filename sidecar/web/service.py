@@ -1,0 +1,43 @@
+"""Routes about the service itself: health, readiness, metrics and the OpenAPI document."""
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from sidecar import __version__
+from sidecar.memory.caller import EVERY_PROJECT
+from sidecar.memory.errors import Forbidden
+from sidecar.operations.runtime import Runtime
+from sidecar.store import jobs, projects
+from sidecar.store.database import Tx
+from sidecar.telemetry import JOB_DELAY, JOBS
+from sidecar.web.http import authenticate, json_response
+from sidecar.web.openapi import document
+
+
+def routes(runtime: Runtime) -> list[Route]:
+    async def health(request: Request) -> Response:
+        return json_response({"status": "ok"})
+
+    async def ready(request: Request) -> Response:
+        await runtime.db.read(lambda tx: projects.find(tx, ""))  # 503 if the database does not answer
+        embeddings = runtime.services.embeddings.describe()
+        return json_response({"status": "ready", "version": __version__, "embeddings": embeddings})
+
+    def measure_queue(tx: Tx) -> None:
+        for status, count in jobs.counts(tx).items():
+            JOBS.labels(status).set(count)
+        JOB_DELAY.set(jobs.longest_wait(tx, runtime.worker.runnable_kinds()) / 1000)
+
+    async def metrics(request: Request) -> Response:
+        if not (await authenticate(runtime, request)).covers(EVERY_PROJECT):
+            raise Forbidden("/metrics needs a key that covers every project (--projects='*')")
+        await runtime.db.read(measure_queue)
+        return Response(generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def openapi(request: Request) -> Response:
+        return json_response(document())
+
+    endpoints = {"/health": health, "/ready": ready, "/metrics": metrics, "/openapi.json": openapi}
+    return [Route(path, endpoint, name=path) for path, endpoint in endpoints.items()]
