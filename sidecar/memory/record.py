@@ -10,6 +10,7 @@ from sidecar.memory.kinds import EVENT, STORED
 from sidecar.memory.values import Json, dumps, one_line
 
 Origin = Literal["deliberate", "captured", "imported", "derived"]
+# Replies call this `lifecycle`, since `status` is a field of skills.
 Lifecycle = Literal["active", "archived", "superseded", "forgotten"]
 
 COMMON_DEFAULTS: Json = {

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sidecar.memory.filters import active
 from sidecar.memory.record import Record
-from sidecar.store.database import Row, Tx
+from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
 from sidecar.store.projects import Project
 from sidecar.store.timeline import RECORD_COLUMNS, read_record
@@ -19,7 +19,7 @@ class Owed(NamedTuple):
 
 def owed(tx: Tx, project_id: int, model: str, limit: int) -> list[Owed]:
     """Texts that lack this model's vectors: new ones first and newest first, then another model's."""
-    rows: list[Row] = []
+    rows: list[tuple[int, bytes | None]] = []
     for test, value in (("=", ""), (">", model), ("<", model)):
         rows += tx.all(
             "SELECT digest, CASE WHEN model = ? THEN data END FROM vectors "
