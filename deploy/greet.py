@@ -56,7 +56,7 @@ Cursor, in ~/.cursor/mcp.json:
 
   {json.dumps({"mcpServers": {"agentmem": cursor}})}
 
-Serving on {url}. Ctrl-C stops it.""")
+Starting the server on {url}. Ctrl-C stops it.""")
 
 
 if __name__ == "__main__":
