@@ -15,9 +15,8 @@ find_python() {
 # install_checkout REQUIREMENT: makes .venv hold the checkout, editable, at the pinned versions.
 # pip runs only when its inputs have changed, so a second start is quick and needs no network.
 install_checkout() {
-    stamp=.venv/installed-$(printf %s "$1" | cksum | cut -d' ' -f1)
     inputs=$({ pwd -P; cat pyproject.toml constraints.txt; } | cksum)
-    if [ -x .venv/bin/python ] && [ "$(cat "$stamp" 2>/dev/null)" = "$inputs" ]; then
+    if [ -x .venv/bin/python ] && grep -Fqsx "$inputs $1" .venv/installed; then
         return
     fi
     if ! .venv/bin/pip --version >/dev/null 2>&1; then
@@ -25,7 +24,7 @@ install_checkout() {
         "$python" -m venv --clear .venv
     fi
     echo "Installing into .venv ..." >&2
-    rm -f .venv/installed-*
+    grep -Fqs "$inputs " .venv/installed || rm -f .venv/installed
     .venv/bin/pip install --quiet --disable-pip-version-check -e "$1" -c constraints.txt >&2
-    echo "$inputs" >"$stamp"
+    echo "$inputs $1" >>.venv/installed
 }
