@@ -63,8 +63,9 @@ def on_signal() -> Callable[[], Awaitable[Any]]:
 
 async def serve(settings: Settings) -> None:
     stopped = on_signal()
+    # First, so that a port in use is reported plainly and not from inside the task groups below.
+    listener = listen(settings.host, settings.port)
     async with open_runtime(settings) as runtime, runtime.background(), application(runtime) as app:
-        listener = listen(settings.host, settings.port)
         log.info("serving", host=settings.host, port=listener.getsockname()[1], version=__version__)
         serving = asyncio.create_task(hypercorn_serve(cast(Any, app), configure(listener), shutdown_trigger=stopped))
         signalled = asyncio.ensure_future(stopped())
