@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sidecar.memory import limits
 from sidecar.memory.errors import Invalid, NotFound, Problem, quoted
@@ -15,6 +15,7 @@ from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Page, operation
+from sidecar.operations.schemas import list_from_text
 from sidecar.store.memories import Memories, Position
 from sidecar.store.writer import Writer
 
@@ -69,8 +70,12 @@ async def store_batch(call: Call, args: Batch) -> list[Json]:
     return await call.write(write)
 
 
+# Recall's `type` is published as text, as in the original, so nothing has read it as a list yet.
+_KindsAsText = BeforeValidator(lambda value: list_from_text("type", value) if isinstance(value, str) else value)
+
+
 class Recall(Input):
-    type: Annotated[KindNames, Field(min_length=1)] = Field(
+    type: Annotated[KindNames, Field(min_length=1), _KindsAsText] = Field(
         description=f"One or more of {', '.join(kind.plural for kind in KINDS.values())}.",
         json_schema_extra={"type": "string"},
     )

@@ -39,6 +39,11 @@ def from_text(arguments: Json, schema: Json) -> Json:
 def _read(name: str, value: Any, schema: Json) -> Any:
     if not isinstance(value, str) or schema.get("type") not in ("array", "object"):
         return value
-    if schema["type"] == "object" or value.lstrip().startswith("["):
+    return loads(value, name) if schema["type"] == "object" else list_from_text(name, value)
+
+
+def list_from_text(name: str, value: str) -> Any:
+    """Read `["a", "b"]` or `a,b`."""
+    if value.lstrip().startswith("["):
         return loads(value, name)
     return [part.strip() for part in value.split(",") if part.strip()]
