@@ -1,0 +1,61 @@
+"""Two servers serve the whole run, and each test has a project of its own on them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import MCP_MODES, Client, Mcp, Server, fresh_name  # noqa: E402
+
+
+def _shared(folder: Path, *, model: bool) -> Iterator[Server]:
+    # A zone far from UTC, so that any use of local time shows.
+    with closing(Server(folder, model=model, TZ="NZT-13")) as server:
+        yield server.start()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+    """The shared server with the real embedding model."""
+    yield from _shared(tmp_path_factory.mktemp("server"), model=True)
+
+
+@pytest.fixture(scope="session")
+def plain_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+    """The shared server that searches by keyword alone."""
+    yield from _shared(tmp_path_factory.mktemp("plain"), model=False)
+
+
+@pytest.fixture
+def new_server(tmp_path: Path) -> Iterator[Callable[..., Server]]:
+    """Makes private servers, not yet started. Starting one takes seconds, so prefer the shared two."""
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(closing(Server(tmp_path / fresh_name(), **options)))
+
+
+@pytest.fixture
+def api(plain_server: Server) -> Client:
+    """A writer on a fresh project, without embeddings."""
+    return plain_server.client()
+
+
+@pytest.fixture
+def hybrid(server: Server) -> Client:
+    """A writer on a fresh project, with embeddings."""
+    return server.client()
+
+
+@pytest.fixture(params=["plain_server", "server"], ids=["keywords", "hybrid"])
+def either(request: pytest.FixtureRequest) -> Client:
+    """Runs the test without embeddings and with them."""
+    return request.getfixturevalue(request.param).client()
+
+
+@pytest.fixture(params=MCP_MODES)
+def mcp(request: pytest.FixtureRequest, api: Client) -> Iterator[Mcp]:
+    """The caller `api` over MCP. Runs the test on the newest protocol revision and on the older one."""
+    with api.mcp(request.param) as client:
+        yield client
