@@ -1,0 +1,137 @@
+"""What survives crashes, rivals, shutdowns and a missing model."""
+
+import itertools
+import json
+import os
+import socket
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import httpx2
+import pytest
+from harness import MIB, REQUIRED, eventually, ids, item
+
+
+def test_rest_and_cli_writers_share_one_database(api):
+    def by_cli(_):
+        data = json.dumps(REQUIRED["event"])
+        return [api.server.cli("store", "-u", api.project, "-t", "event", data).json["id"] for _ in range(2)]
+
+    def by_rest(_):
+        made = []
+        while not all(writer.done() for writer in commands) and len(made) < 120:
+            made.append(api.store()["id"])
+        return made
+
+    with ThreadPoolExecutor(10) as pool:
+        commands = [pool.submit(by_cli, n) for n in range(2)]
+        requests = [pool.submit(by_rest, n) for n in range(8)]
+        acknowledged = [id for writer in commands + requests for id in writer.result()]
+    assert sorted(ids(api.recall(limit=1000))) == sorted(acknowledged)
+
+
+def test_acknowledged_writes_and_owed_vectors_survive_sigkill(new_server):
+    server = new_server(model=True).start()
+    client, acknowledged = server.client(), []
+
+    def write(writer):
+        with suppress(httpx2.TransportError):
+            for n in itertools.islice(itertools.count(), 500):
+                acknowledged.append(client.store(id=f"w{writer}-{n}")["id"])
+
+    with ThreadPoolExecutor(4) as pool:
+        writers = pool.map(write, range(4))
+        eventually(lambda: len(acknowledged) >= 20, "some writes")
+        backlog = [item(content=f"The garden club met about rose {n}. " * 12) for n in range(60)]
+        acknowledged += ids(client.batch([*backlog, item(id="db", content="The standby database is in Oslo")]))
+        assert client.stats()["pending"] > 0
+        server.kill()
+        list(writers)
+
+    server.start()
+    client.settle()
+    records = client.recall(limit=1000)
+    assert set(ids(records)) >= set(acknowledged)
+    assert {record["version"] for record in records} == {1}
+    assert ids(client.search("where is the failover replica")).index("db") == 0
+
+
+def test_sigterm_ends_the_server_while_a_request_hangs(new_server):
+    server = new_server().start()
+    client = server.client()
+    with socket.create_connection(("127.0.0.1", server.port)) as hanging:
+        hanging.sendall(
+            f"POST /v1/projects/{client.project}/store HTTP/1.1\r\nHost: localhost\r\n"
+            f"Authorization: Bearer {client.key}\r\nContent-Length: 100\r\n\r\n{{".encode()
+        )
+        client.store(id="e")
+        assert server.stop() == 0
+    assert "Traceback" not in server.log()
+    assert ids(server.cli("recall", "-u", client.project, "-t", "events").json) == ["e"]
+
+
+def test_without_its_model_the_server_runs_on_keywords_says_so_and_catches_up_later(new_server, tmp_path):
+    (tmp_path / "no-model").mkdir()
+    server = new_server(AGENTMEM_EMBEDDING_MODEL=str(tmp_path / "no-model")).start()
+    client = server.client()
+    client.store(id="db", content="The standby database lives in Oslo")
+    assert ids(client.search("standby")) == ["db"]
+    assert client.search("failover replica") == []
+    assert client.request("GET", "/ready").json()["embeddings"]["status"] == "failed"
+    assert client.stats()["embeddings"]["status"] == "failed"
+    lines = [json.loads(line) for line in server.log().splitlines()]
+    assert any(line["level"] in ("warning", "error") and "no-model" in str(line) for line in lines)
+
+    del server.env["AGENTMEM_EMBEDDING_MODEL"]
+    server.restart()
+    client.settle()
+    assert ids(client.search("where is the failover replica")) == ["db"]
+
+
+def test_a_port_in_use_is_named(new_server):
+    server = new_server()
+    with socket.create_server(("127.0.0.1", server.port)):
+        run = server.cli("serve")
+    assert run.code == 1
+    assert str(server.port) in run.err
+    assert "Traceback" not in run.err
+
+
+def test_a_data_folder_that_cannot_be_made_is_named_with_the_user_id(new_server):
+    server = new_server()
+    server.db_path.parent.write_text("A file in the way stops even root.")
+    message = server.cli("serve").error
+    assert str(server.db_path.parent) in message
+    assert str(os.getuid()) in message.replace(str(server.db_path.parent), "")
+
+
+@pytest.mark.skipif(os.getuid() == 0, reason="root can write anywhere")
+def test_a_read_only_data_folder_is_named_with_the_user_id(new_server):
+    server = new_server()
+    server.db_path.parent.mkdir(mode=0o500)
+    message = server.cli("serve").error
+    assert str(server.db_path.parent) in message
+    assert str(os.getuid()) in message.replace(str(server.db_path.parent), "")
+
+
+def test_data_files_are_private_to_their_owner(api):
+    api.store()
+    folder = api.server.db_path.parent
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.iterdir()]}
+    assert "memory.db-wal" in modes
+    assert {name: oct(mode) for name, mode in modes.items() if mode & 0o077} == {}
+
+
+def test_the_write_ahead_log_shrinks_after_a_long_reader_leaves(new_server):
+    server = new_server().start()
+    client = server.client()
+    wal = server.db_path.with_name(server.db_path.name + "-wal")
+    with closing(sqlite3.connect(server.db_path, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        for _ in range(100):
+            client.store(metadata={"padding": " " * (MIB - 100)})
+        assert wal.stat().st_size > 90 * MIB
+    eventually(lambda: client.store() and wal.stat().st_size < 40 * MIB, "the log to shrink", timeout=30)
