@@ -21,6 +21,8 @@ READERS = 4
 LOCK_WAIT_SECONDS = 60
 # A group stops growing after this long, so that a small write is not held behind many large ones.
 GROUP_SECONDS = 0.05
+GATHER_TURNS = 8
+GATHER_SECONDS = 0.03
 WAL_BYTES = 8 * 2**20
 
 
@@ -130,6 +132,7 @@ class Sqlite:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
+            await self._gather()
             for done, result, error in await self._writer.call(self._commit_group):
                 if done.cancelled():
                     continue
@@ -137,6 +140,18 @@ class Sqlite:
                     done.set_exception(error)
                 else:
                     done.set_result(result)
+
+    async def _gather(self) -> None:
+        """Let requests that the loop already has in hand join the group.
+
+        SQLite releases the GIL on every call, so a writer that runs beside a busy loop spends more time
+        winning it back than working. On an idle loop these turns take microseconds.
+        """
+        quiet, deadline = 0, time.monotonic() + GATHER_SECONDS
+        while quiet < GATHER_TURNS and time.monotonic() < deadline:
+            before = len(self._waiting)
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if len(self._waiting) == before else 0
 
     def _commit_group(self, connection: sqlite3.Connection) -> list[tuple[Any, Any, Exception | None]]:
         """One sync for the group; a savepoint for each write, so that a refused one spoils no other."""
