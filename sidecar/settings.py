@@ -4,6 +4,7 @@ import io
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, ValidationError
@@ -16,8 +17,9 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
 def _web_address(url: str) -> str:
-    if not url.startswith(("http://", "https://")):
-        raise ValueError("must start with http:// or https://")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or len(url.split()) > 1:
+        raise ValueError("must be an address like http://127.0.0.1:8422")
     return url.rstrip("/")
 
 

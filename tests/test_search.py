@@ -192,3 +192,9 @@ def test_relevance_is_comparable_between_queries(hybrid):
     hybrid.settle()
     (answer,) = hybrid.search("where does the standby database live")
     assert all(hit["relevance"] < answer["relevance"] / 2 for hit in hybrid.search("a recipe for pancakes"))
+
+
+def test_quotes_in_pasted_prose_are_only_punctuation(api):
+    stored = api.store(content="The importer crashes on an empty manifest")
+    assert api.search('"bulk importer" crashes') == []
+    assert ids(api.search('It seems that the "bulk importer" crashes whenever a manifest is empty')) == [stored["id"]]

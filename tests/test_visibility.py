@@ -124,3 +124,22 @@ def test_over_mcp_the_session_is_an_argument(ada):
         assert ids(mcp.call("recall", type="events", session="s1")) == ["e"]
         assert mcp.call("recall", type="events", session="s2") == []
     assert ids(ada.recall()) == ["e"]
+
+
+def test_storing_a_private_entity_again_does_not_publish_it(ada, api):
+    ada.store("entity", content="first", visibility="agent")
+    ada.store("entity", content="second")
+    assert [(each["content"], each["visibility"]) for each in ada.recall("entities")] == [("second", "agent")]
+    assert api.using(project=ada.project).recall("entities") == []
+
+
+def test_a_misplaced_visibility_is_refused_over_mcp(api):
+    with api.mcp() as mcp:
+        assert "visibility" in mcp.error("store", **item(), visibility="agent")
+    assert api.recall() == []
+
+
+def test_an_admin_cannot_become_an_owner_that_it_does_not_govern(api):
+    api.server.key(api.project, "elsewhere", owner=api.project)
+    admin = api.server.client(api.project, role="admin")
+    refused(admin.post("/v1/keys", {"label": "x", "projects": [api.project], "owner": api.project}), 403, "owner")

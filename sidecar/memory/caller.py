@@ -1,6 +1,7 @@
 """Who is asking, and which private scopes that opens."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, get_args
 
 from sidecar.memory.values import dumps
@@ -8,10 +9,13 @@ from sidecar.memory.values import dumps
 Role = Literal["read", "write", "admin"]
 Visibility = Literal["shared", "agent", "session"]
 
+_ROLES, _VISIBILITIES = get_args(Role), get_args(Visibility)
+
 EVERY_PROJECT = "*"
 SHARED = ""
 
 
+@lru_cache(maxsize=1024)
 def scope_of(visibility: str, owner: str, agent: str | None, session: str | None) -> str:
     """A private scope starts from the owner, which only a key can prove, so a claimed name opens nothing."""
     if visibility == "shared":
@@ -35,13 +39,13 @@ class Caller:
 
     @property
     def scopes(self) -> tuple[str, ...]:
-        return tuple(scope_of(each, self.owner, self.agent, self.session) for each in get_args(Visibility))
+        return tuple(scope_of(each, self.owner, self.agent, self.session) for each in _VISIBILITIES)
 
     def covers(self, project: str) -> bool:
         return EVERY_PROJECT in self.projects or project in self.projects
 
     def has_role(self, role: Role) -> bool:
-        return get_args(Role).index(self.role) >= get_args(Role).index(role)
+        return _ROLES.index(self.role) >= _ROLES.index(role)
 
 
 # Owners that people choose cannot contain a colon, so no key can be this one.

@@ -17,6 +17,7 @@ class Condition(NamedTuple):
     column: str  # a column of a record, or `mark`
     test: Literal["in", ">=", "<="]
     value: Any
+    only_for: str | None = None  # a kind; the others pass
 
 
 class Filters(Input):
@@ -41,8 +42,10 @@ class Filters(Input):
     file: Annotated[list[Path], Field(max_length=100), OneOrMany] | None = Field(
         None, validation_alias=AliasChoices("file", "files"), description="Tied to this path, or one of these."
     )
-    origin: Annotated[list[Origin], OneOrMany] | None = Field(None, description="One origin or several.")
-    lifecycle: Annotated[list[Lifecycle], OneOrMany] | None = Field(
+    origin: Annotated[list[Origin], Field(max_length=10), OneOrMany] | None = Field(
+        None, description="One origin or several."
+    )
+    lifecycle: Annotated[list[Lifecycle], Field(max_length=10), OneOrMany] | None = Field(
         None, description="`active` unless given; the others list what was set aside."
     )
 
@@ -56,7 +59,7 @@ class Filters(Input):
                 found.append(Condition(column, "in", values))
         if typed := {kind: types for kind in KINDS if (types := getattr(self, f"{kind}_type", None))}:
             found.append(Condition("kind", "in", list(typed)))
-            found.append(Condition("type", "in", [each for types in typed.values() for each in types]))
+            found += [Condition("type", "in", types, kind) for kind, types in typed.items()]
         if self.owner:
             found.append(Condition("owner", "in", [self.owner]))
         if self.tier:

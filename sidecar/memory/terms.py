@@ -8,7 +8,7 @@ import threading
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import Stemmer
 
@@ -58,8 +58,14 @@ def fold(text: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    tokens = _TOKEN.findall(fold(text))
-    return list(chain.from_iterable(_cached(t) if len(t) <= _LONGEST else _expand(t) for t in tokens))
+    return [term for run in text.split() for term in (_cached(run) if len(run) <= _LONGEST else _analyse(run))]
+
+
+def _analyse(run: str) -> tuple[str, ...]:
+    return tuple(term for token in _TOKEN.findall(fold(run)) for term in _expand(token))
+
+
+_cached = lru_cache(maxsize=30_000)(_analyse)
 
 
 def words(text: str) -> str:
@@ -72,9 +78,6 @@ def _expand(token: str) -> tuple[str, ...]:
         return (*token, *(a + b for a, b in pairwise(token)))
     found = dict.fromkeys(term[:_LONGEST] for term in _compound(_CLITIC.sub("", token), 0))
     return tuple(term for term in found if term)
-
-
-_cached = lru_cache(maxsize=30_000)(_expand)
 
 
 def _compound(token: str, level: int) -> Iterator[str]:

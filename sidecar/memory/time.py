@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from sidecar.memory.errors import quoted
 
@@ -34,6 +35,7 @@ def from_datetime(moment: datetime) -> int:
     return (aware - _EPOCH) // timedelta(milliseconds=1)
 
 
+@lru_cache(maxsize=16)  # writes that commit together ask for the same instant
 def iso(instant: int) -> str:
     return to_datetime(instant).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

@@ -36,7 +36,7 @@ def loads(text: str | bytes, name: str) -> Any:
 def clean(value: Any, name: str = "", depth: int = 0) -> Any:
     """Replace NUL and lone surrogates with U+FFFD, and refuse what JSON cannot carry back out."""
     if isinstance(value, str):
-        return _UNSTORABLE.sub("\ufffd", value)
+        return value if value.isascii() and "\0" not in value else _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, float) and not math.isfinite(value):
         raise Invalid(f"{name}: NaN and infinity are not JSON numbers")
     if not isinstance(value, dict | list):
@@ -72,5 +72,5 @@ def _decode(data: bytes) -> str:
 
 
 def one_line(text: str, most: int | None = None) -> str:
-    line = " ".join(text.split())
+    line = " ".join(CONTROL.sub(" ", text).split())
     return line if most is None or len(line) <= most else line[: most - 1].rstrip() + "…"

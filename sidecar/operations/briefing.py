@@ -10,6 +10,7 @@ from sidecar.memory.briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_ev
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.inputs import Content, Count, Input, Label
 from sidecar.memory.kinds import EVENT, LESSON, PRINCIPLE, STATE, SUMMARY, state_id
+from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
@@ -26,13 +27,20 @@ class Session(Scoped):
     format: Literal["json", "compact"] = Field("json", description="An object, or short text.")
 
 
+def _consolidated(memories: Memories, lesson: Record) -> bool:
+    """A lesson returns when its principle is forgotten, or nothing would teach it any more."""
+    ref = lesson.fields.get("consolidated_to")
+    principles = memories.matches(ref, PRINCIPLE.name) if ref else []
+    return bool(ref) and not (principles and all(each.lifecycle == "forgotten" for each in principles))
+
+
 def gather(memories: Memories, scope: str | None) -> Briefing:
     hot = [
         *active(EVENT.name),
         Condition("type", "in", list(HOT_TYPES)),
         Condition("at", ">=", time.tier_bounds("hot", memories.now)[0]),
     ]
-    lessons = (each for each in memories.scan(active(LESSON.name)) if not each.fields.get("consolidated_to"))
+    lessons = (each for each in memories.scan(active(LESSON.name)) if not _consolidated(memories, each))
     return Briefing(
         now=memories.now,
         state=memories.state(scope),
@@ -59,7 +67,9 @@ async def get_state(call: Call, args: Scoped) -> Json:
 
 class SetState(Scoped):
     content: Content = Field(description="The whole new text.")
-    expected_version: Count | None = Field(None, description="Fail with 409 unless it is at this version.")
+    expected_version: Count | None = Field(
+        None, description="Fail with 409 unless it is at this version (`get state`)."
+    )
 
 
 @operation("PUT P/state", "write", replies.StateWritten, tool=("content", "scope"))

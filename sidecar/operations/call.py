@@ -32,6 +32,6 @@ class Call:
             writer = Writer(tx, projects.lock(tx, self.project), self.caller)
             if self.retry is None:
                 return work(writer)
-            return cast(T, replies.once(tx, writer.project, self.retry, lambda: work(writer)))
+            return cast(T, replies.once(tx, writer.project.id, self.retry, lambda: work(writer)))
 
         return await self.runtime.db.write(run)

@@ -56,7 +56,8 @@ async def invoke(
 
 
 def authorise(runtime: Runtime, operation: Operation, caller: Caller, claims: Json) -> Call:
-    claimed = validate(Claims, clean({name: value for name, value in claims.items() if value not in (None, "")}))
+    given = {name: value for name, value in claims.items() if value not in (None, "")}
+    claimed = validate(Claims, clean(given))
     project = _project(caller, claimed.project) if operation.in_project else ""
     if not caller.has_role(operation.role):
         raise Forbidden(f"{operation.name} needs a key with the {operation.role} role; this one has {caller.role}")

@@ -15,6 +15,7 @@ from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.store import keys
+from sidecar.store import replies as saved_replies
 from sidecar.store.database import Tx
 from sidecar.store.keys import Key
 
@@ -57,6 +58,13 @@ def _bounded_expiry(tx: Tx, caller: Caller, expires_at: int | None) -> int | Non
     return min((end for end in ends if end is not None), default=None)
 
 
+def _insert(tx: Tx, call: Call, key: Key) -> None:
+    """A retry cannot be shown the secret again, since it is not kept. It learns that the key exists."""
+    if call.retry and (first := saved_replies.once(tx, 0, call.retry, lambda: key.id)) != key.id:
+        raise Conflict(f"Idempotency-Key: this request already made key {first}; rotate it for a new secret")
+    keys.insert(tx, key)
+
+
 @operation("POST /v1/keys", "admin", replies.NewKey, command="key create")
 async def create_key(call: Call, args: NewKey) -> Json:
     """Make a key, no wider and no longer-lived than the caller's own. Its secret is shown once."""
@@ -68,6 +76,8 @@ async def create_key(call: Call, args: NewKey) -> Json:
     token, secret = await call.runtime.keyring.mint()
 
     def write(tx: Tx) -> Key:
+        if not all(_governs(call.caller, key.projects) for key in keys.every(tx) if key.owner == args.owner):
+            raise Forbidden("owner: that owner has keys beyond this key's projects; choose another name")
         key = Key(
             projects=(EVERY_PROJECT,) if EVERY_PROJECT in args.projects else tuple(dict.fromkeys(args.projects)),
             id=secret["id"],
@@ -80,7 +90,7 @@ async def create_key(call: Call, args: NewKey) -> Json:
             created_at=time.now(),
             expires_at=_bounded_expiry(tx, call.caller, expires_at),
         )
-        keys.insert(tx, key)
+        _insert(tx, call, key)
         return key
 
     key = await call.runtime.db.write(write)
@@ -129,7 +139,7 @@ async def rotate_key(call: Call, args: OneKey) -> Json:
             expires_at=_bounded_expiry(tx, call.caller, old.expires_at),
             used_at=None,
         )
-        keys.insert(tx, new)
+        _insert(tx, call, new)
         return new
 
     key = await call.runtime.db.write(write)

@@ -143,7 +143,7 @@ async def get(call: Call, args: Get) -> Json:
 
 def _refuse_forgotten(record: Record) -> None:
     if record.lifecycle == "forgotten":
-        raise NotFound(f"id: {quoted(record.id)} was forgotten; restore brings it back, and history=true shows it")
+        raise NotFound(f"id: {quoted(record.id)} was forgotten; `restore` (the command `unforget`) brings it back")
 
 
 class Update(One):

@@ -94,12 +94,14 @@ class Index:
 
     def meeting(self, memories: Memories, conditions: Sequence[Condition]) -> Array:
         mask = np.ones(len(self), bool)
-        for column, test, value in conditions:
+        for column, test, value, only_for in conditions:
             if column == "mark":
                 places = self._places(feed.marked(memories, value))
                 marked = np.zeros(len(self), bool)
                 marked[places[places >= 0]] = True
                 mask &= marked
+            elif only_for:
+                mask &= ~self.named("kind", [only_for]) | self.named(column, value)
             elif test == "in":
                 mask &= self.named(column, value)
             else:

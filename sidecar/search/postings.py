@@ -8,6 +8,8 @@ import numpy as np
 
 from sidecar.search.arrays import Array
 
+# A word in the heading counts as this many in the content.
+HEADING_WEIGHT = 3
 # Merging stops here, which bounds the time and memory of any one merge.
 _FULL_SEGMENT = 1_000_000
 _BYTES_PER_TERM = 130
@@ -43,7 +45,8 @@ class Postings:
     def add(self, first_row: int, texts: Sequence[str]) -> Array:
         """Index rows of space-separated terms, and return their lengths."""
         number = self.vocabulary.__getitem__
-        numbered = [np.fromiter(map(number, text.split()), np.int64) for text in texts]
+        weighted = ((text.partition("\n")[0] + " ") * (HEADING_WEIGHT - 1) + text for text in texts)
+        numbered = [np.fromiter(map(number, text.split()), np.int64) for text in weighted]
         lengths = np.array([len(terms) for terms in numbered])
         if not lengths.any():
             return lengths

@@ -9,6 +9,8 @@ from sidecar.memory.terms import fold, stem, terms, words
 # A quote that touches a word on its outer side is an inch mark or code, not a phrase.
 _PHRASE = re.compile(r'(?<![A-Za-z0-9=])["“]([^"“”]+)["”](?![A-Za-z0-9])')
 _PREFIX = re.compile(r"(?<![\w*])(\w{2,})\*(?![\w*])")
+# Beside more words than this, quotes are the punctuation of pasted prose or an error, and no demand.
+_PROSE_WORDS = 6
 _MOST_TERMS = 200
 _MOST_PREFIXES = 4
 _MOST_COMPLETIONS = 100
@@ -30,6 +32,8 @@ class Query:
     @classmethod
     def parse(cls, text: str) -> "Query":
         phrases = [phrase for phrase in _PHRASE.findall(text) if words(phrase).strip()]
+        if len(_PHRASE.sub(" ", text).split()) > _PROSE_WORDS:
+            phrases = []
         prefixes = [fold(word).casefold().replace("_", "") for word in _PREFIX.findall(text)]
         found = list(dict.fromkeys(terms(_PREFIX.sub(" ", text))))
         return cls(text, found[:_MOST_TERMS], list(filter(None, prefixes))[:_MOST_PREFIXES], phrases)

@@ -35,10 +35,13 @@ class Memories:
         sql, params = self.visible(by_row=by_row)
         sql += " AND r.valid_from <= ? AND r.valid_to > ? AND r.expires > ?"
         params += [self.now] * 3
-        for column, test, value in conditions:
+        for column, test, value, only_for in conditions:
             if column == "mark":
                 sql += f" AND r.seq IN (SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(value)}))"
                 params += [self.project.id, *value]
+            elif only_for:
+                sql += f" AND (r.kind <> ? OR r.{column} IN ({slots(value)}))"
+                params += [only_for, *value]
             elif test == "in":
                 sql += f" AND r.{column} IN ({slots(value)})"
                 params += value

@@ -69,7 +69,9 @@ def next_dated_id(tx: Tx, project: Project) -> str:
     while True:
         project.id_count += 1
         id_ = f"{day}-{project.id_count:03}"
-        if not tx.all("SELECT 1 FROM records WHERE project_id = ? AND id = ? LIMIT 1", [project.id, id_]):
-            break
-    tx.run("UPDATE projects SET id_day = ?, id_count = ? WHERE id = ?", [day, project.id_count, project.id])
-    return id_
+        if tx.run(
+            "UPDATE projects SET id_day = ?, id_count = ? WHERE id = ? "
+            "AND NOT EXISTS (SELECT 1 FROM records WHERE project_id = ? AND id = ?)",
+            [day, project.id_count, project.id, project.id, id_],
+        ):
+            return id_

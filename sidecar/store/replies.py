@@ -8,7 +8,6 @@ from sidecar.memory import time
 from sidecar.memory.errors import Conflict
 from sidecar.memory.values import dumps
 from sidecar.store.database import Tx
-from sidecar.store.projects import Project
 
 KEPT_FOR = time.DAY
 
@@ -20,13 +19,13 @@ class Retry(NamedTuple):
     request: str
 
 
-def once(tx: Tx, project: Project, retry: Retry, work: Callable[[], Any]) -> Any:
-    tx.run("DELETE FROM replies WHERE project_id = ? AND created_at < ?", [project.id, project.now - KEPT_FOR])
+def once(tx: Tx, project_id: int, retry: Retry, work: Callable[[], Any]) -> Any:
+    tx.run("DELETE FROM replies WHERE project_id = ? AND created_at < ?", [project_id, time.now() - KEPT_FOR])
     sql = "SELECT request, reply FROM replies WHERE project_id = ? AND token = ?"
-    for request, saved in tx.all(sql, [project.id, retry.token]):
+    for request, saved in tx.all(sql, [project_id, retry.token]):
         if request != retry.request:
             raise Conflict("Idempotency-Key: already used for a different request; send a new key")
         return json.loads(saved)
     reply = work()
-    tx.run("INSERT INTO replies VALUES (?, ?, ?, ?, ?)", [project.id, *retry, project.now, dumps(reply)])
+    tx.run("INSERT INTO replies VALUES (?, ?, ?, ?, ?)", [project_id, *retry, time.now(), dumps(reply)])
     return reply

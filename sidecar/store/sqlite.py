@@ -42,7 +42,13 @@ class SqliteTx:
 
 def connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, cached_statements=256)
-    for pragma in ("synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY", f"journal_size_limit={WAL_BYTES}"):
+    for pragma in (
+        "synchronous=FULL",
+        "secure_delete=ON",
+        "temp_store=MEMORY",
+        "wal_autocheckpoint=1800",
+        f"journal_size_limit={WAL_BYTES}",
+    ):
         connection.execute(f"PRAGMA {pragma}")
     return connection
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import fields, replace
+from operator import attrgetter
 
 from sidecar.memory.kinds import STATE
 from sidecar.memory.record import COMMON_DEFAULTS, Record
@@ -14,6 +15,7 @@ from sidecar.store.projects import Project
 _PLAIN = [field.name for field in fields(Record)][:-2]
 RECORD_COLUMNS = ", ".join(f"r.{name}" for name in (*_PLAIN, "fields", "seq"))
 
+_plain_values = attrgetter(*_PLAIN)
 _DERIVED = ["type", "agent", "session", "importance", "confidence", "expires", "digest", "terms", "fields"]
 _WRITTEN = ["project_id", "change", *_PLAIN, *_DERIVED]
 _INSERT = f"INSERT INTO records ({', '.join(_WRITTEN)}) VALUES ({slots(_WRITTEN)}) RETURNING seq"
@@ -24,8 +26,9 @@ def read_record(row: Row) -> Record:
 
 
 def _keywords(record: Record) -> str:
-    extras = [*record.fields.get("tags", []), *record.paths]
-    return " ".join(terms("\n".join([record.heading, record.content, *extras])))
+    """The heading's terms on the first line, and the rest on the second."""
+    rest = " ".join([record.content, *record.fields.get("tags", []), *record.paths])
+    return f"{' '.join(terms(record.heading))}\n{' '.join(terms(rest))}"
 
 
 class Timeline:
@@ -43,7 +46,7 @@ class Timeline:
             [
                 project.id,
                 project.change,
-                *(getattr(record, name) for name in _PLAIN),
+                *_plain_values(record),
                 given.get("type"),
                 given.get("agent"),
                 given.get("session"),
@@ -64,7 +67,7 @@ class Timeline:
         if new_text and not self._embedding_queued:
             jobs.enqueue(self.tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)
             self._embedding_queued = True
-        return replace(record, seq=seq)
+        return Record(*_plain_values(record), given, seq)  # type: ignore[call-arg]
 
     def append(self, record: Record) -> Record:
         """Add the next version. It must end where another begins, so that none is split in two."""

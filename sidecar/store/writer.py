@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sidecar.memory import limits, time
 from sidecar.memory.caller import SHARED, Caller, scope_of
-from sidecar.memory.errors import Conflict, Forbidden, Invalid, NotFound, Problem
+from sidecar.memory.errors import Conflict, Forbidden, Invalid, NotFound, Problem, quoted
 from sidecar.memory.kinds import EVENT, LESSON, STORED, Kind
 from sidecar.memory.record import Lifecycle, Origin, Record, looks_captured, new_uid
 from sidecar.memory.values import Json
@@ -18,6 +18,9 @@ from sidecar.store.timeline import Timeline
 _NOT_CLEARED = ("id", "timestamp", "visibility", "agent", "session", "expected_version")
 
 
+_LINKS = ("source_lessons", "supersedes")
+
+
 class Writer(Memories):
     def __init__(self, tx: Tx, project: Project, caller: Caller) -> None:
         super().__init__(tx, project, caller)
@@ -28,10 +31,15 @@ class Writer(Memories):
         """Create a memory, or update the one that has this id."""
         changes = self._admit(given)
         id_ = changes.pop("id", None)
-        if existing := self._target(kind, id_, changes):
-            return self._change(existing, changes)
-        self._check_version(0, changes)
-        return self._create(kind, id_, changes, origin)
+        existing = self._target(kind, id_, changes)
+        if existing is None:
+            self._check_version(0, changes)
+            return self._create(kind, id_, self._with_uids(changes, {}), origin)
+        if existing.lifecycle == "forgotten" or existing.expires <= self.now:
+            # Its id is free again: nothing that was thrown away comes back with the new text.
+            gone = dict.fromkeys(existing.fields.keys() - {"visibility", "created_at"})
+            changes = gone | {kind.clock: self._stamp} | self._authored(changes)
+        return self._change(existing, changes, "active" if "content" in changes else existing.lifecycle)
 
     def update(self, record: Record, given: Json) -> Record:
         changes = self._admit(given)
@@ -48,11 +56,16 @@ class Writer(Memories):
         changes = {k: v for k, v in given.items() if v is not None or k not in _NOT_CLEARED}
         if self.caller.key_agent:
             changes.pop("agent", None)
-        for name in ("sources", "supersedes"):
-            if changes.get(name):
-                changes[name] = list(dict.fromkeys(self._uid(ref, name) for ref in changes[name]))
         if changes.get("tags"):
             changes["tags"] = list(dict.fromkeys(changes["tags"]))
+        return changes
+
+    def _with_uids(self, changes: Json, before: Json) -> Json:
+        """References become uids. One that the record already has stays, even if its target is out of sight."""
+        for name in ("sources", "supersedes"):
+            if refs := changes.get(name):
+                uids = [ref if ref in before.get(name, ()) else self._uid(ref, name) for ref in refs]
+                changes = changes | {name: list(dict.fromkeys(uids))}
         return changes
 
     def _uid(self, ref: str, field: str) -> str:
@@ -81,14 +94,22 @@ class Writer(Memories):
         return id_
 
     def _target(self, kind: Kind, id_: str | None, changes: Json) -> Record | None:
-        """An id alone finds any record that the caller can see; otherwise the scope is part of the identity."""
+        """Without a visibility, any record that the caller can see will do, so a private one stays private."""
         if not (ref := id_ or self._default_id(kind, changes)):
             return None
         scope = self._scope(self._authored(changes))
-        found = self._including(scope).matches(ref, kind.name)
-        if not id_ or "visibility" in changes:
+        named = self._including(scope).matches(ref)
+        if other := next((each for each in named if each.uid == ref and each.kind != kind.name), None):
+            raise Invalid(f"data.id: that uid belongs to a record of the kind {other.kind}")
+        found = [record for record in named if record.kind == kind.name]
+        if "visibility" in changes:
             found = [record for record in found if record.scope == scope or record.uid == ref]
-        return only(found, ref) if found else None
+        if not found:
+            return None
+        record = only([each for each in found if each.lifecycle != "forgotten"] or found[:1], ref)
+        if not id_ and record.lifecycle != "forgotten" and self._default_id(kind, record.fields) != ref:
+            raise Conflict(f"data.id: the default id {quoted(ref)} belongs to a renamed record; give an id")
+        return record
 
     def _including(self, scope: str) -> Memories:
         """A write may name one of its owner's agents or sessions in the record instead of a header."""
@@ -125,19 +146,18 @@ class Writer(Memories):
         )
         return self._follow_links(self.timeline.insert(record), changes)
 
-    def _change(self, record: Record, changes: Json, lifecycle: Lifecycle = "active") -> Record:
+    def _change(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
         self._check_version(self.timeline.latest_version(record.uid), changes)
-        kind = STORED[record.kind]
+        kind, changes = STORED[record.kind], self._with_uids(changes, record.fields)
         if record.uid in (*(changes.get("sources") or ()), *(changes.get("supersedes") or ())):
             raise Invalid("data.sources, data.supersedes: a memory cannot refer to itself")
         if changes.get("visibility", "shared") not in ("shared", record.fields.get("visibility")):
             changes = self._authored(changes)
-        if record.expires <= self.now:
-            changes.setdefault("expires_at", None)
         stamps = {"updated_at": self._stamp}
         if kind.clock != "timestamp":
             stamps[kind.clock] = self._stamp
-        return self._follow_links(self._amend(record, changes | stamps, lifecycle), changes)
+        links = {name: set(changes.get(name) or ()) - set(record.fields.get(name, ())) for name in _LINKS}
+        return self._follow_links(self._amend(record, changes | stamps, lifecycle), links)
 
     def _amend(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
         """Apply changes from now on: to the present version, and to any that are yet to take effect."""
@@ -184,6 +204,8 @@ class Writer(Memories):
                     self._amend(lesson, {"consolidated_to": record.id}, lesson.lifecycle)
         for uid in changes.get("supersedes") or ():
             old = self.find(uid)
+            if record.lifecycle != "active":
+                raise Invalid(f"data.supersedes: this memory is {record.lifecycle}, so it cannot replace another")
             if not affected(old):
                 raise Invalid("data.supersedes: a private memory cannot replace one that others can see")
             if old.lifecycle in ("active", "archived"):

@@ -75,6 +75,7 @@ class McpEndpoint:
         given = tools.DEFAULTS.get(name, {}) | {key: value for key, value in given.items() if value is not None}
         arguments = {key: given.pop(key) for key in operation.input.model_fields if key in given}
         claims = header_claims(request) | {key: given[key] for key in ("project", "session") if given.get(key)}
+        arguments |= {key: value for key, value in given.items() if key in tools.MEANINGFUL}  # to be refused
         caller, retry = request.scope["agentmem.caller"], request.headers.get("idempotency-key")
         return tools.render(operation, await invoke(self._runtime, operation, caller, claims, arguments, retry))
 

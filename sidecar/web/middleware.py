@@ -1,5 +1,7 @@
 """What every request passes through: an id, the Origin check, errors, a log line and metrics."""
 
+import asyncio
+import contextlib
 import re
 import secrets
 import time
@@ -13,6 +15,7 @@ from sidecar.memory.errors import Forbidden, Problem
 from sidecar.telemetry import REQUEST_SECONDS, REQUESTS, fault, log
 from sidecar.web.http import problem_response
 
+_DISCARD_SECONDS = 2
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _PROBES = {"/health", "/ready", "/metrics"}
 _LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
@@ -34,17 +37,34 @@ class Edge:
         request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
         structlog.contextvars.bind_contextvars(request_id=request_id)
 
+        unread = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
+
+        async def receiving() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = message.get("more_body", False)
+            return message
+
         async def sending(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
                 ours = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
                 message["headers"] = [*message.get("headers", ()), *ours]
+            elif unread and not message.get("more_body"):
+                # Answer now, then discard the rest of the request. Closing on it would reset the
+                # connection, and the client might never read why it was refused.
+                await send({**message, "more_body": True})
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_DISCARD_SECONDS):
+                        while unread:
+                            await receiving()
+                message = {"type": "http.response.body"}
             await send(message)
 
         try:
             self._check_origin(headers.get("origin"))
-            await self._app(scope, receive, sending)
+            await self._app(scope, receiving, sending)
         except Exception as error:
             if not isinstance(error, Problem):
                 log.error("request_failed", **fault(error))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -66,6 +67,8 @@ async def serve(settings: Settings) -> None:
     # First, so that a port in use is reported plainly and not from inside the task groups below.
     listener = listen(settings.host, settings.port)
     async with open_runtime(settings) as runtime, runtime.background(), application(runtime) as app:
+        gc.freeze()  # what start-up loaded is permanent, and full collections would rescan it under load
+        gc.set_threshold(20_000)
         log.info("serving", host=settings.host, port=listener.getsockname()[1], version=__version__)
         serving = asyncio.create_task(hypercorn_serve(cast(Any, app), configure(listener), shutdown_trigger=stopped))
         signalled = asyncio.ensure_future(stopped())

@@ -3,6 +3,8 @@
 from typing import Any
 
 from sidecar.memory.caller import Caller
+from sidecar.memory.filters import Filters
+from sidecar.memory.kinds import KINDS
 from sidecar.memory.values import Json, dumps
 from sidecar.operations import OPERATIONS, Operation
 
@@ -23,6 +25,13 @@ DEFAULTS: dict[str, Json] = {"session": {"format": "compact"}}
 REPLY_CHARS = 18_000
 _SHORTEST_CUT = 120
 _WHOLE = ("get", "get_state", "export_markdown")
+
+# In the wrong place these must be an error: ignoring `visibility` would publish what was meant to be private.
+MEANINGFUL = {
+    *Filters.model_fields,
+    *(name for kind in KINDS.values() for name in kind.fields.model_fields),
+    *(name for operation in OPERATIONS.values() for name in operation.input.model_fields),
+} - {"project", "session"}
 
 _CLAIMS = {
     "project": {"type": "string", "description": "Needed only if the key covers several."},

@@ -110,8 +110,8 @@ class Load:
         return sorted(self.latencies)[len(self.latencies) * percent // 100] * 1000
 
 
-def load(port: int, request: Callable[[], bytes], *, connections: int, seconds: float) -> Load:
-    """Keep one request in flight on each connection. Any reply but a 2xx stops the run.
+def load(port: int, request: Callable[[], bytes], *, connections: int, seconds: float, expect: str = "2") -> Load:
+    """Keep one request in flight on each connection. A status that does not start with `expect` stops the run.
 
     It speaks HTTP on bare streams because an HTTP client library costs more a request than the
     server does, and would be what is measured.
@@ -125,7 +125,7 @@ def load(port: int, request: Callable[[], bytes], *, connections: int, seconds: 
                 writer.write(request())
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
                 body = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
-                if not head.startswith(b"http/1.1 2"):
+                if not head.startswith(b"http/1.1 " + expect.encode()):
                     raise RuntimeError(f"The server answered {head.splitlines()[0]!r}: {body!r}")
                 latencies.append(time.perf_counter() - sent)
                 if b"connection: close" in head:
