@@ -7,7 +7,7 @@ def test_two_memories_cannot_supersede_each_other(api):
     api.store(id="one")
     api.store(id="two", supersedes=["one"])
     refused(api.memory("PATCH", "one", {"supersedes": ["two"]}), 400, "supersedes")
-    api.store(id="one", tags=["late"])
+    ok(api.post("store", {"type": "event", "data": {"id": "one", "tags": ["late"]}}))
     assert ids(api.recall()) == ["two"]
 
 
