@@ -44,6 +44,9 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     project: str | None = None
 
     embedding_model: str = DEFAULT_MODEL
+    embedding_api_url: Url | None = None
+    embedding_api_key: SecretStr | None = None
+    embedding_dimensions: int | None = Field(None, ge=1, le=16384)
 
 
 def load() -> Settings:

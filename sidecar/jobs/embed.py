@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from sidecar.jobs.kind import Effects, Services
-from sidecar.memory.passages import Span, split
+from sidecar.memory.passages import Span, telling
 from sidecar.memory.record import Record
 from sidecar.models.embedder import Embedder, ModelError
 from sidecar.search.vectors import layout, pack
 from sidecar.store import jobs, projects, vectors
 from sidecar.store.database import Tx
 from sidecar.store.jobs import Job
-from sidecar.telemetry import EMBEDDED
 
 _HEADING_CHARS = 200
 
@@ -18,7 +17,7 @@ _HEADING_CHARS = 200
 class _Slice(NamedTuple):
     record: Record
     done: bytes
-    spans: list[Span]
+    passages: list[tuple[Span, str]]
     is_last: bool
 
 
@@ -26,9 +25,9 @@ def _plan(tx: Tx, project_id: int, embedder: Embedder) -> list[_Slice]:
     slices, room = [], embedder.batch
     for record, done in vectors.owed(tx, project_id, embedder.id, embedder.batch):
         if room:
-            left = split(record.content)[len(done) // layout(embedder.dimensions).itemsize :]
+            left = telling(record.content)[len(done) // layout(embedder.dimensions).itemsize :]
             slices.append(_Slice(record, done, left[:room], len(left) <= room))
-            room -= len(slices[-1].spans)
+            room -= len(slices[-1].passages)
     return slices
 
 
@@ -40,13 +39,15 @@ async def run(services: Services, job: Job) -> Effects:
     if not slices:
         return lambda tx: None
     # Every passage carries the heading, which says what it is about.
-    texts = [f"{s.record.heading[:_HEADING_CHARS]}\n{s.record.content[a:b]}" for s in slices for a, b in s.spans]
-    found = await embedder.passages(texts)
-    EMBEDDED.inc(len(texts))
+    texts = [f"{s.record.heading[:_HEADING_CHARS]}\n{text}" for s in slices for _, text in s.passages]
+    found = await services.embeddings.passages(embedder, texts)
+    if found is None:
+        return lambda tx: jobs.enqueue(tx, job.project_id, jobs.EMBED, dedupe=jobs.EMBED)
 
     def save(tx: Tx) -> None:
         project, start = projects.lock(tx, job.project), 0
-        for record, done, spans, is_last in slices:
+        for record, done, passages, is_last in slices:
+            spans = [span for span, _ in passages]
             data = done + pack(spans, found[start : start + len(spans)])
             vectors.save(tx, project, record.digest, embedder.id, data, finished=is_last)
             start += len(spans)

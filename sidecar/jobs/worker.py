@@ -92,7 +92,7 @@ class Worker:
         return [jobs.EMBED] if self._services.embeddings.embedder else []
 
     async def embed_step(self, project_id: int | None = None) -> bool:
-        if not (embedder := self._services.embeddings.embedder):
+        if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:
             return False
         if self._model != embedder.id:
             await self._services.db.write(lambda tx: embed.queue_owed(tx, embedder.id))

@@ -1,12 +1,16 @@
 """Cuts text into passages: what is embedded as one vector, and what a snippet is taken from."""
 
 import re
+from collections import Counter
+from functools import lru_cache
 
 Span = tuple[int, int]
 
 # In UTF-8 bytes, which follow a model's tokens more closely than characters do across scripts.
 PASSAGE_BYTES = 640
 
+_MANY_PASSAGES = 5
+_DIGITS = re.compile(r"\d+")
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"[,;:]\s|[，、；]", r"\s")]
 
 
@@ -33,3 +37,24 @@ def _last_break(text: str, shortest: int, longest: int) -> int:
         if ends := [match.end() for match in pattern.finditer(text, shortest, longest)]:
             return ends[-1]
     return longest
+
+
+@lru_cache(maxsize=2)  # a long text is embedded over many slices
+def telling(text: str) -> list[tuple[Span, str]]:
+    """The passages worth embedding, each with the text to embed.
+
+    In a long log or listing, most of a passage is the same words again, which drown the one line that
+    differs. After the first, such passages keep only their other words, and are skipped if they have none.
+    """
+    spans = split(text)
+    if len(spans) < _MANY_PASSAGES:
+        return [(span, text[slice(*span)]) for span in spans]
+    words = [text[slice(*span)].split() for span in spans]
+    shapes = [[_DIGITS.sub("0", word) for word in passage] for passage in words]
+    spread = Counter(shape for passage in shapes for shape in set(passage))
+    found = [(spans[0], text[slice(*spans[0])])]
+    for span, passage, shaped in zip(spans[1:], words[1:], shapes[1:], strict=True):
+        own = [word for word, shape in zip(passage, shaped, strict=True) if 2 * spread[shape] <= len(spans)]
+        if own:
+            found.append((span, " ".join(own) if 4 * len(own) < len(passage) else text[slice(*span)]))
+    return found

@@ -41,6 +41,9 @@ STOP_WORDS = frozenset(
     yourself""".split()  # noqa: SIM905
 )
 
+# Stored among the terms of a text that ends by asking something.
+ASKS = "?"
+
 _local = threading.local()
 
 
@@ -66,6 +69,10 @@ def _analyse(run: str) -> tuple[str, ...]:
 
 
 _cached = lru_cache(maxsize=30_000)(_analyse)
+
+
+def asks(text: str) -> bool:
+    return bool(re.search(r"[?？؟](\s|$)", text[-160:]))
 
 
 def words(text: str) -> str:

@@ -12,6 +12,10 @@ Floats = NDArray[np.float32]
 class ModelError(Exception):
     """The message is safe to log and show: it never quotes a memory."""
 
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
 
 class Embedder(Protocol):
     id: str  # vectors are compared only within one id

@@ -3,17 +3,32 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Literal
+
+import numpy as np
 
 from sidecar.memory.values import Json, one_line
 from sidecar.models.embedder import Embedder, Floats, ModelError
 from sidecar.settings import Settings
-from sidecar.telemetry import EMBEDDINGS_UP, log
+from sidecar.telemetry import EMBEDDED, EMBEDDINGS_UP, log
 
 QUERY_SECONDS = 0.8
-RETRY_SECONDS = (5, 30, 120, 600)
+RETRY_SECONDS = (1, 2, 4, 8, 15, 30, 60)
+# After a query fails, searches do not wait for the embedder again for this long.
+QUERY_REST_SECONDS = 2
+
+# Models differ widely in the cosine of unrelated texts, so each is measured on these.
+_UNRELATED = (
+    "The compiler rejects the header file.",
+    "Simmer the onions until they are soft.",
+    "Who won the cup final last season?",
+    "Glaciers carved this valley long ago.",
+    "Your invoice is due at the end of the month.",
+    "She plays the cello in a string quartet.",
+)
 
 
 class Embeddings:
@@ -22,6 +37,9 @@ class Embeddings:
         self.off = settings.embedding_model.lower() == "none"
         self.embedder: Embedder | None = None
         self.error: str | None = None
+        self.unrelated = 0.0
+        self._failures = 0
+        self._no_queries_until = self._no_passages_until = 0.0
         self._tried = asyncio.Event()
         self._loader: asyncio.Task[None] | None = None
         EMBEDDINGS_UP.set_function(lambda: self.status in ("ready", "off"))
@@ -33,7 +51,7 @@ class Embeddings:
     @property
     def will_embed(self) -> bool:
         """Whether missing vectors are work in hand, rather than waiting for someone to mend a setting."""
-        return self.status in ("loading", "ready")
+        return not self.off and (self.status != "failed" or bool(self._settings.embedding_api_url))
 
     def describe(self) -> Json:
         note = f"{self.error}; search uses keywords only" if self.error else None
@@ -51,7 +69,9 @@ class Embeddings:
         pauses = iter(RETRY_SECONDS)
         while not self.embedder:
             try:
-                self.embedder = await self._open()
+                embedder = await self._open()
+                self.unrelated = await _unrelated_cosine(embedder)
+                self.embedder = embedder
                 self.error = None
                 log.info("embeddings_ready", model=self._settings.embedding_model)
             except Exception as error:
@@ -61,6 +81,11 @@ class Embeddings:
                 await asyncio.sleep(next(pauses, RETRY_SECONDS[-1]))
 
     async def _open(self) -> Embedder:
+        if url := self._settings.embedding_api_url:
+            from sidecar.models.remote import RemoteEmbedder
+
+            return await RemoteEmbedder.open(self._settings, url)
+
         def load() -> Embedder:
             from sidecar.models.local import LocalEmbedder  # half a second, and 60 MB
 
@@ -75,19 +100,46 @@ class Embeddings:
 
     async def query(self, text: str) -> Floats | None:
         """The query's vector, or None when keywords will have to do."""
-        if not self.embedder:
+        if not self.embedder or time.monotonic() < self._no_queries_until:
             return None
         try:
-            return await asyncio.wait_for(self.embedder.query(text), QUERY_SECONDS)
-        except (ModelError, TimeoutError):
-            log.warning("query_not_embedded", effect="this search used keywords only")
+            vector = await asyncio.wait_for(self.embedder.query(text), QUERY_SECONDS)
+        except (ModelError, TimeoutError) as error:
+            self._fail(str(error) or f"the embedder took over {QUERY_SECONDS} s for a query")
+            self._no_queries_until = time.monotonic() + QUERY_REST_SECONDS
             return None
+        self.error = None
+        return vector
+
+    @property
+    def resting(self) -> bool:
+        return time.monotonic() < self._no_passages_until
+
+    async def passages(self, embedder: Embedder, texts: Sequence[str]) -> Floats | None:
+        """None if the embedder is in trouble. That is no fault of these texts, so all work rests and resumes."""
+        try:
+            vectors = await embedder.passages(texts)
+        except ModelError as error:
+            self._fail(str(error))
+            pause = error.retry_after or RETRY_SECONDS[min(self._failures, len(RETRY_SECONDS) - 1)]
+            self._failures += 1
+            self._no_passages_until = time.monotonic() + pause
+            return None
+        self._failures, self.error = 0, None
+        EMBEDDED.inc(len(texts))
+        return vectors
 
     async def close(self) -> None:
         if self._loader:
             self._loader.cancel()
         if self.embedder:
             await self.embedder.close()
+
+
+async def _unrelated_cosine(embedder: Embedder) -> float:
+    vectors = await embedder.passages(_UNRELATED)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return max(float(np.median((vectors @ vectors.T)[np.triu_indices(len(vectors), 1)])), 0)
 
 
 async def _in_daemon_thread(load: Callable[[], Embedder]) -> Embedder:

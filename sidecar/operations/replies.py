@@ -71,6 +71,8 @@ class Hit(Reply):
     score: float = Field(description="Negative; lower is better.")
     relevance: float = Field(description="0 to 1, comparable between queries.")
     agent: str | None
+    project: str
+    explain: dict[str, float] | None = Field(None, description="On request: signals that add up to minus the score.")
 
 
 class State(Reply):

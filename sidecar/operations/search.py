@@ -6,7 +6,7 @@ from pydantic import Field
 
 from sidecar.memory import limits
 from sidecar.memory.filters import parse_filters
-from sidecar.memory.inputs import Input, Limit
+from sidecar.memory.inputs import Input, Limit, Share
 from sidecar.memory.kinds import KindNames
 from sidecar.memory.values import Json
 from sidecar.operations import replies
@@ -24,6 +24,8 @@ class Search(Input):
     types: KindNames | None = Field(None, description="Kinds to search; all by default.")
     filters: Json | None = Field(None, description="As for recall.")
     limit: Limit = 10
+    min_relevance: Share | None = Field(None, description="Replaces the floor below which nothing is returned.")
+    explain: bool = Field(False, description="Add each signal's share of the score.")
 
 
 async def ready_to_search(call: Call) -> None:
@@ -42,6 +44,9 @@ async def search(call: Call, args: Search) -> list[Json]:
     from sidecar.search.searcher import Request
 
     kinds = args.types or []
-    request = Request(args.query, kinds, parse_filters(args.filters, kinds), args.limit)
+    request = Request(args.query, kinds, parse_filters(args.filters, kinds), args.limit, args.min_relevance)
     await ready_to_search(call)
-    return [hit.present() for hit in await call.runtime.services.searcher.search(call.project, call.read, request)]
+    return [
+        hit.present(call.project, explain=args.explain)
+        for hit in await call.runtime.services.searcher.search(call.project, call.read, request)
+    ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from sidecar.memory.filters import Condition
 from sidecar.search.arrays import Array, Growing
+from sidecar.search.chronology import Chronology
 from sidecar.search.postings import Postings
 from sidecar.search.vectors import Vectors
 from sidecar.store import feed
@@ -35,6 +36,7 @@ class Index:
             name: defaultdict(count(1).__next__, {None: 0}) for name in feed.NAMES
         }
         self.postings = Postings()
+        self.chronology = Chronology()
         self.vectors = Vectors(dimensions)
 
     def __len__(self) -> int:
@@ -47,7 +49,7 @@ class Index:
     def nbytes(self) -> int:
         columns = sum(column.values.nbytes for column in self._columns.values())
         names = _BYTES_PER_NAME * sum(map(len, self.names.values()))
-        return _BYTES_WHEN_EMPTY + columns + names + self.postings.nbytes + self.vectors.nbytes
+        return _BYTES_WHEN_EMPTY + columns + names + self.postings.nbytes + self.vectors.nbytes + self.chronology.nbytes
 
     def mostly_ended(self, now: int) -> bool:
         return len(self) > 1000 and 2 * int(np.count_nonzero(self["valid_to"] <= now)) > len(self)
@@ -57,6 +59,7 @@ class Index:
             return
         for page in feed.changes(memories, self._change, self._model, ended=self._change >= 0):
             self._take(page)
+        self.chronology.catch_up(self["session"], self["at"])
         self._change = memories.project.change
 
     def _take(self, page: list[Row]) -> None:

@@ -1,4 +1,4 @@
-"""BM25 over the rows that one caller can see."""
+"""BM25, with statistics from the rows that one caller can see."""
 
 import math
 from dataclasses import dataclass
@@ -6,36 +6,75 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidecar.memory.terms import terms, words
-from sidecar.search.arrays import Array
+from sidecar.search.arrays import Array, best
 from sidecar.search.index import Index
 from sidecar.search.query import Query, completions
 
 K1 = 1.2
-B = 0.75
+B = 0.5
+# Candidates come from the rarest terms, up to about this many postings. Commoner ones then only add to them.
+_POSTINGS = 50_000
+# In a small project every word is rare, so coverage weighs words as if there were this many more rows.
+_UNSEEN_ROWS = 100
 
 
 @dataclass(frozen=True)
+class _Term:
+    spellings: list[str]
+    rows: Array
+    counts: Array
+    holders: int
+
+
 class Keywords:
-    scores: Array  # for every row
-    weights: dict[str, float]  # the rarity of each term that was found
+    def __init__(self, index: Index, query: Query, known: Array) -> None:
+        self._index = index
+        self._total = total = int(np.count_nonzero(known))
+        self._average = max(float(index["length"] @ known.astype(np.float32)) / max(total, 1), 1)
+        groups = [[term] for term in query.terms]
+        postings = index.postings.lookup(query.terms)
+        for prefix in query.prefixes:
+            groups.append(completions(prefix, index.postings.vocabulary))
+            postings.append(_as_one_term(index, groups[-1]))
+        self._terms = [
+            _Term(group, rows, counts, len(rows) if total == len(index) else int(np.count_nonzero(known.take(rows))))
+            for group, (rows, counts) in zip(groups, postings, strict=True)
+        ]
+        self.weights = {each: self._rarity(term) for term in self._terms if term.holders for each in term.spellings}
 
+    def _rarity(self, term: _Term) -> float:
+        return math.log(1 + (self._total - term.holders + 0.5) / (term.holders + 0.5))
 
-def match(index: Index, query: Query, known: Array) -> Keywords:
-    total = int(np.count_nonzero(known))
-    scores = np.zeros(len(index), np.float32)
-    weights: dict[str, float] = {}
-    average = max(float(index["length"].sum(where=known)) / max(total, 1), 1)
-    damping = index["length"] * np.float32(K1 * B / average) + np.float32(K1 * (1 - B))
-    groups = [([term], found) for term, found in zip(query.terms, index.postings.lookup(query.terms), strict=True)]
-    for prefix in query.prefixes:
-        group = completions(prefix, index.postings.vocabulary)
-        groups.append((group, _as_one_term(index, group)))
-    for group, (rows, counts) in groups:
-        if holders := int(np.count_nonzero(known[rows])):
-            rarity = math.log(1 + (total - holders + 0.5) / (holders + 0.5))
-            scores[rows] += rarity * (K1 + 1) * counts / (counts + damping[rows])
-            weights |= dict.fromkeys(group, rarity)
-    return Keywords(scores * known, weights)
+    def _damping(self, rows: Array) -> Array:
+        return self._index["length"].take(rows) * np.float32(K1 * B / self._average) + np.float32(K1 * (1 - B))
+
+    def candidates(self, allowed: Array, count: int) -> Array:
+        scores, spent = np.zeros(len(self._index), np.float32), 0
+        for term in sorted(self._terms, key=lambda term: term.holders):
+            spent += term.holders
+            if spent > _POSTINGS and np.count_nonzero(allowed & (scores > 0)) >= count:
+                break
+            np.add.at(scores, term.rows, term.counts / (term.counts + self._damping(term.rows)) * self._rarity(term))
+        rows = np.flatnonzero(allowed & (scores > 0))
+        return rows[best(scores[rows], count)]
+
+    def by_term(self, rows: Array) -> Array:
+        """Each term's part of each row's score."""
+        counts = np.zeros((len(self._terms), len(rows)), np.float32)
+        narrow = rows.astype(np.int32)
+        for line, term in zip(counts, self._terms, strict=True):
+            if term.holders:
+                places = term.rows.searchsorted(narrow)
+                line[:] = term.counts.take(places, mode="clip") * (term.rows.take(places, mode="clip") == narrow)
+        rarity = np.array([self._rarity(term) for term in self._terms], np.float32)
+        return np.asarray(rarity[:, None] * counts / (counts + self._damping(rows)))
+
+    def coverage(self, parts: Array, subject: set[str]) -> Array:
+        """The share of the query that each row holds, by rarity. Words that only name a cue do not count against it."""
+        weights = np.array([math.log((self._total + _UNSEEN_ROWS) / (term.holders + 1)) for term in self._terms])
+        asked = np.array([len(term.spellings) != 1 or term.spellings[0] in subject for term in self._terms], bool)
+        held = weights @ (parts > 0)
+        return np.asarray(held / np.maximum(held + (weights * asked) @ (parts == 0), 1e-9))
 
 
 def _as_one_term(index: Index, group: list[str]) -> tuple[Array, Array]:
@@ -43,7 +82,7 @@ def _as_one_term(index: Index, group: list[str]) -> tuple[Array, Array]:
     for rows, found in index.postings.lookup(group):
         counts[rows] += found
     rows = np.flatnonzero(counts)
-    return rows, counts[rows]
+    return rows.astype(np.int32), counts[rows]
 
 
 def may_hold_phrases(index: Index, query: Query) -> Array:

@@ -48,21 +48,24 @@ class Postings:
         weighted = ((text.partition("\n")[0] + " ") * (HEADING_WEIGHT - 1) + text for text in texts)
         numbered = [np.fromiter(map(number, text.split()), np.int64) for text in weighted]
         lengths = np.array([len(terms) for terms in numbered])
+        plain: Array = lengths - (HEADING_WEIGHT - 1) * np.array(
+            [len(text.partition("\n")[0].split()) for text in texts]
+        )
         if not lengths.any():
-            return lengths
+            return plain
         rows = np.repeat(np.arange(first_row, first_row + len(texts)), lengths)
         pairs, counts = np.unique(np.concatenate(numbered) << 32 | rows, return_counts=True)
         segments = self._segments
         segments.append(_Segment(pairs >> 32, pairs & 0xFFFFFFFF, np.minimum(counts, 255).astype(np.uint8)))
         while len(segments) > 1 and len(segments[-2].rows) < min(2 * len(segments[-1].rows), _FULL_SEGMENT):
             segments[-2:] = [segments[-2].merged(segments[-1])]
-        return lengths
+        return plain
 
     def lookup(self, terms: Sequence[str]) -> list[tuple[Array, Array]]:
         """Each term's rows, ascending, and counts."""
         numbers = np.array([self.vocabulary.get(term, -1) for term in terms], np.int32)
-        rows: list[list[Array]] = [[np.empty(0, np.intp)] for _ in terms]
-        counts: list[list[Array]] = [[np.empty(0, np.float32)] for _ in terms]
+        rows: list[list[Array]] = [[np.empty(0, np.int32)] for _ in terms]
+        counts: list[list[Array]] = [[np.empty(0, np.uint8)] for _ in terms]
         for segment in self._segments:
             places = np.minimum(np.searchsorted(segment.terms, numbers), len(segment.terms) - 1)
             starts, ends = segment.starts[places].tolist(), segment.starts[places + 1].tolist()

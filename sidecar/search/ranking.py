@@ -1,14 +1,51 @@
-"""Orders rows by how well they answer a query."""
+"""Orders rows by how well they answer a query. A score is the sum of named signals.
 
+A row first earns a score of its own, from words and meaning. Its company can then close part of the gap to
+a better row, but never all of it, so a neighbour does not displace the match that lifted it.
+"""
+
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from sidecar.memory import time
+from sidecar.memory.terms import ASKS
 from sidecar.search.arrays import Array, best
+from sidecar.search.company import Company
+from sidecar.search.cues import Cues
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords
+from sidecar.search.meaning import Meaning
 
-CANDIDATES = 1000
+# docs/search.md says what each is, and what it is worth.
+WEIGHTS = {
+    "keywords": 2.5,
+    "meaning": 0.45,
+    "passages": 0.15,
+    "feedback": 1.0,
+    "author": 1.0,
+    "date": 2.0,
+    "reply": 0.27,
+    "nearby_words": 0.35,
+    "session": 0.3,
+    "batch": 1.2,
+    "fragment": 0.8,
+    "importance": 0.4,
+    "confidence": 0.3,
+    "recency": 0.05,
+    "origin": 0.8,
+}
+
+_CANDIDATES = 150
+_NEAREST_PASSAGES = 600
+_SEEDS = 32
+_FEEDBACK_ROWS = 5
+_FRAGMENT_TERMS = 50  # around this length a text starts to stand on its own
+_SLIGHT_TERMS = 25
+_MOST_LIFT = 0.9
+_RECENT = 90 * time.DAY
 
 
 @dataclass(frozen=True)
@@ -16,19 +53,144 @@ class Ranking:
     """Best first."""
 
     rows: Array
+    signals: dict[str, Array]
     scores: Array
     relevance: Array
+    by_keywords_alone: Array
 
 
-def rank(index: Index, keywords: Keywords, vector: Array | None, allowed: Array) -> Ranking:
-    matching = np.flatnonzero(allowed & (keywords.scores > 0))
-    rows = matching[best(keywords.scores[matching], CANDIDATES)]
-    cosine = np.zeros(len(rows))
-    if vector is not None:
-        rows = np.union1d(rows, index.vectors.nearest(vector, allowed, CANDIDATES))
-        cosine = np.nan_to_num(index.vectors.similarity(vector, rows))
-    words = keywords.scores[rows] / max(keywords.scores[rows].max(initial=0), 1e-9)
-    scores = 0.6 * cosine + 0.3 * words
-    order = np.lexsort((-rows, -index["at"][rows], -scores))
-    order = order[scores[order] > 0]
-    return Ranking(rows[order], scores[order], np.clip(scores[order] / 0.9, 0, 1))
+class Ranker:
+    def __init__(self, index: Index, keywords: Keywords, meaning: Meaning | None, cues: Cues, known: Array) -> None:
+        self._index = index
+        self._keywords = keywords
+        self._meaning = meaning
+        self._cues = cues
+        self._known = known
+
+    def rank(self, allowed: Array, limit: int) -> Ranking:
+        count = max(_CANDIDATES, 2 * limit)
+        candidates = self._candidates(allowed, count)
+        scores = _total(self._own(candidates)[0].values())
+        candidates, seeds = candidates[best(scores, count)], candidates[best(scores, _SEEDS)]
+        company = Company.around(self._index, self._known, candidates, seeds)
+        rows = company.rows
+        signals, parts, coverage, similarity = self._own(rows)
+        signals |= self._lifts(company, signals, parts, coverage) | self._priors(rows)
+        relevance = self._relevance(company, coverage, similarity)
+        scores = _total(signals.values())
+        order = np.lexsort((-rows, -self._index["at"][rows], -scores))
+        order = order[allowed[rows[order]] & (relevance[order] > 0)]
+        ordered = {name: values[order] for name, values in signals.items()}
+        return Ranking(rows[order], ordered, scores[order], relevance[order], np.isnan(similarity[order]))
+
+    def _candidates(self, allowed: Array, count: int) -> Array:
+        found = []
+        cued = self._cues.selecting(self._index, allowed)
+        for among in (allowed,) if cued is None else (allowed, cued):
+            found.append(self._keywords.candidates(among, count))
+            if self._meaning:
+                found.append(self._index.vectors.nearest(self._meaning.query, among, max(_NEAREST_PASSAGES, count)))
+        if cued is not None:
+            found.append(np.flatnonzero(cued)[-count:])
+        return np.unique(np.concatenate(found))
+
+    def _own(self, rows: Array) -> tuple[dict[str, Array], Array, Array, Array]:
+        parts = self._keywords.by_term(rows)
+        parts /= max(parts.sum(axis=0).max(initial=0), 1e-9)
+        coverage = self._keywords.coverage(parts, self._cues.subject)
+        signals = {
+            "keywords": parts.sum(axis=0, dtype=float),
+            "author": self._cues.by_author(self._index, rows),
+            "date": self._cues.in_period(self._index, rows),
+        }
+        similarity = np.full(len(rows), np.nan)
+        if self._meaning:
+            similarity, standard = self._meaning.of(rows)
+            # Until its vector arrives, a row is as close in meaning as its words suggest.
+            signals["meaning"] = np.where(np.isnan(standard), 5 * coverage, standard)
+            # The best of many passages is high by chance alone.
+            signals["passages"] = -np.log(np.maximum(self._index.vectors.count.values[rows], 1))
+        return _weighted(signals), parts, coverage, similarity
+
+    def _lifts(self, company: Company, own: dict[str, Array], parts: Array, coverage: Array) -> dict[str, Array]:
+        rows = company.rows
+        match = np.maximum(_total(values for name, values in own.items() if name not in ("author", "date")), 0)
+        leader = company.leaders(match)
+        gap = match[leader] - match
+        length = np.maximum(self._index["length"][rows], 1)
+        # Only a fragment leans on its neighbours. A note that stands on its own would be misjudged by them.
+        leaning = company.in_session / (1 + (length / _FRAGMENT_TERMS) ** 3)
+        beside = np.maximum.reduce([company.shifted(parts, steps) for steps in (-2, -1, 1, 2)])
+        has_neighbour = company.follows | np.roll(company.follows, -1)
+        signals = {
+            "reply": leaning * np.maximum(company.shifted(match, 1) - match, 0) * (1 + self._answers(company)),
+            "nearby_words": WEIGHTS["keywords"] * leaning * np.maximum(beside - parts, 0).sum(axis=0),
+            "session": gap * (leaning + (company.in_session - leaning) / 3),
+            "fragment": company.in_session
+            * has_neighbour
+            * (1 - coverage**2)
+            * np.log(length / _SLIGHT_TERMS).clip(-2, 0),
+        }
+        kinship = 0.5 * (coverage > 0)
+        if self._meaning and len(rows):
+            directions = self._meaning.directions(rows)
+            kinship = (4 * np.einsum("ij,ij->i", directions, directions[leader])).clip(0, 1)
+            # What resembles the best hits is likely on the subject, in words that the query lacks.
+            total = _total(own.values())
+            top = best(total, _FEEDBACK_ROWS)
+            trust = np.exp(1.5 * (total[top] - total.max()))
+            likeness = directions @ (trust / trust.sum() @ directions[top]).astype(np.float32)
+            signals["feedback"] = np.where(directions.any(axis=1), likeness, coverage)
+        # Records stored together are often one piece of work: the more so, the fewer and the more alike they are.
+        share = np.minimum(WEIGHTS["batch"] * kinship / np.sqrt(1 + company.sizes() / 8), _MOST_LIFT)
+        lifts = _weighted(signals) | {"batch": ~company.in_session * gap * share}
+        names = ("reply", "nearby_words", "session")
+        scale = np.minimum(1, _MOST_LIFT * gap / np.maximum(_total(lifts[name] for name in names), 1e-9))
+        return lifts | {name: lifts[name] * scale for name in names}
+
+    def _answers(self, company: Company) -> Array:
+        """Whether each row comes straight after a question in its session."""
+        [(asking, _)] = self._index.postings.lookup([ASKS])
+        return np.asarray(company.in_session & company.shifted(np.isin(company.rows, asking), 1))
+
+    def _priors(self, rows: Array) -> dict[str, Array]:
+        index = self._index
+        at, origin, origins = index["at"][rows], index["origin"][rows], index.names["origin"]
+        return _weighted(
+            {
+                "importance": index["importance"][rows] - 0.5,
+                "confidence": np.nan_to_num(index["confidence"][rows] - 0.8),
+                # From the newest row rather than from now, so that a score does not drift.
+                "recency": np.exp((at - at.max(initial=0)) / _RECENT),
+                "origin": -1.0 * (origin == origins.get("captured")) - 0.5 * (origin == origins.get("derived")),
+            }
+        )
+
+    def _relevance(self, company: Company, coverage: Array, similarity: Array) -> Array:
+        """The chance-like sum of the evidence. Unlike a score, it does not depend on the other rows."""
+        by_words = np.where(np.isnan(similarity), 0.9 * coverage, 0.7 * coverage**2.5)
+        relevance = 1 - (1 - np.nan_to_num(similarity)) * (1 - by_words)
+        relevance = 1 - (1 - relevance) * (1 - 0.2 * self._cues.by_author(self._index, company.rows) * (relevance > 0))
+        if self._cues.periods and len(self._cues.subject) <= 1:  # "what happened yesterday" asks for the day itself
+            inside = self._cues.in_period(self._index, company.rows) == 1
+            relevance = np.maximum(relevance, 0.4 * inside)
+        return np.asarray(np.maximum(relevance, 0.7 * self._answers(company) * company.shifted(relevance, 1)))
+
+
+def _total(signals: Iterable[Array]) -> Array:
+    return np.asarray(sum(signals))
+
+
+def _weighted(signals: dict[str, Array]) -> dict[str, Array]:
+    return {name: WEIGHTS[name] * values.astype(float) for name, values in signals.items()}
+
+
+def worth_showing(ranking: Ranking, rows_searched: int, min_relevance: float | None) -> Array:
+    """Nothing, unless something beats what chance gives among this many rows; then whatever is not far below."""
+    if min_relevance is not None:
+        return np.asarray(ranking.relevance.round(3) >= min_relevance)
+    floor = min(0.16 + 0.048 * math.log10(max(rows_searched, 1)), 0.38)
+    top = ranking.relevance.max(initial=0)
+    judged = (top >= floor) & (ranking.relevance >= max(0.5 * floor, 0.3 * top))
+    # Without a vector there is no telling a chance word from a real match, so any word counts.
+    return np.asarray(judged | ranking.by_keywords_alone)

@@ -3,21 +3,23 @@
 import asyncio
 import threading
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from sidecar.memory.filters import Condition, Filters
-from sidecar.memory.kinds import STORED
-from sidecar.memory.record import Record
-from sidecar.memory.values import Json, one_line
 from sidecar.models.embeddings import Embeddings
-from sidecar.search import keywords
 from sidecar.search.arrays import Array
+from sidecar.search.cues import Cues
+from sidecar.search.hits import Hit, choose
 from sidecar.search.index import Index
+from sidecar.search.keywords import Keywords, may_hold_phrases
+from sidecar.search.meaning import Meaning
 from sidecar.search.query import Query
-from sidecar.search.ranking import Ranking, rank
+from sidecar.search.ranking import Ranker, worth_showing
 from sidecar.search.snippets import snippet
 from sidecar.store.memories import Memories
 from sidecar.telemetry import SEARCH_CACHE_BYTES, SEARCHES
@@ -31,29 +33,7 @@ class Request:
     kinds: list[str]
     filters: Filters
     limit: int
-
-
-@dataclass(frozen=True)
-class Hit:
-    record: Record
-    snippet: str
-    score: float
-    relevance: float
-
-    def present(self) -> Json:
-        record = self.record
-        date = "timestamp" if STORED[record.kind].clock == "timestamp" else "updated_at"
-        return {
-            "type": record.kind,
-            "id": record.id,
-            "title": one_line(record.title, 300),
-            "snippet": self.snippet,
-            "score": -max(round(self.score, 4), 0.0001),
-            "relevance": round(self.relevance, 3),
-            date: record.fields[date],
-            "uid": record.uid,
-            "agent": record.fields.get("agent"),
-        }
+    min_relevance: float | None = None
 
 
 class Searcher:
@@ -66,10 +46,19 @@ class Searcher:
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def search(self, project: str, read: Read, request: Request) -> list[Hit]:
-        query = Query.parse(request.query)
+        def read_cues(memories: Memories, index: Index) -> Cues:
+            return Cues.read(request.query, index, _known(memories, index, request), memories.now)
+
+        cues: Cues = await self.using(project, read, read_cues)
         has_words = any(character.isalnum() for character in request.query)
-        vector = await self._embeddings.query(request.query) if has_words else None
-        hits: list[Hit] = await self.using(project, read, lambda m, index: _search(m, index, query, vector, request))
+        vector = await self._embeddings.query(cues.to_embed) if has_words else None
+
+        def find(memories: Memories, index: Index) -> list[Hit]:
+            known = _known(memories, index, request)
+            meaning = None if vector is None else Meaning(index, vector, self._embeddings.unrelated, known)
+            return _search(memories, index, known, meaning, cues, request)
+
+        hits: list[Hit] = await self.using(project, read, find)
         SEARCHES.labels("keywords" if vector is None else "hybrid", "yes" if hits else "no").inc()
         return hits
 
@@ -111,30 +100,27 @@ class Searcher:
             SEARCH_CACHE_BYTES.set(self._held)
 
 
-def _search(memories: Memories, index: Index, query: Query, vector: Array | None, request: Request) -> list[Hit]:
-    conditions = request.filters.conditions(request.kinds, memories.now)
+def _known(memories: Memories, index: Index, request: Request) -> Array:
     lifecycles = Condition("lifecycle", "in", ["active", *(request.filters.lifecycle or [])])
-    known = index.holding(memories) & index.meeting(memories, [lifecycles])
-    allowed = known & index.meeting(memories, conditions)
+    return np.asarray(index.holding(memories) & index.meeting(memories, [lifecycles]))
+
+
+def _search(
+    memories: Memories, index: Index, known: Array, meaning: Meaning | None, cues: Cues, request: Request
+) -> list[Hit]:
+    query = Query.parse(request.query)
+    allowed = known & index.meeting(memories, request.filters.conditions(request.kinds, memories.now))
     if query.phrases:
-        allowed &= keywords.may_hold_phrases(index, query)
+        allowed &= may_hold_phrases(index, query)
     if not allowed.any():
         return []
-    matched = keywords.match(index, query, known)
-    ranking = rank(index, matched, vector, allowed)
-    hits: list[Hit] = []
-    for place, record in _records(memories, index, ranking, request.limit):
-        if query.has_phrases(f"{record.heading}\n{record.content}"):
-            cosines = [] if vector is None else index.vectors.passages(vector, ranking.rows[place])
-            text = snippet(record.content, matched.weights, cosines)
-            hits.append(Hit(record, text, float(ranking.scores[place]), float(ranking.relevance[place])))
-            if len(hits) == request.limit:
-                break
+    keywords = Keywords(index, query, known)
+    # Many rows with a phrase's words lack the phrase, so more of them are ranked.
+    ranking = Ranker(index, keywords, meaning, cues, known).rank(allowed, request.limit + 1000 * bool(query.phrases))
+    least = 0 if query.phrases and request.min_relevance is None else request.min_relevance
+    shown = worth_showing(ranking, int(np.count_nonzero(allowed)), least)
+    hits = choose(memories, index, ranking, shown, query, request.limit)
+    for hit in hits:
+        cosines = index.vectors.passages(meaning.query, hit.row) if meaning else []
+        hit.snippet = snippet(hit.record.content, keywords.weights, cosines)
     return hits
-
-
-def _records(memories: Memories, index: Index, ranking: Ranking, page: int) -> Iterator[tuple[int, Record]]:
-    for start in range(0, len(ranking.rows), page):
-        seqs = index["seq"][ranking.rows[start : start + page]].tolist()
-        places = {seq: start + offset for offset, seq in enumerate(seqs)}
-        yield from ((places[record.seq], record) for record in memories.by_seq(seqs))

@@ -3,7 +3,7 @@
 Each is kept as int8 with a scale. A large index first compares sign bits, then rescores the closest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ def layout(dimensions: int) -> np.dtype[Any]:
     return np.dtype([("span", "<i4", 2), ("scale", "<f4"), ("values", "i1", dimensions)])
 
 
-def quantise(vectors: Array) -> tuple[Array, Array]:
+def _quantise(vectors: Array) -> tuple[Array, Array]:
     peak = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), 1e-12)
     values = np.rint(vectors * (127 / peak)).astype(np.float32)
     return values, 1 / np.maximum(np.linalg.norm(values, axis=-1), 1)
@@ -26,7 +26,7 @@ def quantise(vectors: Array) -> tuple[Array, Array]:
 def pack(spans: Sequence[Span], vectors: Array) -> bytes:
     packed = np.empty(len(spans), layout(vectors.shape[1]))
     packed["span"] = spans
-    packed["values"], packed["scale"] = quantise(vectors)
+    packed["values"], packed["scale"] = _quantise(vectors)
     return packed.tobytes()
 
 
@@ -38,7 +38,7 @@ def _words(bits: Array) -> Array:
 class Vectors:
     """Passages of the index's rows. A row's passages are adjacent."""
 
-    _BLOCK = 8192
+    _BLOCK = 256  # small enough to stay in the processor's cache
 
     def __init__(self, dimensions: int) -> None:
         self._layout = layout(dimensions)
@@ -73,7 +73,7 @@ class Vectors:
         if len(rows) <= count:
             return rows[allowed[rows]]
         # A query's small components say little, and their signs are mostly noise.
-        signs, telling = _words(np.stack([query > 0, np.abs(query) >= np.quantile(np.abs(query), 0.4)]))
+        signs, telling = _words(np.stack([query > 0, np.abs(query) >= np.sort(np.abs(query))[len(query) * 2 // 5]]))
         distance = np.zeros(len(rows), np.int16)
         differing = np.empty(len(rows), np.uint64)
         for column, sign, mask in zip(self._signs, signs, telling, strict=True):
@@ -86,28 +86,36 @@ class Vectors:
         bar = min(np.partition(distance, count)[count], far - 1)
         return rows[np.flatnonzero(distance <= bar)]
 
-    def _cosines(self, query: Array, passages: Array) -> Array:
-        # Whole numbers add up exactly in float32, so a score does not depend on its place in the matrix.
-        values, scale = quantise(query)
-        cosines = np.empty(len(passages), np.float32)
+    def _dots(self, passages: Array, others: Array) -> Array:
+        dots = np.empty((len(passages), others.shape[1]), np.float32)
         for start in range(0, len(passages), self._BLOCK):
             block = self._passages.values.take(passages[start : start + self._BLOCK])
-            cosines[start : start + self._BLOCK] = block["values"].astype(np.float32) @ values * block["scale"]
-        return cosines * np.float32(scale)
+            dots[start : start + self._BLOCK] = block["values"].astype(np.float32) @ others * block["scale"][:, None]
+        return dots
 
-    def similarity(self, query: Array, rows: Array) -> Array:
-        """The cosine of each row's best passage; NaN for a row that has none yet."""
-        found = np.full(len(rows), np.nan, np.float32)
+    def best_passage(self, rows: Array, others: Array, measure: Callable[[Array], Array]) -> Array:
+        """`measure` maps passages' products with the columns of `others` to scores. Return each row's highest.
+
+        A row that has no vector yet gets NaN.
+        """
+        found = np.full((len(rows), others.shape[1]), np.nan, np.float32)
         embedded = np.flatnonzero(self.count.values[rows])
         if len(embedded):
             counts = self.count.values[rows[embedded]]
             starts = np.cumsum(counts) - counts
             passages = np.repeat(self.first.values[rows[embedded]] - starts, counts) + np.arange(counts.sum())
-            found[embedded] = np.maximum.reduceat(self._cosines(query, passages), starts)
+            found[embedded] = np.maximum.reduceat(measure(self._dots(passages, others)), starts)
         return found
+
+    def openings(self, rows: Array) -> Array:
+        """The unit vector of each row's first passage; zero for a row that has none."""
+        if not len(self._passages):
+            return np.zeros((len(rows), self._layout["values"].shape[0]), np.float32)
+        block = self._passages.values.take(self.first.values[rows])
+        return np.asarray(block["values"] * (block["scale"] * (self.count.values[rows] > 0))[:, None])
 
     def passages(self, query: Array, row: int) -> list[tuple[Span, float]]:
         """A row's passages, each with its cosine."""
         passages = self.first.values[row] + np.arange(self.count.values[row])
-        spans = self._passages.values["span"][passages].tolist()
-        return [((a, b), c) for (a, b), c in zip(spans, self._cosines(query, passages).tolist(), strict=True)]
+        spans, cosines = self._passages.values["span"][passages], self._dots(passages, query[:, None])[:, 0]
+        return [((a, b), c) for (a, b), c in zip(spans.tolist(), cosines.tolist(), strict=True)]

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from sidecar.memory.kinds import STATE
 from sidecar.memory.record import COMMON_DEFAULTS, Record
-from sidecar.memory.terms import terms
+from sidecar.memory.terms import ASKS, asks, terms
 from sidecar.memory.values import dumps
 from sidecar.store import jobs
 from sidecar.store.database import Row, Tx, slots
@@ -28,7 +28,7 @@ def read_record(row: Row) -> Record:
 def _keywords(record: Record) -> str:
     """The heading's terms on the first line, and the rest on the second."""
     rest = " ".join([record.content, *record.fields.get("tags", []), *record.paths])
-    return f"{' '.join(terms(record.heading))}\n{' '.join(terms(rest))}"
+    return f"{' '.join(terms(record.heading))}\n{' '.join(terms(rest))} {ASKS * asks(record.content)}"
 
 
 class Timeline:

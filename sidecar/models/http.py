@@ -1,0 +1,48 @@
+"""Calling an OpenAI-compatible endpoint. Errors never repeat its reply, which may quote the request."""
+
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx2
+from pydantic import SecretStr
+
+from sidecar.memory import time
+from sidecar.memory.values import Json
+from sidecar.models.embedder import ModelError
+
+_LONGEST_WAIT = 3600
+
+
+class Rejected(ModelError):
+    """The endpoint works, but will not take this input."""
+
+
+def client_for(url: str, key: SecretStr | None, headers: Mapping[str, str], seconds: float) -> httpx2.AsyncClient:
+    bearer = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+    return httpx2.AsyncClient(base_url=url, headers={**bearer, **headers}, timeout=httpx2.Timeout(seconds, connect=5))
+
+
+async def post(client: httpx2.AsyncClient, path: str, body: Json) -> Any:
+    try:
+        response = await client.post(path, json=body)
+    except httpx2.HTTPError as error:
+        raise ModelError(f"no answer from the endpoint at {client.base_url.host} ({type(error).__name__})") from None
+    if not response.is_success:
+        hint = {401: "; check its key", 404: "; check its URL (ending /v1) and model"}.get(response.status_code, "")
+        kind = Rejected if response.status_code in (400, 413, 422) else ModelError
+        raise kind(f"the endpoint answered HTTP {response.status_code}{hint}", _retry_after(response))
+    try:
+        return response.json()
+    except ValueError:
+        raise ModelError("the endpoint's reply is not JSON") from None
+
+
+def _retry_after(response: httpx2.Response) -> float | None:
+    value = response.headers.get("retry-after", "").strip()
+    try:
+        if value.replace(".", "", 1).isdecimal():
+            return min(float(value), _LONGEST_WAIT)
+        return min(max(time.from_datetime(parsedate_to_datetime(value)) - time.now(), 0) / 1000, _LONGEST_WAIT)
+    except ValueError:
+        return None

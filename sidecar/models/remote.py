@@ -1,0 +1,68 @@
+"""Embeddings from an OpenAI-compatible endpoint."""
+
+from collections.abc import Sequence
+
+import httpx2
+import numpy as np
+
+from sidecar.memory.values import Json
+from sidecar.models.embedder import Floats, ModelError
+from sidecar.models.http import Rejected, client_for, post
+from sidecar.settings import Settings
+
+QUERY_CHARS = 1000
+
+
+class RemoteEmbedder:
+    batch = 64
+
+    def __init__(self, settings: Settings, client: httpx2.AsyncClient) -> None:
+        self._client = client
+        self._request: Json = {"model": settings.embedding_model, "encoding_format": "float"}
+        if settings.embedding_dimensions:
+            self._request["dimensions"] = settings.embedding_dimensions
+        self.id = ""
+        self.dimensions = settings.embedding_dimensions or 0
+
+    @classmethod
+    async def open(cls, settings: Settings, url: str) -> "RemoteEmbedder":
+        embedder = cls(settings, client_for(url, settings.embedding_api_key, {}, seconds=30))
+        try:
+            embedder.dimensions = len(await embedder.query("size"))
+        except BaseException:
+            await embedder.close()
+            raise
+        embedder.id = f"api:{settings.embedding_model}:{embedder.dimensions}"
+        return embedder
+
+    async def _embed(self, texts: Sequence[str]) -> Floats:
+        reply = await post(self._client, "/embeddings", self._request | {"input": list(texts)})
+        try:
+            items = sorted(reply["data"], key=lambda item: item.get("index", 0))
+            vectors = np.array([item["embedding"] for item in items], np.float32)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise ModelError("the endpoint's reply holds no embeddings") from None
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+            raise ModelError("the endpoint did not return one vector of numbers for each text")
+        if self.dimensions and vectors.shape[1] != self.dimensions:
+            raise ModelError(
+                f"the endpoint returns {vectors.shape[1]} dimensions, not {self.dimensions}; "
+                "check AGENTMEM_EMBEDDING_DIMENSIONS and restart"
+            )
+        return vectors
+
+    async def query(self, text: str) -> Floats:
+        return np.asarray((await self._embed([text[:QUERY_CHARS]]))[0])
+
+    async def passages(self, texts: Sequence[str]) -> Floats:
+        try:
+            return await self._embed(texts)
+        except Rejected:
+            if len(texts) > 1:
+                half = len(texts) // 2
+                return np.concatenate([await self.passages(texts[:half]), await self.passages(texts[half:])])
+            # If the endpoint takes other text, this one alone goes without meaning rather than block the rest.
+            return np.zeros_like(await self._embed(["size"]))
+
+    async def close(self) -> None:
+        await self._client.aclose()

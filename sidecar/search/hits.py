@@ -1,0 +1,123 @@
+"""Turns a ranking into hits. What needs the text itself happens here: phrases, copies and snippets."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sidecar.memory.kinds import STORED
+from sidecar.memory.record import Record
+from sidecar.memory.terms import terms
+from sidecar.memory.values import Json, one_line
+from sidecar.search.arrays import Array
+from sidecar.search.index import Index
+from sidecar.search.query import Query
+from sidecar.search.ranking import Ranking
+from sidecar.store.memories import Memories
+
+COPY_OVERLAP = 0.75
+COPIES_SHOWN = 2
+_RESTATEMENT_OVERLAP = 0.45
+SAME_MATCH = 0.6  # scores this close, for the same words, differ only by the model's noise
+_COMPARED_CHARS = 1500
+_COMPARED_HITS = 40
+_PRIORS = ("importance", "confidence", "recency", "origin", "date", "author")
+
+
+@dataclass
+class Hit:
+    record: Record
+    row: int
+    relevance: float
+    signals: dict[str, float]
+    snippet: str = ""
+    terms: frozenset[str] = field(init=False)
+    wording: frozenset[str] = field(init=False)  # without numbers and ids, by which copies differ
+
+    def __post_init__(self) -> None:
+        self.terms = frozenset(terms(f"{self.record.heading} {self.record.content[:_COMPARED_CHARS]}"))
+        self.wording = frozenset(filter(str.isalpha, self.terms))
+
+    @property
+    def score(self) -> float:
+        return sum(self.signals.values())
+
+    @property
+    def match(self) -> float:
+        return self.score - sum(self.signals[name] for name in _PRIORS)
+
+    def overlap(self, other: "Hit") -> float:
+        common = len(self.wording & other.wording)
+        return common and common / (len(self.wording) + len(other.wording) - common)
+
+    def present(self, project: str, *, explain: bool) -> Json:
+        record = self.record
+        date = "timestamp" if STORED[record.kind].clock == "timestamp" else "updated_at"
+        shown = {
+            "type": record.kind,
+            "id": record.id,
+            "title": one_line(record.title, 300),
+            "snippet": self.snippet,
+            "score": -max(round(self.score, 4), 0.0001),
+            "relevance": round(self.relevance, 3),
+            date: record.fields[date],
+            "uid": record.uid,
+            "agent": record.fields.get("agent"),
+            "project": project,
+        }
+        shares = {name: round(value, 4) for name, value in self.signals.items() if round(value, 4)}
+        return shown | {"explain": shares} if explain else shown
+
+
+def choose(memories: Memories, index: Index, ranking: Ranking, shown: Array, query: Query, limit: int) -> list[Hit]:
+    hits: list[Hit] = []
+    families: list[list[Hit]] = []
+    # A few more than asked for, in case a newer restatement lies just below the cut.
+    wanted, room = limit + 3, limit + 3
+    for hit in _read(memories, index, ranking, np.flatnonzero(shown), wanted):
+        if not query.has_phrases(f"{hit.record.heading}\n{hit.record.content}" if query.phrases else ""):
+            continue
+        hits.append(hit)
+        family = next((each for each in families[:_COMPARED_HITS] if hit.overlap(each[0]) >= COPY_OVERLAP), [])
+        if not family:
+            families.append(family)
+        family.append(hit)
+        room -= len(family) <= COPIES_SHOWN
+        if not room:
+            break
+    _prefer_newer(hits[:_COMPARED_HITS], frozenset(query.terms))
+    for family in families:
+        for copy in sorted(family, key=_order)[COPIES_SHOWN:]:
+            copy.signals["copy"] = -0.75 * max(copy.score, 0)
+    return sorted(hits, key=_order)[:limit]
+
+
+def _order(hit: Hit) -> tuple[float, int, int]:
+    return -round(hit.score, 6), -hit.record.at, -hit.row
+
+
+def _prefer_newer(hits: list[Hit], asked: frozenset[str]) -> None:
+    """Of two wordings of one statement, the newer matches at least as well as the older."""
+    matches = [hit.match for hit in hits]
+    found = [hit.terms & asked for hit in hits]
+    for new, new_match, new_found in zip(hits, matches, found, strict=True):
+        for old, old_match, old_found in zip(hits, matches, found, strict=True):
+            behind = old_match - new_match
+            if (
+                new.signals.get("newer", 0) < behind < SAME_MATCH
+                and new_found == old_found
+                and (new.record.at, new.row) > (old.record.at, old.row)
+                and new.overlap(old) >= _RESTATEMENT_OVERLAP
+            ):
+                new.signals["newer"] = behind
+
+
+def _read(memories: Memories, index: Index, ranking: Ranking, places: Array, page: int) -> Iterator[Hit]:
+    for start in range(0, len(places), page):
+        chunk = places[start : start + page]
+        seqs = index["seq"][ranking.rows[chunk]].tolist()
+        place_of = dict(zip(seqs, chunk.tolist(), strict=True))
+        for record in memories.by_seq(seqs):
+            place = place_of[record.seq]
+            signals = {name: values.item(place) for name, values in ranking.signals.items()}
+            yield Hit(record, ranking.rows.item(place), ranking.relevance.item(place), signals)

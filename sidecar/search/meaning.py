@@ -1,0 +1,53 @@
+"""Closeness in meaning, measured against what is usual in the project."""
+
+import numpy as np
+
+from sidecar.search.arrays import Array
+from sidecar.search.index import Index
+
+_SAMPLE = 192
+# A small project says little about what is usual, so it is mixed with this many ordinary rows.
+_PRIOR_ROWS = 30
+_PRIOR_SPREAD = 0.09
+_UNCENTRED_SHARE = 0.25
+
+
+class Meaning:
+    def __init__(self, index: Index, query: Array, unrelated: float, known: Array) -> None:
+        """`unrelated` is the cosine that this model gives to texts with nothing in common."""
+        self._vectors = index.vectors
+        self._unrelated = unrelated
+        self.query = query / max(float(np.linalg.norm(query)), 1e-9)
+        embedded = np.flatnonzero(known & (index.vectors.count.values > 0))
+        sample = embedded[:: -(-len(embedded) // _SAMPLE) or 1]
+        trust = len(embedded) / (len(embedded) + _PRIOR_ROWS)
+        # Everything in a project is about that project. Taking its centre away leaves what tells rows apart.
+        self._centre = index.vectors.openings(sample).sum(axis=0) * np.float32(trust / max(len(sample), 1))
+        usual = np.nan_to_num(self._closeness(sample)[1]) if len(sample) else np.zeros(1)
+        self._mean = trust * usual.mean()
+        self._spread = np.sqrt(trust * usual.var() + (1 - trust) * _PRIOR_SPREAD**2)
+
+    def _closeness(self, rows: Array) -> tuple[Array, Array]:
+        query, centre = self.query, self._centre
+        toward, size = float(query @ centre), float(centre @ centre)
+
+        def both(dots: Array) -> Array:
+            lengths = np.sqrt(np.maximum((1 - 2 * dots[:, 1] + size) * (1 - 2 * toward + size), 1e-6))
+            centred = (dots[:, 0] - dots[:, 1] - toward + size) / lengths
+            plain = (dots[:, 0] - self._unrelated) / max(1 - self._unrelated, 0.05)
+            return np.stack([plain, centred + _UNCENTRED_SHARE * (plain - centred)], axis=1)
+
+        found = self._vectors.best_passage(rows, np.stack([query, centre], axis=1), both)
+        return found[:, 0], found[:, 1]
+
+    def of(self, rows: Array) -> tuple[Array, Array]:
+        """Each row's similarity from 0 to 1, and its standard score. NaN where it has no vector yet."""
+        plain, mixed = self._closeness(rows)
+        return plain.clip(0, 1), (mixed - self._mean) / self._spread
+
+    def directions(self, rows: Array) -> Array:
+        """Centred unit vectors, for comparing rows with each other. Zero where there is none."""
+        centred = self._vectors.openings(rows) - self._centre
+        lengths = np.maximum(np.sqrt(np.einsum("ij,ij->i", centred, centred)), 1e-6)
+        centred *= ((self._vectors.count.values[rows] > 0) / lengths)[:, None]
+        return np.asarray(centred)
