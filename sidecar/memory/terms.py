@@ -7,8 +7,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import Stemmer
 
@@ -30,6 +29,7 @@ _JOINTS = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<
 _NUMBERED = re.compile(r"([a-z]{3,})(\d+)|(\d+)([a-z]{2,})")
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+)", re.IGNORECASE)
 _LONGEST = 100
+_MOST_REMEMBERED = 30_000
 
 # English function words: too common to tell memories apart, and the longest postings to scan.
 STOP_WORDS = frozenset(
@@ -60,15 +60,23 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).translate(_LOOKALIKES)
 
 
+class _Analysed(dict[str, tuple[str, ...]]):
+    """The terms of each run of text between spaces. A plain dict, as this is the hottest look-up of all."""
+
+    def __missing__(self, run: str) -> tuple[str, ...]:
+        found = tuple(term for token in _TOKEN.findall(fold(run)) for term in _expand(token))
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        if len(run) <= _LONGEST:
+            self[run] = found
+        return found
+
+
+_analysed = _Analysed()
+
+
 def terms(text: str) -> list[str]:
-    return [term for run in text.split() for term in (_cached(run) if len(run) <= _LONGEST else _analyse(run))]
-
-
-def _analyse(run: str) -> tuple[str, ...]:
-    return tuple(term for token in _TOKEN.findall(fold(run)) for term in _expand(token))
-
-
-_cached = lru_cache(maxsize=30_000)(_analyse)
+    return list(chain.from_iterable(map(_analysed.__getitem__, text.split())))
 
 
 def asks(text: str) -> bool:

@@ -100,7 +100,7 @@ class Embeddings:
 
     async def query(self, text: str) -> Floats | None:
         """The query's vector, or None when keywords will have to do."""
-        if not self.embedder or time.monotonic() < self._no_queries_until:
+        if not self.embedder or time.monotonic() < self._no_queries_until or not any(map(str.isalnum, text)):
             return None
         try:
             vector = await asyncio.wait_for(self.embedder.query(text), QUERY_SECONDS)

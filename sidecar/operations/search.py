@@ -41,7 +41,7 @@ async def search(call: Call, args: Search) -> list[Json]:
     """Find what the team already knows, by meaning and by keyword. Use before deciding something, touching
     unfamiliar code or debugging an error, and before storing, to avoid a repeat. Hits are snippets, best
     first; get reads one in full."""
-    from sidecar.search.searcher import Request
+    from sidecar.search.search import Request
 
     kinds = args.types or []
     request = Request(args.query, kinds, parse_filters(args.filters, kinds), args.limit, args.min_relevance)

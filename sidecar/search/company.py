@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidecar.memory import time
-from sidecar.search.arrays import Array
+from sidecar.search.arrays import Array, distinct
 from sidecar.search.index import Index
 
 REACH = 12
@@ -23,17 +23,19 @@ class Company:
 
     @classmethod
     def around(cls, index: Index, known: Array, candidates: Array, seeds: Array) -> "Company":
-        """The candidates, with the rows on either side of the seeds."""
+        """The candidates, with the rows of their groups on either side of the seeds."""
         order, place = index.chronology.order, index.chronology.place
         beside = (place[seeds][:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(order) - 1)
-        places = np.union1d(beside, place[candidates])
+        places = distinct(np.append(beside, place[candidates]))
         run = np.cumsum(np.diff(places, prepend=-2) > 1)
         seen = known[order[places]]
         rows, run = order[places[seen]], run[seen]
         session, at = index["session"][rows], index["at"][rows]
         same_session, adjacent = np.diff(session, prepend=-1) == 0, np.diff(run, prepend=-1) == 0
         together = same_session & ((session > 0) | (adjacent & (np.diff(at, prepend=0) <= BATCH_GAP)))
-        return cls(rows, session > 0, np.cumsum(~together) - 1, together & adjacent)
+        group = np.cumsum(~together)
+        kept = np.isin(group, group[np.isin(rows, candidates, kind="table")], kind="table")
+        return cls(rows[kept], session[kept] > 0, np.cumsum(~together[kept]) - 1, (together & adjacent)[kept])
 
     def shifted(self, values: Array, steps: int) -> Array:
         """For each row, the value of the row `steps` before it (after it, if negative), or 0."""

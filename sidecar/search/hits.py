@@ -1,25 +1,26 @@
 """Turns a ranking into hits. What needs the text itself happens here: phrases, copies and snippets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sidecar.memory.kinds import STORED
 from sidecar.memory.record import Record
-from sidecar.memory.terms import terms
 from sidecar.memory.values import Json, one_line
 from sidecar.search.arrays import Array
 from sidecar.search.index import Index
 from sidecar.search.query import Query
 from sidecar.search.ranking import Ranking
+from sidecar.store import feed
 from sidecar.store.memories import Memories
 
 COPY_OVERLAP = 0.75
 COPIES_SHOWN = 2
 _RESTATEMENT_OVERLAP = 0.45
 SAME_MATCH = 0.6  # scores this close, for the same words, differ only by the model's noise
-_COMPARED_CHARS = 1500
+_COMPARED_CHARS = 5000
 _COMPARED_HITS = 40
 _PRIORS = ("importance", "confidence", "recency", "origin", "date", "author")
 
@@ -30,13 +31,13 @@ class Hit:
     row: int
     relevance: float
     signals: dict[str, float]
+    terms: frozenset[str]
     snippet: str = ""
-    terms: frozenset[str] = field(init=False)
-    wording: frozenset[str] = field(init=False)  # without numbers and ids, by which copies differ
 
-    def __post_init__(self) -> None:
-        self.terms = frozenset(terms(f"{self.record.heading} {self.record.content[:_COMPARED_CHARS]}"))
-        self.wording = frozenset(filter(str.isalpha, self.terms))
+    @cached_property
+    def wording(self) -> frozenset[str]:
+        """Its terms without numbers and ids, by which copies differ."""
+        return frozenset(filter(str.isalpha, self.terms))
 
     @property
     def score(self) -> float:
@@ -47,6 +48,9 @@ class Hit:
         return self.score - sum(self.signals[name] for name in _PRIORS)
 
     def overlap(self, other: "Hit") -> float:
+        """The share of their wording that they have in common; 0 if their sizes alone rule out a high one."""
+        if not 0.4 * len(other.terms) <= len(self.terms) <= 2.5 * len(other.terms):
+            return 0
         common = len(self.wording & other.wording)
         return common and common / (len(self.wording) + len(other.wording) - common)
 
@@ -73,8 +77,8 @@ def choose(memories: Memories, index: Index, ranking: Ranking, shown: Array, que
     hits: list[Hit] = []
     families: list[list[Hit]] = []
     # A few more than asked for, in case a newer restatement lies just below the cut.
-    wanted, room = limit + 3, limit + 3
-    for hit in _read(memories, index, ranking, np.flatnonzero(shown), wanted):
+    room = limit + 2
+    for hit in _read(memories, index, ranking, np.flatnonzero(shown), limit + 6):
         if not query.has_phrases(f"{hit.record.heading}\n{hit.record.content}" if query.phrases else ""):
             continue
         hits.append(hit)
@@ -117,7 +121,8 @@ def _read(memories: Memories, index: Index, ranking: Ranking, places: Array, pag
         chunk = places[start : start + page]
         seqs = index["seq"][ranking.rows[chunk]].tolist()
         place_of = dict(zip(seqs, chunk.tolist(), strict=True))
+        terms = feed.terms(memories, seqs, _COMPARED_CHARS)
         for record in memories.by_seq(seqs):
             place = place_of[record.seq]
             signals = {name: values.item(place) for name, values in ranking.signals.items()}
-            yield Hit(record, ranking.rows.item(place), ranking.relevance.item(place), signals)
+            yield Hit(record, ranking.rows.item(place), ranking.relevance.item(place), signals, terms[record.seq])

@@ -17,7 +17,7 @@ from sidecar.store.memories import Memories
 
 _SEQ, _VALID_TO = feed.COLUMNS.index("seq"), feed.COLUMNS.index("valid_to")
 _BYTES_PER_NAME = 150
-_BYTES_WHEN_EMPTY = 20_000
+_BYTES_WHEN_EMPTY = 40_000
 
 
 class Index:

@@ -12,20 +12,28 @@ _PRIOR_SPREAD = 0.09
 _UNCENTRED_SHARE = 0.25
 
 
+class Usual:
+    """A sample of what the caller can see, and its centre."""
+
+    def __init__(self, index: Index, known: Array) -> None:
+        embedded = np.flatnonzero(known & (index.vectors.count.values > 0))
+        self.sample = embedded[:: -(-len(embedded) // _SAMPLE) or 1]
+        self.trust = len(embedded) / (len(embedded) + _PRIOR_ROWS)
+        # Everything in a project is about that project. Taking its centre away leaves what tells rows apart.
+        total = index.vectors.openings(self.sample).sum(axis=0)
+        self.centre = total * np.float32(self.trust / max(len(self.sample), 1))
+
+
 class Meaning:
-    def __init__(self, index: Index, query: Array, unrelated: float, known: Array) -> None:
+    def __init__(self, index: Index, query: Array, unrelated: float, usual: Usual) -> None:
         """`unrelated` is the cosine that this model gives to texts with nothing in common."""
         self._vectors = index.vectors
         self._unrelated = unrelated
+        self._centre = usual.centre
         self.query = query / max(float(np.linalg.norm(query)), 1e-9)
-        embedded = np.flatnonzero(known & (index.vectors.count.values > 0))
-        sample = embedded[:: -(-len(embedded) // _SAMPLE) or 1]
-        trust = len(embedded) / (len(embedded) + _PRIOR_ROWS)
-        # Everything in a project is about that project. Taking its centre away leaves what tells rows apart.
-        self._centre = index.vectors.openings(sample).sum(axis=0) * np.float32(trust / max(len(sample), 1))
-        usual = np.nan_to_num(self._closeness(sample)[1]) if len(sample) else np.zeros(1)
-        self._mean = trust * usual.mean()
-        self._spread = np.sqrt(trust * usual.var() + (1 - trust) * _PRIOR_SPREAD**2)
+        sampled = self._closeness(usual.sample)[1] if len(usual.sample) else np.zeros(1)
+        self._mean = usual.trust * sampled.mean()
+        self._spread = np.sqrt(usual.trust * sampled.var() + (1 - usual.trust) * _PRIOR_SPREAD**2)
 
     def _closeness(self, rows: Array) -> tuple[Array, Array]:
         query, centre = self.query, self._centre
@@ -37,7 +45,7 @@ class Meaning:
             plain = (dots[:, 0] - self._unrelated) / max(1 - self._unrelated, 0.05)
             return np.stack([plain, centred + _UNCENTRED_SHARE * (plain - centred)], axis=1)
 
-        found = self._vectors.best_passage(rows, np.stack([query, centre], axis=1), both)
+        found = self._vectors.best_passage(rows, (query, centre), both)
         return found[:, 0], found[:, 1]
 
     def of(self, rows: Array) -> tuple[Array, Array]:

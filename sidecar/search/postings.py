@@ -12,7 +12,7 @@ from sidecar.search.arrays import Array
 HEADING_WEIGHT = 3
 # Merging stops here, which bounds the time and memory of any one merge.
 _FULL_SEGMENT = 1_000_000
-_BYTES_PER_TERM = 130
+_BYTES_PER_TERM = 170
 
 
 class _Segment:

@@ -12,7 +12,7 @@ import numpy as np
 
 from sidecar.memory import time
 from sidecar.memory.terms import ASKS
-from sidecar.search.arrays import Array, best
+from sidecar.search.arrays import Array, best, distinct
 from sidecar.search.company import Company
 from sidecar.search.cues import Cues
 from sidecar.search.index import Index
@@ -38,8 +38,7 @@ WEIGHTS = {
     "origin": 0.8,
 }
 
-_CANDIDATES = 150
-_NEAREST_PASSAGES = 600
+_NEAREST_PASSAGES = 400
 _SEEDS = 32
 _FEEDBACK_ROWS = 5
 _FRAGMENT_TERMS = 50  # around this length a text starts to stand on its own
@@ -67,32 +66,32 @@ class Ranker:
         self._cues = cues
         self._known = known
 
-    def rank(self, allowed: Array, limit: int) -> Ranking:
-        count = max(_CANDIDATES, 2 * limit)
-        candidates = self._candidates(allowed, count)
+    def rank(self, allowed: Array, by_words: Array, count: int) -> Ranking:
+        """Rank about `count` allowed rows: the best of `by_words`, and of those nearest in meaning."""
+        candidates = self._candidates(allowed, by_words, count)
         scores = _total(self._own(candidates)[0].values())
         candidates, seeds = candidates[best(scores, count)], candidates[best(scores, _SEEDS)]
         company = Company.around(self._index, self._known, candidates, seeds)
         rows = company.rows
         signals, parts, coverage, similarity = self._own(rows)
-        signals |= self._lifts(company, signals, parts, coverage) | self._priors(rows)
-        relevance = self._relevance(company, coverage, similarity)
+        answers = self._answers(company)
+        signals |= self._lifts(company, signals, parts, coverage, answers) | self._priors(rows)
+        relevance = self._relevance(company, coverage, similarity, answers)
         scores = _total(signals.values())
         order = np.lexsort((-rows, -self._index["at"][rows], -scores))
         order = order[allowed[rows[order]] & (relevance[order] > 0)]
         ordered = {name: values[order] for name, values in signals.items()}
         return Ranking(rows[order], ordered, scores[order], relevance[order], np.isnan(similarity[order]))
 
-    def _candidates(self, allowed: Array, count: int) -> Array:
-        found = []
+    def _candidates(self, allowed: Array, by_words: Array, count: int) -> Array:
+        found = [by_words]
         cued = self._cues.selecting(self._index, allowed)
-        for among in (allowed,) if cued is None else (allowed, cued):
-            found.append(self._keywords.candidates(among, count))
-            if self._meaning:
-                found.append(self._index.vectors.nearest(self._meaning.query, among, max(_NEAREST_PASSAGES, count)))
         if cued is not None:
-            found.append(np.flatnonzero(cued)[-count:])
-        return np.unique(np.concatenate(found))
+            found += [self._keywords.candidates(cued, count), np.flatnonzero(cued)[-count:]]
+        for among in (allowed, cued):
+            if self._meaning and among is not None:
+                found.append(self._index.vectors.nearest(self._meaning.query, among, max(_NEAREST_PASSAGES, count)))
+        return distinct(np.concatenate(found))
 
     def _own(self, rows: Array) -> tuple[dict[str, Array], Array, Array, Array]:
         parts = self._keywords.by_term(rows)
@@ -112,7 +111,9 @@ class Ranker:
             signals["passages"] = -np.log(np.maximum(self._index.vectors.count.values[rows], 1))
         return _weighted(signals), parts, coverage, similarity
 
-    def _lifts(self, company: Company, own: dict[str, Array], parts: Array, coverage: Array) -> dict[str, Array]:
+    def _lifts(
+        self, company: Company, own: dict[str, Array], parts: Array, coverage: Array, answers: Array
+    ) -> dict[str, Array]:
         rows = company.rows
         match = np.maximum(_total(values for name, values in own.items() if name not in ("author", "date")), 0)
         leader = company.leaders(match)
@@ -123,7 +124,7 @@ class Ranker:
         beside = np.maximum.reduce([company.shifted(parts, steps) for steps in (-2, -1, 1, 2)])
         has_neighbour = company.follows | np.roll(company.follows, -1)
         signals = {
-            "reply": leaning * np.maximum(company.shifted(match, 1) - match, 0) * (1 + self._answers(company)),
+            "reply": leaning * np.maximum(company.shifted(match, 1) - match, 0) * (1 + answers),
             "nearby_words": WEIGHTS["keywords"] * leaning * np.maximum(beside - parts, 0).sum(axis=0),
             "session": gap * (leaning + (company.in_session - leaning) / 3),
             "fragment": company.in_session
@@ -150,8 +151,10 @@ class Ranker:
 
     def _answers(self, company: Company) -> Array:
         """Whether each row comes straight after a question in its session."""
+        if not company.in_session.any():
+            return company.in_session
         [(asking, _)] = self._index.postings.lookup([ASKS])
-        return np.asarray(company.in_session & company.shifted(np.isin(company.rows, asking), 1))
+        return np.asarray(company.in_session & company.shifted(np.isin(company.rows, asking, kind="table"), 1))
 
     def _priors(self, rows: Array) -> dict[str, Array]:
         index = self._index
@@ -166,7 +169,7 @@ class Ranker:
             }
         )
 
-    def _relevance(self, company: Company, coverage: Array, similarity: Array) -> Array:
+    def _relevance(self, company: Company, coverage: Array, similarity: Array, answers: Array) -> Array:
         """The chance-like sum of the evidence. Unlike a score, it does not depend on the other rows."""
         by_words = np.where(np.isnan(similarity), 0.9 * coverage, 0.7 * coverage**2.5)
         relevance = 1 - (1 - np.nan_to_num(similarity)) * (1 - by_words)
@@ -174,7 +177,7 @@ class Ranker:
         if self._cues.periods and len(self._cues.subject) <= 1:  # "what happened yesterday" asks for the day itself
             inside = self._cues.in_period(self._index, company.rows) == 1
             relevance = np.maximum(relevance, 0.4 * inside)
-        return np.asarray(np.maximum(relevance, 0.7 * self._answers(company) * company.shifted(relevance, 1)))
+        return np.asarray(np.maximum(relevance, 0.7 * answers * company.shifted(relevance, 1)))
 
 
 def _total(signals: Iterable[Array]) -> Array:

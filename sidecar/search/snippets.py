@@ -1,5 +1,7 @@
 """The part of a memory that matched."""
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 
 from sidecar.memory.passages import Span, split
@@ -7,6 +9,8 @@ from sidecar.memory.terms import fold, terms
 from sidecar.memory.values import one_line
 
 SNIPPET_CHARS = 320
+# A sentence, or failing that some whole words, or failing that some characters.
+_PIECE = re.compile(r".{1,160}?(?:[.!?](?:\s+|$)|[。！？]|$)|.{1,160}\s|.{1,160}", re.DOTALL)
 _MOST_PASSAGES_READ = 8
 
 
@@ -26,11 +30,12 @@ def _best_passage(content: str, weights: Mapping[str, float], passages: Sequence
     if len(passages) == 1:
         return passages[0][0]
     total = sum(weights.values()) or 1
+    # A substring test is far cheaper than analysis. A stem may differ from its word in the last letter.
+    stems = [(term[: max(len(term) - 1, 3)], weight) for term, weight in weights.items()]
 
     def roughly(passage: tuple[Span, float]) -> float:
-        # A substring test is far cheaper than analysis. A stem may differ from its word in the last letter.
         text = fold(content[slice(*passage[0])]).casefold()
-        found = (weight for term, weight in weights.items() if term[: max(len(term) - 1, 3)] in text)
+        found = [weight for stem, weight in stems if stem in text]
         return passage[1] + 0.5 * sum(found) / total
 
     likely = sorted(passages, key=roughly, reverse=True)[:_MOST_PASSAGES_READ]
@@ -43,12 +48,14 @@ def _densest(content: str, start: int, end: int, weights: Mapping[str, float]) -
     """The window with most of the query's words. If there are none, the meaning matched: show it all."""
     if end - start <= SNIPPET_CHARS:
         return start, end
-    pieces = [(start + a, start + b) for a, b in split(content[start:end], SNIPPET_CHARS // 2)]
+    pieces = [piece.span() for piece in _PIECE.finditer(content, start, end)]
     found = [weights.keys() & terms(content[a:b]) for a, b in pieces]
-    best, most = (start, end), 0.0
+    best, most, last = (start, end), 0.0, 0
     for first, (begin, _) in enumerate(pieces):
-        last = max(i for i, (_, stop) in enumerate(pieces) if stop - begin <= SNIPPET_CHARS)
-        weight = sum(weights[term] for term in sorted(set().union(*found[first : last + 1])))
-        if weight > most and found[first]:
-            best, most = (begin, pieces[last][1]), weight
+        while last + 1 < len(pieces) and pieces[last + 1][1] - begin <= SNIPPET_CHARS:
+            last += 1
+        if found[first]:
+            weight = math.fsum(map(weights.__getitem__, set().union(*found[first : last + 1])))
+            if weight > most:
+                best, most = (begin, pieces[last][1]), weight
     return best

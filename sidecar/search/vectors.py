@@ -3,6 +3,7 @@
 Each is kept as int8 with a scale. A large index first compares sign bits, then rescores the closest.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,11 +39,15 @@ def _words(bits: Array) -> Array:
 class Vectors:
     """Passages of the index's rows. A row's passages are adjacent."""
 
-    _BLOCK = 256  # small enough to stay in the processor's cache
+    # Both small enough to stay in the processor's cache.
+    _BLOCK = 256
+    _SCAN = 32_768
 
     def __init__(self, dimensions: int) -> None:
         self._layout = layout(dimensions)
-        self._passages = Growing(self._layout)
+        self._values = Growing(np.int8, dimensions)
+        self._scales = Growing(np.float32)
+        self._spans = Growing(np.int32, 2)
         self._signs = [Growing(np.uint64) for _ in range(-(-dimensions // 64))]
         self._row = Growing(np.int32)
         self.first = Growing(np.int32)
@@ -50,7 +55,7 @@ class Vectors:
 
     @property
     def nbytes(self) -> int:
-        parts = (self._passages, *self._signs, self._row, self.first, self.count)
+        parts = (self._values, self._scales, self._spans, *self._signs, self._row, self.first, self.count)
         return sum(part.values.nbytes for part in parts)
 
     def add(self, total_rows: int, rows: Sequence[int], blobs: Sequence[bytes]) -> None:
@@ -60,9 +65,10 @@ class Vectors:
             return
         passages = np.frombuffer(b"".join(blobs), self._layout)
         counts = np.array([len(blob) // self._layout.itemsize for blob in blobs])
-        self.first.values[rows] = len(self._passages) + np.cumsum(counts) - counts
+        self.first.values[rows] = len(self._row) + np.cumsum(counts) - counts
         self.count.values[rows] = counts
-        self._passages.extend(passages)
+        for column, name in ((self._values, "values"), (self._scales, "scale"), (self._spans, "span")):
+            column.extend(passages[name])
         self._row.extend(np.repeat(rows, counts))
         for column, word in zip(self._signs, _words(passages["values"] > 0).T, strict=True):
             column.extend(word)
@@ -74,31 +80,35 @@ class Vectors:
             return rows[allowed[rows]]
         # A query's small components say little, and their signs are mostly noise.
         signs, telling = _words(np.stack([query > 0, np.abs(query) >= np.sort(np.abs(query))[len(query) * 2 // 5]]))
-        distance = np.zeros(len(rows), np.int16)
-        differing = np.empty(len(rows), np.uint64)
-        for column, sign, mask in zip(self._signs, signs, telling, strict=True):
-            np.bitwise_xor(column.values, sign, out=differing)
-            differing &= mask
-            distance += np.bitwise_count(differing)
-        far = np.iinfo(np.int16).max
+        distance = np.zeros(len(rows), np.min_scalar_type(len(query) * 3 // 5 + 2))
+        scratch = np.empty(self._SCAN, np.uint64)
+        for start in range(0, len(rows), self._SCAN):
+            part = distance[start : start + self._SCAN]
+            differing = scratch[: len(part)]
+            for column, sign, mask in zip(self._signs, signs, telling, strict=True):
+                np.bitwise_xor(column.values[start : start + self._SCAN], sign, out=differing)
+                differing &= mask
+                part += np.bitwise_count(differing)
+        far = int(np.iinfo(distance.dtype).max)
         if not allowed.all():
-            distance[~allowed.take(rows)] = far
-        bar = min(np.partition(distance, count)[count], far - 1)
+            distance[np.flatnonzero(~allowed.take(rows))] = far
+        bar = bisect_left(range(far - 1), count, key=lambda most: int(np.count_nonzero(distance <= most)))
         return rows[np.flatnonzero(distance <= bar)]
 
-    def _dots(self, passages: Array, others: Array) -> Array:
-        dots = np.empty((len(passages), others.shape[1]), np.float32)
+    def _dots(self, passages: Array, others: Sequence[Array]) -> Array:
+        dots = np.empty((len(passages), len(others)), np.float32)
         for start in range(0, len(passages), self._BLOCK):
-            block = self._passages.values.take(passages[start : start + self._BLOCK])
-            dots[start : start + self._BLOCK] = block["values"].astype(np.float32) @ others * block["scale"][:, None]
-        return dots
+            block = self._values.values.take(passages[start : start + self._BLOCK], axis=0).astype(np.float32)
+            for column, other in enumerate(others):
+                dots[start : start + self._BLOCK, column] = block @ other
+        return np.asarray(dots * self._scales.values.take(passages)[:, None])
 
-    def best_passage(self, rows: Array, others: Array, measure: Callable[[Array], Array]) -> Array:
-        """`measure` maps passages' products with the columns of `others` to scores. Return each row's highest.
+    def best_passage(self, rows: Array, others: Sequence[Array], measure: Callable[[Array], Array]) -> Array:
+        """`measure` maps passages' products with `others` to scores. Return each row's highest.
 
         A row that has no vector yet gets NaN.
         """
-        found = np.full((len(rows), others.shape[1]), np.nan, np.float32)
+        found = np.full((len(rows), len(others)), np.nan, np.float32)
         embedded = np.flatnonzero(self.count.values[rows])
         if len(embedded):
             counts = self.count.values[rows[embedded]]
@@ -109,13 +119,15 @@ class Vectors:
 
     def openings(self, rows: Array) -> Array:
         """The unit vector of each row's first passage; zero for a row that has none."""
-        if not len(self._passages):
+        if not len(self._row):
             return np.zeros((len(rows), self._layout["values"].shape[0]), np.float32)
-        block = self._passages.values.take(self.first.values[rows])
-        return np.asarray(block["values"] * (block["scale"] * (self.count.values[rows] > 0))[:, None])
+        first = self.first.values[rows]
+        block = self._values.values.take(first, axis=0).astype(np.float32)
+        block *= (self._scales.values[first] * (self.count.values[rows] > 0))[:, None]
+        return block
 
     def passages(self, query: Array, row: int) -> list[tuple[Span, float]]:
         """A row's passages, each with its cosine."""
         passages = self.first.values[row] + np.arange(self.count.values[row])
-        spans, cosines = self._passages.values["span"][passages], self._dots(passages, query[:, None])[:, 0]
+        spans, cosines = self._spans.values[passages], self._dots(passages, [query])[:, 0]
         return [((a, b), c) for (a, b), c in zip(spans.tolist(), cosines.tolist(), strict=True)]

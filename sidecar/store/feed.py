@@ -11,7 +11,7 @@ SHARES = ("importance", "confidence")
 NAMES = ("kind", "scope", "lifecycle", "origin", "owner", "type", "agent", "session")
 COLUMNS = (*NUMBERS, *SHARES, *NAMES, "terms")
 
-_PAGE = 2000
+_PAGE = 1000
 
 
 def changes(memories: Memories, since: int, model: str | None, *, ended: bool) -> Iterator[list[Row]]:
@@ -33,3 +33,8 @@ def changes(memories: Memories, since: int, model: str | None, *, ended: bool) -
 def marked(memories: Memories, marks: Sequence[str]) -> list[int]:
     sql = f"SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(marks)})"
     return [seq for (seq,) in memories.tx.all(sql, [memories.project.id, *marks])]
+
+
+def terms(memories: Memories, seqs: Sequence[int], chars: int) -> dict[int, frozenset[str]]:
+    rows = memories.tx.all(f"SELECT seq, SUBSTR(terms, 1, {chars:d}) FROM records WHERE seq IN ({slots(seqs)})", seqs)
+    return {seq: frozenset(text.split()) for seq, text in rows}

@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +26,17 @@ class Server:
     pid: int
     port: int
     key: str
+    idle: list[http.client.HTTPConnection] = field(default_factory=list)
+
+    @contextmanager
+    def _connection(self) -> Iterator[http.client.HTTPConnection]:
+        """Kept alive between calls, as clients do, unless one fails."""
+        connection = self.idle.pop() if self.idle else http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        yield connection
+        self.idle.append(connection)
 
     def call(self, path: str, body: object = None) -> Any:
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+        with self._connection() as connection:
             headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
             if body is None:
                 connection.request("GET", path, headers=headers)
@@ -65,8 +73,8 @@ def wait_until(what: str, done: Callable[[], bool], seconds: float = 120) -> Non
 
 
 @contextmanager
-def serve(parent: Path | None = None) -> Iterator[Server]:
-    """Run `agentmem serve` with its model loaded, on a new database in a folder under `parent`."""
+def serve(parent: Path | None = None, **settings: object) -> Iterator[Server]:
+    """Run `agentmem serve` with its model loaded, by default on a new database in a folder under `parent`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -75,7 +83,8 @@ def serve(parent: Path | None = None) -> Iterator[Server]:
         env.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
         # One key sends all the load, which the rate limit is there to stop.
         env |= {"HOME": str(Path(home).resolve()), "AGENTMEM_PORT": str(port), "AGENTMEM_RATE_LIMIT": "0"}
-        create = [AGENTMEM, "key", "create", "--label=bench", "--projects=bench"]
+        env |= {name: str(value) for name, value in settings.items()}
+        create = [AGENTMEM, "key", "create", "--label=bench", "--projects=*"]
         key = subprocess.check_output(create, env=env, text=True).strip()
         log = Path(home, "server.log")
         with log.open("w") as stderr, subprocess.Popen([AGENTMEM, "serve"], env=env, stderr=stderr) as process:

@@ -1,0 +1,63 @@
+"""One search: first what needs only the query's words, then the rest once its vector is known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidecar.memory.filters import Condition, Filters
+from sidecar.search.arrays import Array
+from sidecar.search.cues import Cues
+from sidecar.search.hits import Hit, choose
+from sidecar.search.index import Index
+from sidecar.search.keywords import Keywords, may_hold_phrases
+from sidecar.search.meaning import Meaning, Usual
+from sidecar.search.query import Query
+from sidecar.search.ranking import Ranker, worth_showing
+from sidecar.search.snippets import snippet
+from sidecar.store.memories import Memories
+
+_CANDIDATES = 120
+# Many rows that have a phrase's words lack the phrase, so more of them are ranked.
+_PHRASE_CANDIDATES = 2000
+
+
+@dataclass(frozen=True)
+class Request:
+    query: str
+    kinds: list[str]
+    filters: Filters
+    limit: int
+    min_relevance: float | None = None
+
+
+class Search:
+    def __init__(self, memories: Memories, index: Index, request: Request) -> None:
+        self._index, self._change, self._request = index, memories.project.change, request
+        self._query = query = Query.parse(request.query)
+        lifecycles = Condition("lifecycle", "in", ["active", *(request.filters.lifecycle or [])])
+        self._known = index.holding(memories) & index.meeting(memories, [lifecycles])
+        self._allowed = self._known & index.meeting(memories, request.filters.conditions(request.kinds, memories.now))
+        if query.phrases:
+            self._allowed &= may_hold_phrases(index, query)
+        self.cues = Cues.read(request.query, index, self._known, memories.now)
+        self._keywords = Keywords(index, query, self._known)
+        self._usual = Usual(index, self._known)
+        self._count = max(_PHRASE_CANDIDATES if query.phrases else _CANDIDATES, 2 * request.limit)
+        self._by_words = self._keywords.candidates(self._allowed, self._count)
+
+    def is_current(self, memories: Memories, index: Index) -> bool:
+        return index is self._index and memories.project.change == self._change
+
+    def finish(self, memories: Memories, vector: Array | None, unrelated: float) -> list[Hit]:
+        index, request, searched = self._index, self._request, int(np.count_nonzero(self._allowed))
+        if not searched:
+            return []
+        meaning = None if vector is None else Meaning(index, vector, unrelated, self._usual)
+        ranker = Ranker(index, self._keywords, meaning, self.cues, self._known)
+        ranking = ranker.rank(self._allowed, self._by_words, self._count)
+        least = 0 if self._query.phrases and request.min_relevance is None else request.min_relevance
+        hits = choose(memories, index, ranking, worth_showing(ranking, searched, least), self._query, request.limit)
+        for hit in hits:
+            cosines = index.vectors.passages(meaning.query, hit.row) if meaning else []
+            hit.snippet = snippet(hit.record.content, self._keywords.weights, cosines)
+        return hits
