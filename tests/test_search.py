@@ -18,6 +18,8 @@ NOTES = {
     "thai": "ล้างแคชก่อนติดตั้งระบบ",
     "french": "Le dépôt est gelé",
     "code": "flushRetryQueue ignores max_batch_bytes",
+    "pinned": "Pinned the parser at 2.14.1",
+    "broken": "The parser broke at 2.1.14",
 }
 
 
@@ -51,6 +53,11 @@ def notes(request):
         ("retry queue", "code"),
         ("batch bytes", "code"),
         ("flushRetryQueue", "code"),
+        ("flush_retry_queue", "code"),
+        ("maxBatchBytes", "code"),
+        ("net.tf", "paths"),
+        ("2.14.1", "pinned"),
+        ("2.1.14", "broken"),
     ],
 )
 def test_the_right_note_ranks_first(notes, query, best):
@@ -175,7 +182,6 @@ def test_the_end_of_a_long_note_is_found_by_meaning_and_shown(hits_for_a_buried_
     assert "standby database" in snippets["long"]
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the rest of its passage drowns out one sentence")
 def test_the_end_of_a_long_note_outranks_an_unrelated_note(hits_for_a_buried_sentence):
     assert ids(hits_for_a_buried_sentence)[0] == "long"
 
