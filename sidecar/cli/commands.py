@@ -1,6 +1,5 @@
 """Commands whose shape is fixed by habit, or that are not one operation."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +59,7 @@ def serve() -> click.Command:
 
         loaded = settings.load()
         configure_logging(loaded.log_level)
-        asyncio.run(server.serve(loaded))
+        server.run(server.serve(loaded))
 
     return command("serve", "Serve REST and MCP on AGENTMEM_HOST:AGENTMEM_PORT, and run background jobs.", [], run)
 

@@ -99,7 +99,7 @@ def _compound(token: str, level: int) -> Iterator[str]:
     """A path, then its dotted names, then their identifiers: each whole and in parts."""
     if version := _VERSION.fullmatch(token):
         yield version[1]
-        yield ".".join(version[1].split(".")[:2])
+        yield from (".".join(version[1].split(".")[:places]) for places in (2, 1))
     elif level == len(_LEVELS):
         yield from _identifier(token)
     else:

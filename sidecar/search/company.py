@@ -39,9 +39,11 @@ class Company:
 
     def shifted(self, values: Array, steps: int) -> Array:
         """For each row, the value of the row `steps` before it (after it, if negative), or 0."""
-        linked = self.follows if steps > 0 else np.roll(self.follows, -1)
+        into, source = (slice(1, None), slice(-1))[:: 1 if steps > 0 else -1]
         for _ in range(abs(steps)):
-            values = np.roll(values, 1 if steps > 0 else -1, axis=-1) * linked
+            moved = np.zeros_like(values)
+            moved[..., into] = values[..., source] * self.follows[1:]
+            values = moved
         return values
 
     def leaders(self, scores: Array) -> Array:

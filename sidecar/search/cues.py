@@ -25,6 +25,7 @@ class Cues:
     periods: list[periods.Period]
     subject: set[str]  # the terms that are left
     to_embed: str
+    ask_for_the_period: bool  # as "what happened yesterday" does, and "redis yesterday" does not
 
     @classmethod
     def read(cls, text: str, index: Index, known: Array, now: int) -> "Cues":
@@ -39,7 +40,8 @@ class Cues:
             holders = min(np.count_nonzero(known[rows]) for rows, _ in index.postings.lookup(terms(name)))
             if holders > max(_COMMON_NAME * np.count_nonzero(known), 3):
                 to_embed = re.sub(rf"\b{re.escape(name)}\b(['’]s\b)?", "", to_embed, flags=re.IGNORECASE)
-        return cls(authors, found, subject, to_embed if subject else text)
+        about_nothing = not subject or (len(subject) <= 2 and spaced.startswith(" what "))
+        return cls(authors, found, subject, to_embed if subject else text, bool(found) and about_nothing)
 
     def by_author(self, index: Index, rows: Array) -> Array:
         return np.isin(index["agent"][rows], [index.names["agent"].get(name, -1) for name in self.authors])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,27 +17,41 @@ from sidecar.store import feed
 from sidecar.store.memories import Memories
 
 COPY_OVERLAP = 0.75
-COPIES_SHOWN = 2
-_RESTATEMENT_OVERLAP = 0.45
-SAME_MATCH = 0.6  # scores this close, for the same words, differ only by the model's noise
+COPIES_SHOWN = 3
+_RESTATED = 0.6
+SAME_MATCH = 0.8  # scores this close, for the same words, differ only by the model's noise
 _COMPARED_CHARS = 5000
 _COMPARED_HITS = 40
 _PRIORS = ("importance", "confidence", "recency", "origin", "date", "author")
 
 
+class Text(NamedTuple):
+    record: Record
+    terms: frozenset[str]
+    wording: frozenset[str]  # without numbers and ids, by which copies differ
+
+
+class Texts(dict[int, Text]):
+    """Rows read so far. Likely hits can be read ahead, while the query is still being embedded."""
+
+    def read(self, memories: Memories, index: Index, rows: Array) -> None:
+        row_of = {index["seq"].item(row): row for row in rows.tolist() if row not in self}
+        if row_of:
+            terms = feed.terms(memories, list(row_of), _COMPARED_CHARS)
+            for record in memories.by_seq(list(row_of)):
+                found = terms[record.seq]
+                self[row_of[record.seq]] = Text(record, found, frozenset(filter(str.isalpha, found)))
+
+
 @dataclass
 class Hit:
     record: Record
+    terms: frozenset[str]
+    wording: frozenset[str]
     row: int
     relevance: float
     signals: dict[str, float]
-    terms: frozenset[str]
     snippet: str = ""
-
-    @cached_property
-    def wording(self) -> frozenset[str]:
-        """Its terms without numbers and ids, by which copies differ."""
-        return frozenset(filter(str.isalpha, self.terms))
 
     @property
     def score(self) -> float:
@@ -53,6 +67,10 @@ class Hit:
             return 0
         common = len(self.wording & other.wording)
         return common and common / (len(self.wording) + len(other.wording) - common)
+
+    def restates(self, other: "Hit") -> bool:
+        """Whether it says most of what the other says, perhaps with more."""
+        return 0 < _RESTATED * len(other.wording) <= len(self.wording & other.wording)
 
     def present(self, project: str, *, explain: bool) -> Json:
         record = self.record
@@ -73,12 +91,12 @@ class Hit:
         return shown | {"explain": shares} if explain else shown
 
 
-def choose(memories: Memories, index: Index, ranking: Ranking, shown: Array, query: Query, limit: int) -> list[Hit]:
+def choose(ranked: Iterator[Hit], query: Query, limit: int) -> list[Hit]:
     hits: list[Hit] = []
     families: list[list[Hit]] = []
     # A few more than asked for, in case a newer restatement lies just below the cut.
     room = limit + 2
-    for hit in _read(memories, index, ranking, np.flatnonzero(shown), limit + 6):
+    for hit in ranked:
         if not query.has_phrases(f"{hit.record.heading}\n{hit.record.content}" if query.phrases else ""):
             continue
         hits.append(hit)
@@ -92,7 +110,7 @@ def choose(memories: Memories, index: Index, ranking: Ranking, shown: Array, que
     _prefer_newer(hits[:_COMPARED_HITS], frozenset(query.terms))
     for family in families:
         for copy in sorted(family, key=_order)[COPIES_SHOWN:]:
-            copy.signals["copy"] = -0.75 * max(copy.score, 0)
+            copy.signals["copy"] = -0.6 * max(copy.score, 0)
     return sorted(hits, key=_order)[:limit]
 
 
@@ -108,21 +126,22 @@ def _prefer_newer(hits: list[Hit], asked: frozenset[str]) -> None:
         for old, old_match, old_found in zip(hits, matches, found, strict=True):
             behind = old_match - new_match
             if (
-                new.signals.get("newer", 0) < behind < SAME_MATCH
-                and new_found == old_found
+                new_found == old_found
+                and new.signals.get("newer", 0) < behind < SAME_MATCH
                 and (new.record.at, new.row) > (old.record.at, old.row)
-                and new.overlap(old) >= _RESTATEMENT_OVERLAP
+                and new.restates(old)
             ):
                 new.signals["newer"] = behind
 
 
-def _read(memories: Memories, index: Index, ranking: Ranking, places: Array, page: int) -> Iterator[Hit]:
+def in_order(
+    memories: Memories, index: Index, texts: Texts, ranking: Ranking, shown: Array, limit: int
+) -> Iterator[Hit]:
+    places, page = np.flatnonzero(shown), limit + 2
     for start in range(0, len(places), page):
         chunk = places[start : start + page]
-        seqs = index["seq"][ranking.rows[chunk]].tolist()
-        place_of = dict(zip(seqs, chunk.tolist(), strict=True))
-        terms = feed.terms(memories, seqs, _COMPARED_CHARS)
-        for record in memories.by_seq(seqs):
-            place = place_of[record.seq]
-            signals = {name: values.item(place) for name, values in ranking.signals.items()}
-            yield Hit(record, ranking.rows.item(place), ranking.relevance.item(place), signals, terms[record.seq])
+        texts.read(memories, index, ranking.rows[chunk])
+        for place, row in zip(chunk.tolist(), ranking.rows[chunk].tolist(), strict=True):
+            if row in texts:
+                signals = {name: values.item(place) for name, values in ranking.signals.items()}
+                yield Hit(*texts[row], row, ranking.relevance.item(place), signals)

@@ -70,11 +70,12 @@ class Keywords:
         return np.asarray(rarity[:, None] * counts / (counts + self._damping(rows)))
 
     def coverage(self, parts: Array, subject: set[str]) -> Array:
-        """The share of the query that each row holds, by rarity. Words that only name a cue do not count against it."""
+        """The share of the query that each row holds, by rarity. Words that only name a cue are left out."""
         weights = np.array([math.log((self._total + _UNSEEN_ROWS) / (term.holders + 1)) for term in self._terms])
         asked = np.array([len(term.spellings) != 1 or term.spellings[0] in subject for term in self._terms], bool)
-        held = weights @ (parts > 0)
-        return np.asarray(held / np.maximum(held + (weights * asked) @ (parts == 0), 1e-9))
+        if asked.any():
+            weights *= asked
+        return np.asarray(weights @ (parts > 0) / max(weights.sum(), 1e-9))
 
 
 def _as_one_term(index: Index, group: list[str]) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import numpy as np
 from sidecar.search.arrays import Array
 from sidecar.search.index import Index
 
-_SAMPLE = 192
+_SAMPLE = 128
 # A small project says little about what is usual, so it is mixed with this many ordinary rows.
 _PRIOR_ROWS = 30
 _PRIOR_SPREAD = 0.09
@@ -31,6 +31,8 @@ class Meaning:
         self._unrelated = unrelated
         self._centre = usual.centre
         self.query = query / max(float(np.linalg.norm(query)), 1e-9)
+        self._measured = np.zeros(len(index), bool)
+        self._plain, self._mixed = np.empty((2, len(index)), np.float32)
         sampled = self._closeness(usual.sample)[1] if len(usual.sample) else np.zeros(1)
         self._mean = usual.trust * sampled.mean()
         self._spread = np.sqrt(usual.trust * sampled.var() + (1 - usual.trust) * _PRIOR_SPREAD**2)
@@ -50,7 +52,10 @@ class Meaning:
 
     def of(self, rows: Array) -> tuple[Array, Array]:
         """Each row's similarity from 0 to 1, and its standard score. NaN where it has no vector yet."""
-        plain, mixed = self._closeness(rows)
+        new = rows[~self._measured[rows]]
+        self._measured[new] = True
+        self._plain[new], self._mixed[new] = self._closeness(new)
+        plain, mixed = self._plain[rows], self._mixed[rows]
         return plain.clip(0, 1), (mixed - self._mean) / self._spread
 
     def directions(self, rows: Array) -> Array:

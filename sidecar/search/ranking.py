@@ -122,15 +122,15 @@ class Ranker:
         # Only a fragment leans on its neighbours. A note that stands on its own would be misjudged by them.
         leaning = company.in_session / (1 + (length / _FRAGMENT_TERMS) ** 3)
         beside = np.maximum.reduce([company.shifted(parts, steps) for steps in (-2, -1, 1, 2)])
-        has_neighbour = company.follows | np.roll(company.follows, -1)
+        # In a project of conversations, "ok, thanks" is near every query in meaning and answers none.
+        slight = np.log(length / _SLIGHT_TERMS).clip(-1.5, 0) * company.in_session.mean() if len(rows) else length
         signals = {
             "reply": leaning * np.maximum(company.shifted(match, 1) - match, 0) * (1 + answers),
             "nearby_words": WEIGHTS["keywords"] * leaning * np.maximum(beside - parts, 0).sum(axis=0),
             "session": gap * (leaning + (company.in_session - leaning) / 3),
-            "fragment": company.in_session
-            * has_neighbour
+            "fragment": slight
             * (1 - coverage**2)
-            * np.log(length / _SLIGHT_TERMS).clip(-2, 0),
+            * (self._index["kind"][rows] == self._index.names["kind"].get("event")),
         }
         kinship = 0.5 * (coverage > 0)
         if self._meaning and len(rows):
@@ -174,7 +174,7 @@ class Ranker:
         by_words = np.where(np.isnan(similarity), 0.9 * coverage, 0.7 * coverage**2.5)
         relevance = 1 - (1 - np.nan_to_num(similarity)) * (1 - by_words)
         relevance = 1 - (1 - relevance) * (1 - 0.2 * self._cues.by_author(self._index, company.rows) * (relevance > 0))
-        if self._cues.periods and len(self._cues.subject) <= 1:  # "what happened yesterday" asks for the day itself
+        if self._cues.ask_for_the_period:
             inside = self._cues.in_period(self._index, company.rows) == 1
             relevance = np.maximum(relevance, 0.4 * inside)
         return np.asarray(np.maximum(relevance, 0.7 * answers * company.shifted(relevance, 1)))
@@ -194,6 +194,6 @@ def worth_showing(ranking: Ranking, rows_searched: int, min_relevance: float | N
         return np.asarray(ranking.relevance.round(3) >= min_relevance)
     floor = min(0.16 + 0.048 * math.log10(max(rows_searched, 1)), 0.38)
     top = ranking.relevance.max(initial=0)
-    judged = (top >= floor) & (ranking.relevance >= max(0.5 * floor, 0.3 * top))
+    judged = (top >= floor) & (ranking.relevance >= max(0.7 * floor, 0.35 * top))
     # Without a vector there is no telling a chance word from a real match, so any word counts.
     return np.asarray(judged | ranking.by_keywords_alone)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidecar.memory.filters import Condition, Filters
-from sidecar.search.arrays import Array
+from sidecar.search.arrays import Array, best
 from sidecar.search.cues import Cues
-from sidecar.search.hits import Hit, choose
+from sidecar.search.hits import Hit, Texts, choose, in_order
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords, may_hold_phrases
 from sidecar.search.meaning import Meaning, Usual
@@ -16,7 +16,8 @@ from sidecar.search.ranking import Ranker, worth_showing
 from sidecar.search.snippets import snippet
 from sidecar.store.memories import Memories
 
-_CANDIDATES = 120
+_CANDIDATES = 150
+_READ_AHEAD = 24
 # Many rows that have a phrase's words lack the phrase, so more of them are ranked.
 _PHRASE_CANDIDATES = 2000
 
@@ -44,6 +45,9 @@ class Search:
         self._usual = Usual(index, self._known)
         self._count = max(_PHRASE_CANDIDATES if query.phrases else _CANDIDATES, 2 * request.limit)
         self._by_words = self._keywords.candidates(self._allowed, self._count)
+        self._texts = Texts()
+        likely = best(self._keywords.by_term(self._by_words).sum(axis=0), _READ_AHEAD)
+        self._texts.read(memories, index, self._by_words[likely])
 
     def is_current(self, memories: Memories, index: Index) -> bool:
         return index is self._index and memories.project.change == self._change
@@ -56,7 +60,8 @@ class Search:
         ranker = Ranker(index, self._keywords, meaning, self.cues, self._known)
         ranking = ranker.rank(self._allowed, self._by_words, self._count)
         least = 0 if self._query.phrases and request.min_relevance is None else request.min_relevance
-        hits = choose(memories, index, ranking, worth_showing(ranking, searched, least), self._query, request.limit)
+        shown = worth_showing(ranking, searched, least)
+        hits = choose(in_order(memories, index, self._texts, ranking, shown, request.limit), self._query, request.limit)
         for hit in hits:
             cosines = index.vectors.passages(meaning.query, hit.row) if meaning else []
             hit.snippet = snippet(hit.record.content, self._keywords.weights, cosines)

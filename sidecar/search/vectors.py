@@ -81,14 +81,14 @@ class Vectors:
         # A query's small components say little, and their signs are mostly noise.
         signs, telling = _words(np.stack([query > 0, np.abs(query) >= np.sort(np.abs(query))[len(query) * 2 // 5]]))
         distance = np.zeros(len(rows), np.min_scalar_type(len(query) * 3 // 5 + 2))
-        scratch = np.empty(self._SCAN, np.uint64)
+        scratch, bits = np.empty(self._SCAN, np.uint64), np.empty(self._SCAN, np.uint8)
         for start in range(0, len(rows), self._SCAN):
             part = distance[start : start + self._SCAN]
             differing = scratch[: len(part)]
             for column, sign, mask in zip(self._signs, signs, telling, strict=True):
                 np.bitwise_xor(column.values[start : start + self._SCAN], sign, out=differing)
                 differing &= mask
-                part += np.bitwise_count(differing)
+                part += np.bitwise_count(differing, out=bits[: len(part)])
         far = int(np.iinfo(distance.dtype).max)
         if not allowed.all():
             distance[np.flatnonzero(~allowed.take(rows))] = far

@@ -7,8 +7,9 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, cast
 
 from hypercorn.asyncio import serve as hypercorn_serve
@@ -60,6 +61,15 @@ def on_signal() -> Callable[[], Awaitable[Any]]:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stopping)
     return stop.wait
+
+
+def run(main: Coroutine[Any, Any, None]) -> None:
+    if sys.platform == "win32":
+        asyncio.run(main)
+    else:
+        import uvloop
+
+        uvloop.run(main)
 
 
 async def serve(settings: Settings) -> None:
