@@ -17,7 +17,7 @@ from sidecar.store import feed
 from sidecar.store.memories import Memories
 
 COPY_OVERLAP = 0.75
-COPIES_SHOWN = 3
+COPIES_SHOWN = 2
 _RESTATED = 0.6
 SAME_MATCH = 0.8  # scores this close, for the same words, differ only by the model's noise
 _COMPARED_CHARS = 5000

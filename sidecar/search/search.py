@@ -18,8 +18,8 @@ from sidecar.store.memories import Memories
 
 _CANDIDATES = 150
 _READ_AHEAD = 24
-# Many rows that have a phrase's words lack the phrase, so more of them are ranked.
-_PHRASE_CANDIDATES = 2000
+# For when many candidates will be thrown out: they lack a phrase, or are copies of one another.
+_DEEP_CANDIDATES = 2000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Search:
         self.cues = Cues.read(request.query, index, self._known, memories.now)
         self._keywords = Keywords(index, query, self._known)
         self._usual = Usual(index, self._known)
-        self._count = max(_PHRASE_CANDIDATES if query.phrases else _CANDIDATES, 2 * request.limit)
+        self._count = max(_DEEP_CANDIDATES if query.phrases else _CANDIDATES, 2 * request.limit)
         self._by_words = self._keywords.candidates(self._allowed, self._count)
         self._texts = Texts()
         likely = best(self._keywords.by_term(self._by_words).sum(axis=0), _READ_AHEAD)
@@ -58,10 +58,18 @@ class Search:
             return []
         meaning = None if vector is None else Meaning(index, vector, unrelated, self._usual)
         ranker = Ranker(index, self._keywords, meaning, self.cues, self._known)
-        ranking = ranker.rank(self._allowed, self._by_words, self._count)
         least = 0 if self._query.phrases and request.min_relevance is None else request.min_relevance
-        shown = worth_showing(ranking, searched, least)
-        hits = choose(in_order(memories, index, self._texts, ranking, shown, request.limit), self._query, request.limit)
+
+        def among(by_words: Array, count: int) -> list[Hit]:
+            ranking = ranker.rank(self._allowed, by_words, count)
+            shown = worth_showing(ranking, searched, least)
+            return choose(
+                in_order(memories, index, self._texts, ranking, shown, request.limit), self._query, request.limit
+            )
+
+        hits = among(self._by_words, self._count)
+        if self._count < min(searched, _DEEP_CANDIDATES) and 2 * sum("copy" in hit.signals for hit in hits) > len(hits):
+            hits = among(self._keywords.candidates(self._allowed, _DEEP_CANDIDATES), _DEEP_CANDIDATES)
         for hit in hits:
             cosines = index.vectors.passages(meaning.query, hit.row) if meaning else []
             hit.snippet = snippet(hit.record.content, self._keywords.weights, cosines)
