@@ -162,7 +162,7 @@ def test_near_copies_do_not_fill_the_list(either):
     copies = {f"c{n}": {"content": f"Deploy of the gateway finished in {n} seconds"} for n in range(200)}
     fill(either, note={"content": "Never deploy the gateway on a Friday, because nobody is on call"}, **copies)
     assert "note" in ids(either.search("gateway deploy", limit=3))
-    assert len(either.search("gateway deploy", limit=30)) == 21
+    assert len(either.search("gateway deploy", limit=300)) == 201
 
 
 def test_explain_adds_up_to_the_score_and_changes_nothing(either):

@@ -33,7 +33,8 @@ class Meaning:
         self.query = query / max(float(np.linalg.norm(query)), 1e-9)
         self._measured = np.zeros(len(index), bool)
         self._plain, self._mixed = np.empty((2, len(index)), np.float32)
-        sampled = self._closeness(usual.sample)[1] if len(usual.sample) else np.zeros(1)
+        plain, sampled = self._closeness(usual.sample) if len(usual.sample) else np.zeros((2, 1))
+        self.far_above_usual = float(plain.mean() + 6 * plain.std())
         self._mean = usual.trust * sampled.mean()
         self._spread = np.sqrt(usual.trust * sampled.var() + (1 - usual.trust) * _PRIOR_SPREAD**2)
 

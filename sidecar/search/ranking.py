@@ -188,11 +188,13 @@ def _weighted(signals: dict[str, Array]) -> dict[str, Array]:
     return {name: WEIGHTS[name] * values.astype(float) for name, values in signals.items()}
 
 
-def worth_showing(ranking: Ranking, rows_searched: int, min_relevance: float | None) -> Array:
+def worth_showing(ranking: Ranking, rows_searched: int, far_above_usual: float, min_relevance: float | None) -> Array:
     """Nothing, unless something beats what chance gives among this many rows; then whatever is not far below."""
     if min_relevance is not None:
         return np.asarray(ranking.relevance.round(3) >= min_relevance)
     floor = min(0.16 + 0.048 * math.log10(max(rows_searched, 1)), 0.38)
+    # Many rows that are all alike give chance no more tries than a few would.
+    floor = min(floor, max(far_above_usual, 0.22))
     top = ranking.relevance.max(initial=0)
     judged = (top >= floor) & (ranking.relevance >= max(0.7 * floor, 0.35 * top))
     # Without a vector there is no telling a chance word from a real match, so any word counts.

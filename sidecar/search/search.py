@@ -62,13 +62,13 @@ class Search:
 
         def among(by_words: Array, count: int) -> list[Hit]:
             ranking = ranker.rank(self._allowed, by_words, count)
-            shown = worth_showing(ranking, searched, least)
+            shown = worth_showing(ranking, searched, meaning.far_above_usual if meaning else 1, least)
             return choose(
                 in_order(memories, index, self._texts, ranking, shown, request.limit), self._query, request.limit
             )
 
         hits = among(self._by_words, self._count)
-        if self._count < min(searched, _DEEP_CANDIDATES) and 2 * sum("copy" in hit.signals for hit in hits) > len(hits):
+        if self._count < min(searched, _DEEP_CANDIDATES) and hits and "copy" in hits[-1].signals:
             hits = among(self._keywords.candidates(self._allowed, _DEEP_CANDIDATES), _DEEP_CANDIDATES)
         for hit in hits:
             cosines = index.vectors.passages(meaning.query, hit.row) if meaning else []
