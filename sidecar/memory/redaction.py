@@ -114,11 +114,12 @@ def _redact_node(value: object, named_kind: str, kinds: list[str]) -> object:
     if not isinstance(value, dict):
         return value
     copy: dict[object, object] = {}
+    number = 1
     for key, item in value.items():
         new_key = _redact_node(key, "", kinds)
         if new_key != key:
             # Two secret keys of one kind must not collapse into one entry.
-            stem, number = new_key, len(copy)
+            stem = new_key
             while new_key in copy or new_key in value:
                 number += 1
                 new_key = f"{stem} {number}"
