@@ -40,6 +40,7 @@ PLACES = [
     "curl -u admin:{} localhost",
 ]
 HARMLESS = [
+    "Rotate the token monthly",
     "The token: a unit of text. Reset the password: users forget it.",
     "commit " + "3f2a" * 10,
     "123e4567-e89b-12d3-a456-426614174000",
@@ -84,6 +85,13 @@ def test_private_tags(span: str, rest: str) -> None:
 @pytest.mark.parametrize("text", HARMLESS)
 def test_lookalikes_stay(text: str) -> None:
     assert redact(text) == (text, [])
+
+
+def test_a_variable_and_a_url_in_one_text() -> None:
+    text = "export PAY_TOKEN={}; postgres://app:{}@db.example.test/x"
+    clean, kinds = redact(text.format("fake0000" * 2 + "fake", "fakepw99"))
+    assert clean == text.format("[REDACTED:secret]", "[REDACTED:password]")
+    assert sorted(kinds) == ["password", "secret"]
 
 
 def test_redacting_again_changes_nothing() -> None:

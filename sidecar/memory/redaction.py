@@ -45,7 +45,7 @@ _PRIVATE_TAG = r"(?i)<(/?)private(?:\s[^<>]*)?(?<!/)>"
 _PEM_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 # Through the END line; or, if the key was cut short, through the headers and base64 that follow.
 _PEM = (
-    rf"-----BEGIN {_PEM_LABEL}(?:(?:(?!-----)[\s\S])*-----END {_PEM_LABEL}"
+    rf"-----BEGIN {_PEM_LABEL}(?:[^-]*(?:-(?!----)[^-]*)*-----END {_PEM_LABEL}"
     r"|(?:(?:[\s>\"',]|\\{1,4}[nr]){0,80}(?:[A-Za-z0-9+/=]{16,}|(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*))+"
     r"(?:(?:\r?\n|\\n)[A-Za-z0-9+/=]+(?![^\r\n\"\\]))?)"
 )
@@ -63,8 +63,8 @@ _NAME = (
     r"|(?:api|access|secret|private|signing|encryption|master|account|auth|license|app)[_-]?key)"
 )
 _VALUE = (
-    r"(?:\"(?P<double>(?:[^\"\\\n]|\\.)*)\"|'(?P<single>[^'\n]*)'|\\\"(?P<escaped>[^\"\\\n]*)\\\""
-    r"|[\"']?(?P<bare>(?:[^\s\"'`,;&\\]|[,;&](?![\w-]{1,40}=)(?=[^\s\"'`,;&\\])|\\(?![nr\"]))+))"
+    r"(?:\"(?P<double>[^\"\\\n]*(?:\\.[^\"\\\n]*)*)\"|'(?P<single>[^'\n]*)'|\\\"(?P<escaped>[^\"\\\n]*)\\\""
+    r"|[\"']?(?P<bare>(?:[^\s\"'`,;&\\]+|[,;&](?![\w-]{1,40}=)(?=[^\s\"'`,;&\\])|\\(?![nr\"]))+))"
 )
 _ASSIGNMENT = rf"(?i){_NAME}(?:\\?[\"']\]?)?(?P<sign>(?:: ?str)?[ \t]*(?::=|=>|=(?!=)|:(?!:))[ \t]*){_VALUE}"
 _FLAG = rf"(?i)(?<![\w-])--[a-z-]{{0,40}}?{_NAME}(?P<sign>[ \t]+)(?!-){_VALUE}"
@@ -76,8 +76,11 @@ _PLACEHOLDER = (
     r"|pass|passwd|password|secret|token)\Z"
 )
 # Calls, subscripts, attributes, paths and the like, which name a secret without giving it.
-_CODE = r"[A-Za-z_][\w.:>-]*[(\[<]|[A-Za-z_]+(?:(?:\.|->|::)[A-Za-z_]\w*)+\Z|[(\[{]|[&*][A-Za-z_]+\Z|[~.]{0,2}/[a-z]+/"
-_WORDS = r"[^\W\d]+(?:[/-][^\W\d]+)*"
+_CODE = (
+    r"[A-Za-z_][\w.:>-]*[(\[<]|[A-Za-z_]+(?:(?:\.|->|::)[A-Za-z_]\w*){1,9}\Z"
+    r"|[(\[{]|[&*][A-Za-z_]+\Z|[~.]{0,2}/[a-z]+/"
+)
+_WORDS = r"[^\W\d]+(?:[/-][^\W\d]+){0,9}"
 
 _compiled: "dict[str, re.Pattern[str]]" = {}
 
