@@ -24,7 +24,6 @@ WEIGHTS = {
     "keywords": 2.5,
     "meaning": 0.45,
     "passages": 0.15,
-    "feedback": 1.0,
     "author": 1.0,
     "date": 2.0,
     "reply": 0.27,
@@ -40,7 +39,6 @@ WEIGHTS = {
 
 _NEAREST_PASSAGES = 400
 _SEEDS = 32
-_FEEDBACK_ROWS = 5
 _FRAGMENT_TERMS = 50  # around this length a text starts to stand on its own
 _SLIGHT_TERMS = 25
 _MOST_LIFT = 0.9
@@ -136,12 +134,6 @@ class Ranker:
         if self._meaning and len(rows):
             directions = self._meaning.directions(rows)
             kinship = (4 * np.einsum("ij,ij->i", directions, directions[leader])).clip(0, 1)
-            # What resembles the best hits is likely on the subject, in words that the query lacks.
-            total = _total(own.values())
-            top = best(total, _FEEDBACK_ROWS)
-            trust = np.exp(1.5 * (total[top] - total.max()))
-            likeness = directions @ (trust / trust.sum() @ directions[top]).astype(np.float32)
-            signals["feedback"] = np.where(directions.any(axis=1), likeness, coverage)
         # Records stored together are often one piece of work: the more so, the fewer and the more alike they are.
         share = np.minimum(WEIGHTS["batch"] * kinship / np.sqrt(1 + company.sizes() / 8), _MOST_LIFT)
         lifts = _weighted(signals) | {"batch": ~company.in_session * gap * share}
