@@ -1,12 +1,87 @@
-"""Writes exported Markdown into a folder, and never outside it."""
+"""The `export` command: Markdown into a folder and never outside it, or JSON Lines into one file."""
 
 import os
+import sys
+import tempfile
 import unicodedata
 from pathlib import Path
+from typing import IO, Any
 
+import click
+
+from sidecar.cli import generated, shell
 from sidecar.cli.backend import Backend
+from sidecar.cli.progress import progress
 from sidecar.memory.errors import Invalid
-from sidecar.memory.values import Json
+from sidecar.memory.values import Json, dumps
+from sidecar.operations import OPERATIONS
+
+PAGE_LINES = 500
+
+
+def command() -> click.Command:
+    formats = click.Choice(["markdown", "jsonl"])
+    parameters = [
+        click.Option(["--target"], metavar="PATH", help="A folder for Markdown; a file, or -, for JSON Lines."),
+        click.Option(["--format"], type=formats, help="Default: jsonl for a .jsonl target or -, otherwise markdown."),
+        click.Option(
+            ["--private/--no-private"],
+            default=None,
+            help="JSON Lines: with others' private memories, as an admin's export is by default, or without.",
+        ),
+        *generated.options(OPERATIONS["export_markdown"], ["cursor"]),
+    ]
+    text = "Write the project as linked Markdown files, or with its history as JSON Lines."
+    return generated.command("export", text, parameters, _run)
+
+
+def _run(target: str | None, format: str | None, **arguments: Any) -> None:
+    given = {name: value for name, value in arguments.items() if value is not None}
+    path = Path(target) if target and target != "-" else None
+    lines = target == "-" or (path is not None and path.suffix.lower() in (".jsonl", ".ndjson"))
+    if format == "jsonl" or (format is None and lines):
+        if path is None:
+            shell.execute(lambda backend: _stream(backend, sys.stdout.buffer, given))
+        else:
+            shell.show(shell.execute(lambda backend: write_lines(backend, path, given)))
+    elif path is None:
+        raise Invalid("name a folder with --target, or use --format=jsonl for standard output")
+    elif given.pop("private", False):
+        raise Invalid("--private needs --format=jsonl; Markdown holds only what you can see")
+    else:
+        shell.show(shell.execute(lambda backend: write_markdown(backend, path, given)))
+
+
+async def write_lines(backend: Backend, target: Path, arguments: Json) -> Json:
+    """The file is private, and replaces the target only once it is whole."""
+    path = target.expanduser().resolve()
+    if path.exists() and not path.is_file():
+        raise Invalid(f"{target} is not a file; name one such as memory.jsonl, or - for standard output")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, aside = tempfile.mkstemp(".part", ".agentmem-", path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            written = await _stream(backend, file, arguments)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(aside, path)
+    finally:
+        Path(aside).unlink(missing_ok=True)
+    return {"lines_written": written, "path": str(path)}
+
+
+async def _stream(backend: Backend, file: IO[bytes], arguments: Json) -> int:
+    written, arguments = 0, arguments | {"limit": PAGE_LINES}
+    watched = sys.stderr.isatty() and not file.isatty()
+    with progress("Exporting", (await backend.call("stats", {}))["total"] if watched else None, watched) as advance:
+        while True:
+            page = await backend.call("export", arguments)
+            file.writelines(f"{dumps(line)}\n".encode() for line in page)
+            written += len(page)
+            advance(len(page))
+            if not page.next_cursor:
+                return written
+            arguments = arguments | {"cursor": page.next_cursor}
 
 
 async def write_markdown(backend: Backend, target: Path, arguments: Json) -> Json:

@@ -1,0 +1,42 @@
+"""A database of the original tool, which is only ever read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from sidecar.cli.importing.source import Advanced, Item, Line, Source
+from sidecar.memory import time
+from sidecar.memory.errors import Invalid, Unavailable, quoted
+from sidecar.store import original, sqlite_file
+from sidecar.store.transfer import line_of
+
+MAGIC = b"SQLite format 3\0"
+
+
+def read(path: Path, project: str | None, from_user: str | None) -> Source:
+    with sqlite_file.reading(path) as tx:
+        if not original.recognised(tx):
+            raise Unavailable(
+                f"{path} is not a database of the original agentmem. For one of this version, "
+                "use `agentmem restore`, or import the output of `agentmem export --format=jsonl`."
+            )
+        user = _choose(original.users(tx), project, from_user, path)
+    return Source("original", _items(path, user))
+
+
+def _choose(users: list[str], project: str | None, from_user: str | None, path: Path) -> str:
+    wanted = project if from_user is None else from_user
+    if wanted is not None and wanted in users:
+        return wanted
+    if from_user is None and len(users) == 1:
+        return users[0]
+    if not users:
+        raise Invalid(f"{path} holds no memories")
+    raise Invalid(f"choose a user of {path} with --from-user; it has {', '.join(map(quoted, users))}")
+
+
+def _items(path: Path, user: str) -> Iterator[Item]:
+    now = time.now()
+    with sqlite_file.reading(path) as tx:
+        for record in original.records(tx, user):
+            yield Line(f"{path}, {record.kind} {quoted(record.id)}", line_of(record, now))
+            yield Advanced(1)

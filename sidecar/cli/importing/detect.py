@@ -1,0 +1,28 @@
+"""Tells the formats apart, by name where that is plain and otherwise by content."""
+
+from pathlib import Path
+
+from sidecar.cli.importing import database, jsonl, markdown
+from sidecar.cli.importing.source import Source
+from sidecar.memory.errors import Invalid
+from sidecar.memory.values import decode
+
+
+def source_of(path: Path, project: str | None, from_user: str | None) -> Source:
+    path.lstat()  # a missing path is an error, not a skipped file
+    if path.is_symlink() or not path.is_file() or markdown.is_note(path):
+        return markdown.read(path)
+    with path.open("rb") as file:
+        head = file.read(4096)
+    if head.startswith(database.MAGIC):
+        return database.read(path, project, from_user)
+    text = decode(head).lstrip()
+    if "\0" not in text[:200]:
+        if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.startswith("{"):
+            return jsonl.from_file(path)
+        if path.suffix.lower() in ("", ".txt"):
+            return markdown.read(path)
+    raise Invalid(
+        f"{path} is not JSON Lines, Markdown or a database of the original agentmem. "
+        "Unpack it if it is an archive; name it .md if it is notes."
+    )

@@ -1,0 +1,45 @@
+"""What every format is read into."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sidecar.memory.values import Json
+
+
+@dataclass(frozen=True)
+class Line:
+    place: str  # where a person would look for it
+    value: Json
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A line that could not be read. It makes the command fail, after the rest is in."""
+
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A whole file that was left out."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Advanced:
+    """This much more of the source's size has been read."""
+
+    by: int
+
+
+Item = Line | Refused | Skipped | Advanced
+
+
+@dataclass(frozen=True)
+class Source:
+    format: str
+    items: Iterator[Item]
+    size: int | None = None

@@ -1,0 +1,115 @@
+"""Sends a source in batches, and keeps the account of what became of it."""
+
+import re
+from collections import Counter
+
+from sidecar.cli.backend import Backend
+from sidecar.cli.importing.source import Advanced, Line, Refused, Skipped, Source
+from sidecar.cli.progress import progress
+from sidecar.memory import limits
+from sidecar.memory.errors import Invalid, Problem
+from sidecar.memory.values import Json, clean, dumps
+
+BATCH_BYTES = 4_000_000
+MOST_LISTED = 1000
+MOST_ERRORS = 10
+
+_COUNTS = ("added", "updated", "unchanged", "failed", "redacted")
+_LINE_BYTES = limits.BODY_BYTES - 1024
+_ABOUT_A_LINE = re.compile(r"\bline (\d+): (.*)", re.DOTALL)
+
+
+class Upload:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._batch: list[Line] = []
+        self._bytes = 0
+        self._counts: Counter[str] = Counter()
+        self._renamed: list[Json] = []
+        self._skipped: list[Json] = []
+        self._errors: list[str] = []
+
+    async def run(self, source: Source) -> Json:
+        try:
+            await self._send_all(source)
+        except Problem as problem:
+            if not self._counts.total():
+                raise
+            raise Problem(f"{problem.message}\nThe import stopped there. {self._account()}") from None
+        if failed := self._counts["failed"]:
+            more = [f"and {failed - len(self._errors)} more"] if failed > len(self._errors) else []
+            raise Invalid("\n".join([*self._errors, *more, self._account()]))
+        counts = {name: self._counts[name] for name in _COUNTS}
+        return {"format": source.format, **counts, "renamed": self._renamed, "skipped": self._skipped}
+
+    async def _send_all(self, source: Source) -> None:
+        with progress("Importing", source.size) as advance:
+            for item in source.items:
+                match item:
+                    case Line(value={"type": "state"}) if source.format == "markdown":
+                        await self._fill_state(item)
+                    case Line():
+                        await self._add(item)
+                    case Refused(place, reason):
+                        self._counts["failed"] += 1
+                        self._note(place, reason)
+                    case Skipped(path, reason):
+                        self._skipped.append({"path": path, "reason": reason})
+                    case Advanced(by):
+                        advance(by)
+            await self._flush()
+
+    async def _fill_state(self, line: Line) -> None:
+        """An exported scratchpad fills an empty one, and never replaces one that is in use."""
+        data = line.value["data"]
+        scope = {"scope": name} if (name := str(data["id"]).partition("/")[2]) else {}
+        present = (await self._backend.call("get_state", scope))["content"]
+        if present == data["content"]:
+            self._counts["unchanged"] += 1
+        elif present:
+            self._skipped.append({"path": line.place, "reason": "the project has a state; `agentmem state` sets it"})
+        else:
+            await self._backend.call("set_state", scope | {"content": data["content"]})
+            self._counts["added"] += 1
+
+    async def _add(self, line: Line) -> None:
+        try:
+            # Checked here, at the depth that it has in a call, or one such line would fail its whole batch.
+            value = clean(line.value, "line", depth=2)
+            if (size := len(dumps(value).encode())) > _LINE_BYTES:
+                raise Invalid("longer than 8 MiB; a line holds one memory")
+        except Invalid as problem:
+            self._counts["failed"] += 1
+            self._note(line.place, problem.message.removeprefix("line: "))
+            return
+        if len(self._batch) == limits.ITEMS or self._bytes + size > BATCH_BYTES:
+            await self._flush()
+        self._batch.append(Line(line.place, value))
+        self._bytes += size
+
+    async def _flush(self) -> None:
+        batch, self._batch, self._bytes = self._batch, [], 0
+        if not batch:
+            return
+        try:
+            reply = await self._backend.call("import", {"lines": [line.value for line in batch]})
+        except Problem as problem:
+            # A call whose every line is bad fails as a whole, naming the first. Anything else ends the import.
+            if not (first := _ABOUT_A_LINE.search(problem.message)):
+                raise
+            errors = problem.details.get("errors") or [{"line": int(first[1]), "message": first[2]}]
+            reply = {"failed": len(batch), "errors": errors, "renamed": []}
+        self._counts.update({name: reply.get(name, 0) for name in _COUNTS})
+        self._renamed += reply["renamed"][: MOST_LISTED - len(self._renamed)]
+        for error in reply["errors"]:
+            self._note(batch[error["line"] - 1].place, error["message"])
+
+    def _note(self, place: str, reason: str) -> None:
+        if len(self._errors) < MOST_ERRORS:
+            self._errors.append(f"{place}: {reason}")
+
+    def _account(self) -> str:
+        done = ", ".join(f"{self._counts[name]} {name}" for name in _COUNTS[:4])
+        notes = [f"Renamed {each['from']} to {each['to']}" for each in self._renamed]
+        notes += [f"Skipped {each['path']}: {each['reason']}" for each in self._skipped]
+        return "\n".join([f"{done}. Correct the cause and import again.", *notes])

@@ -1,0 +1,16 @@
+"""A progress bar that only a person sees."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import repeat
+
+import click
+
+
+@contextmanager
+def progress(label: str, total: int | None, wanted: bool = True) -> Iterator[Callable[[int], None]]:
+    """Yields a function that advances the bar. Without a total, the bar only shows that work goes on."""
+    hidden = not (wanted and sys.stderr.isatty())
+    with click.progressbar(repeat(None), length=total or None, label=label, file=sys.stderr, hidden=hidden) as bar:
+        yield bar.update
