@@ -9,9 +9,10 @@ from urllib.parse import quote
 from sidecar.memory.caller import LOCAL
 from sidecar.memory.errors import Invalid, Problem, Unauthorized, Unavailable
 from sidecar.memory.inputs import validate
-from sidecar.memory.values import Json, clean
+from sidecar.memory.values import Json, clean, dumps
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import Claims, invoke
+from sidecar.operations.registry import Page
 from sidecar.operations.runtime import Runtime, open_runtime
 from sidecar.settings import Settings
 
@@ -58,13 +59,16 @@ class Remote:
         # Dots too, or an id of `..` would be taken for a step up.
         path = operation.path.format_map({k: quote(v, safe="").replace(".", "%2E") for k, v in names.items()})
         body: Any = None
-        if operation.body:
+        content = None
+        if operation.stream == "in":
+            content, rest = "".join(dumps(line) + "\n" for line in rest["lines"]).encode(), {}
+        elif operation.body:
             body = rest.pop(operation.body, {})
         elif operation.method not in ("GET", "DELETE"):
             body, rest = rest, {}
         query = {key: value if isinstance(value, str) else json.dumps(value) for key, value in rest.items()}
         try:
-            response = await self._client.request(operation.method, path, params=query, json=body)
+            response = await self._client.request(operation.method, path, params=query, json=body, content=content)
         except httpx2.HTTPError as error:
             raise Unavailable(
                 f"no answer from {self._client.base_url} ({error or type(error).__name__}); "
@@ -77,9 +81,16 @@ def _reply(response: "httpx2.Response") -> Any:
     if response.is_success and response.headers.get("content-type", "").startswith("text/plain"):
         return response.text
     try:
+        if response.is_success and response.headers.get("content-type", "").startswith("application/x-ndjson"):
+            page = Page(json.loads(line) for line in response.content.split(b"\n") if line)
+            page.next_cursor = response.headers.get("x-next-cursor")
+            return page
         if response.is_success:
             return response.json()
-        raise Problem(response.json()["error"]["message"])
+        error = response.json()["error"]
+        if "errors" in error:  # an import of which no line went in is reported like any other
+            return {name: value for name, value in error.items() if name not in ("code", "message")}
+        raise Problem(error["message"])
     except (ValueError, LookupError, TypeError):
         raise Unavailable(
             f"{response.url.host} answered HTTP {response.status_code}, but not as agentmem; check AGENTMEM_URL"

@@ -6,10 +6,12 @@ from typing import Any
 import click
 
 from sidecar import __version__, settings
-from sidecar.cli import shell
-from sidecar.cli.export import write_markdown
+from sidecar.cli import export, shell
 from sidecar.cli.generated import command, options
+from sidecar.cli.importing import command as importing
+from sidecar.memory.errors import Invalid
 from sidecar.operations import OPERATIONS
+from sidecar.store import backup as backups
 from sidecar.telemetry import configure_logging
 
 
@@ -31,14 +33,32 @@ def state() -> click.Command:
     return command("state", "Print the scratchpad or, given text, replace it.", parameters, run)
 
 
-def export() -> click.Command:
-    def run(target: Path, **arguments: Any) -> None:
-        given = {name: value for name, value in arguments.items() if value is not None}
-        shell.show(shell.execute(lambda backend: write_markdown(backend, target, given)))
+def _database_file() -> Path:
+    loaded = settings.load()
+    if loaded.url:
+        raise Invalid("this works on the database file: run it where the server runs, without AGENTMEM_URL")
+    configure_logging("warning")
+    return loaded.db_path
 
-    target = click.Option(["--target"], required=True, type=Path, metavar="DIR", help="The folder to write.")
-    parameters = [target, *options(OPERATIONS["export_markdown"], ["cursor"])]
-    return command("export", "Write the project as linked Markdown files.", parameters, run)
+
+def backup() -> click.Command:
+    def run(path: Path) -> None:
+        database = _database_file()
+        saved = backups.back_up(database, path.expanduser())
+        backups.note_backup(database)
+        shell.show({"path": str(saved.resolve()), "bytes": saved.stat().st_size})
+
+    text = "Save a consistent copy of the database to a file or folder, while serving or not."
+    return command("backup", text, [click.Argument(["path"], type=Path)], run)
+
+
+def restore() -> click.Command:
+    def run(path: Path) -> None:
+        kept = backups.restore(path.expanduser(), _database_file())
+        shell.show({"restored": str(path), "replaced_kept_at": kept and str(kept)})
+
+    text = "Check a backup, then put it in place of the database, which is kept beside it."
+    return command("restore", text, [click.Argument(["path"], type=Path)], run)
 
 
 def new_key(name: str) -> click.Command:
@@ -71,7 +91,10 @@ def version() -> click.Command:
 BUILDERS = {
     "session": session,
     "state": state,
-    "export": export,
+    "export": export.command,
+    "import": importing.command,
+    "backup": backup,
+    "restore": restore,
     "key create": lambda: new_key("create_key"),
     "key rotate": lambda: new_key("rotate_key"),
     "serve": serve,

@@ -5,7 +5,7 @@ import contextlib
 import time as clock
 from collections.abc import Mapping
 
-from sidecar.jobs import embed
+from sidecar.jobs import embed, scrub
 from sidecar.jobs.kind import Handler, Services
 from sidecar.memory import time
 from sidecar.memory.errors import Problem
@@ -17,6 +17,8 @@ from sidecar.telemetry import JOB_RUNS, fault, log
 
 POLL_SECONDS = 0.25
 MOST_ATTEMPTS = 5
+
+HANDLERS: dict[str, Handler] = {jobs.SCRUB: scrub.run}
 
 
 class Lane:
@@ -86,10 +88,11 @@ class Worker:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._embedding = Lane(services, {jobs.EMBED: embed.run})
+        self.general = Lane(services, HANDLERS)
         self._model: str | None = None
 
     def runnable_kinds(self) -> list[str]:
-        return [jobs.EMBED] if self._services.embeddings.embedder else []
+        return [*HANDLERS, *([jobs.EMBED] if self._services.embeddings.embedder else [])]
 
     async def embed_step(self, project_id: int | None = None) -> bool:
         if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:

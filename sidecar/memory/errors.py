@@ -33,6 +33,10 @@ class Forbidden(Problem):
     status, code = 403, "forbidden"
 
 
+class GateClosed(Forbidden):
+    code = "gate_closed"
+
+
 class NotFound(Problem):
     status, code = 404, "not_found"
 

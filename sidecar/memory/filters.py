@@ -27,6 +27,10 @@ class Filters(Input):
     entity_type: Tags | None = Field(None, description="Entities of this `type`.")
     lesson_type: Tags | None = Field(None, description="Lessons of this `type`.")
     summary_type: Tags | None = Field(None, description="Summaries of this `type`.")
+    fact_type: Tags | None = Field(None, description="Facts of this `type`.")
+    key: Label | None = Field(None, description="Facts with this key.")
+    subject: Label | None = Field(None, description="Facts about this subject.")
+    status: Label | None = Field(None, description="Skills with this status.")
     tier: Literal["hot", "warm", "cold"] | None = Field(None, description="By age: 72 hours, 30 days, older.")
     since: Time | None = Field(None, description="At or after this time.")
     until: EndTime | None = Field(None, description="At or before this time; a date includes that day.")
@@ -73,6 +77,9 @@ class Filters(Input):
             found.append(Condition("importance", ">=", self.min_importance))
         if self.file:
             found.append(Condition("mark", "in", [f"file:{path}" for path in self.file]))
+        for name in ("key", "subject", "status"):
+            if value := getattr(self, name):
+                found.append(Condition("mark", "in", [f"{name}:{value}"]))
         return found + [Condition("mark", "in", [f"tag:{tag}"]) for tag in self.tags or []]
 
 

@@ -1,7 +1,7 @@
 """The kinds of memory: the fields that each takes, its default id, and the time that orders it."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -13,7 +13,7 @@ from sidecar.memory.values import Json
 
 # Replies carry these. They are ignored on input, so that a record can be read, edited and stored back.
 SERVER_FIELDS = frozenset(
-    "uid kind owner version origin lifecycle tier created_at updated_at superseded_by".split()  # noqa: SIM905
+    "uid kind owner version origin lifecycle tier created_at updated_at superseded_by cited_by redacted".split()  # noqa: SIM905
 )
 
 
@@ -98,6 +98,20 @@ class Summary(Fields):
     event_count: Count | None = None
 
 
+class Fact(Fields):
+    key: Label | None = Field(None, description="Storing the same key again gives the fact a new value.")
+    subject: Label | None = Field(None, description="What the key is about, if several things have it.")
+    type: Label | None = None
+    value: Any = Field(None, description="Any JSON.")
+    effective_at: Time | None = Field(None, description="When the value takes effect: now, earlier or later.")
+
+
+class Skill(Fields):
+    name: Label | None = None
+    trigger: Title | None = Field(None, description="When to use it.")
+    status: Literal["draft", "enabled", "disabled", "retired"] | None = None
+
+
 @dataclass(frozen=True)
 class Kind:
     name: str
@@ -105,23 +119,31 @@ class Kind:
     fields: type[Fields]
     required: tuple[str, ...]
     clock: str  # the field that orders it, and that `store` returns
-    heading: str  # the field that serves as its title
+    heading: tuple[str, ...]  # the fields that serve as its title
     id_pattern: str | None = None  # without one, ids are dated and counted
     defaults: Json = field(default_factory=dict)
 
+    def default_id(self, project: str, fields: Json) -> str | None:
+        if self is FACT and fields.get("key"):
+            return "/".join(filter(None, [project, self.plural, fields.get("subject"), fields["key"]]))
+        if not self.id_pattern or any(fields.get(name) is None for name in self.required if name != "content"):
+            return None
+        return self.id_pattern.format_map({**fields, "project": project})
 
-EVENT = Kind("event", "events", Event, ("type", "title", "content"), "timestamp", "title")
-ENTITY = Kind(
-    "entity", "entities", Entity, ("type", "name", "content"), "updated_at", "name", "{project}/{type}s/{name}"
-)
+
+_TITLED = ("type", "title", "content")
+_BY_TYPE = "{project}/{type}s/"
+
+EVENT = Kind("event", "events", Event, _TITLED, "timestamp", ("title",))
+ENTITY = Kind("entity", "entities", Entity, ("type", "name", "content"), "updated_at", ("name",), _BY_TYPE + "{name}")
 LESSON = Kind(
     "lesson",
     "lessons",
     Lesson,
-    ("type", "title", "content"),
+    _TITLED,
     "timestamp",
-    "title",
-    defaults={"source_event_id": None, "consolidated_to": None},
+    ("title",),
+    defaults=dict.fromkeys(("source_event_id", "consolidated_to")),
 )
 PRINCIPLE = Kind(
     "principle",
@@ -129,7 +151,7 @@ PRINCIPLE = Kind(
     Principle,
     ("name", "content"),
     "updated_at",
-    "name",
+    ("name",),
     "{project}/{name}",
     {"source_lessons": []},
 )
@@ -139,14 +161,33 @@ SUMMARY = Kind(
     Summary,
     ("type", "period", "content"),
     "created_at",
-    "period",
-    "{project}/{type}s/{period}",
+    ("period",),
+    _BY_TYPE + "{period}",
     {"event_count": 0},
 )
+FACT = Kind(
+    "fact",
+    "facts",
+    Fact,
+    ("content",),
+    "effective_at",
+    ("subject", "key"),
+    defaults=dict.fromkeys(("key", "subject", "type", "value")),
+)
+SKILL = Kind(
+    "skill",
+    "skills",
+    Skill,
+    ("name", "content"),
+    "updated_at",
+    ("name", "trigger"),
+    "{project}/skills/{name}",
+    {"trigger": None, "status": "draft"},
+)
 # The scratchpad is versioned like any record, but is neither listed nor searched.
-STATE = Kind("state", "state", Fields, ("content",), "updated_at", "id")
+STATE = Kind("state", "state", Fields, ("content",), "updated_at", ())
 
-KINDS = {kind.name: kind for kind in (EVENT, ENTITY, LESSON, PRINCIPLE, SUMMARY)}
+KINDS = {kind.name: kind for kind in (EVENT, ENTITY, LESSON, PRINCIPLE, SUMMARY, FACT, SKILL)}
 STORED = {**KINDS, STATE.name: STATE}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sidecar.memory import time
-from sidecar.memory.kinds import EVENT, STORED
+from sidecar.memory.kinds import EVENT, FACT, STORED
 from sidecar.memory.values import Json, dumps, one_line
 
 Origin = Literal["deliberate", "captured", "imported", "derived"]
@@ -31,6 +31,11 @@ COMMON_DEFAULTS: Json = {
 def new_uid(now: int) -> str:
     """Time first, so that new rows land together in an index."""
     return f"m{now:011x}{secrets.token_hex(7)}"
+
+
+def fact_mark(fields: Json) -> str:
+    """What one fact's values have in common."""
+    return "fact:" + dumps([fields.get("subject"), fields.get("key")])
 
 
 def looks_captured(fields: Json) -> bool:
@@ -59,6 +64,7 @@ class Record:
     by_owner: str
     by_agent: str | None
     by_session: str | None
+    by_import: int  # 1 if an import wrote this version
     fields: Json
     seq: int = 0  # its row, once stored
 
@@ -68,7 +74,12 @@ class Record:
 
     @property
     def heading(self) -> str:
-        return str(self.fields.get(STORED[self.kind].heading) or "")
+        return " ".join(filter(None, map(self.fields.get, STORED[self.kind].heading)))
+
+    @property
+    def author(self) -> Json:
+        by = {"key": self.by_key, "owner": self.by_owner, "agent": self.by_agent, "session": self.by_session}
+        return by | {"imported": bool(self.by_import)}
 
     @property
     def title(self) -> str:
@@ -92,10 +103,13 @@ class Record:
     @property
     def marks(self) -> set[str]:
         """What it can be looked up by, besides its own columns."""
+        shown = STORED[self.kind].defaults | self.fields
         return {
             *(f"tag:{tag}" for tag in self.fields.get("tags", [])),
             *(f"file:{path}" for path in self.paths),
             *(f"source:{uid}" for uid in self.fields.get("sources", [])),
+            *(f"{name}:{value}" for name in ("key", "subject", "status") if (value := shown.get(name))),
+            *([fact_mark(self.fields)] if "key" in self.fields else []),
         }
 
     def present(self, now: int) -> Json:
@@ -115,8 +129,9 @@ class Record:
 
     def present_version(self, now: int) -> Json:
         return self.present(now) | {
-            "effective_at": time.iso(self.valid_from),
-            "effective_until": None if self.valid_to == time.FOREVER else time.iso(self.valid_to),
+            "effective_at": time.iso(self.at if self.kind == FACT.name else self.valid_from),
+            "holds_from": time.iso(self.valid_from),
+            "holds_until": None if self.valid_to == time.FOREVER else time.iso(self.valid_to),
             "recorded_at": time.iso(self.recorded_at),
-            "by": {"key": self.by_key, "owner": self.by_owner, "agent": self.by_agent, "session": self.by_session},
+            "by": self.author,
         }

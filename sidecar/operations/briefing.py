@@ -14,6 +14,7 @@ from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
+from sidecar.operations.moments import Moment
 from sidecar.operations.registry import operation
 from sidecar.store.memories import Memories
 from sidecar.store.writer import Writer
@@ -23,7 +24,11 @@ class Scoped(Input):
     scope: Label | None = Field(None, description="Names a scratchpad other than the project's common one.")
 
 
-class Session(Scoped):
+class GetState(Moment, Scoped):
+    pass
+
+
+class Session(GetState):
     format: Literal["json", "compact"] = Field("json", description="An object, or short text.")
 
 
@@ -55,14 +60,14 @@ def gather(memories: Memories, scope: str | None) -> Briefing:
 async def session(call: Call, args: Session) -> Json | str:
     """Call once before starting work: the project's current state, the last three days' decisions and
     findings, the team's principles and recent lessons."""
-    briefing = await call.read(lambda memories: gather(memories, args.scope))
+    briefing = await call.read(lambda memories: gather(args.view(memories), args.scope))
     return briefing.as_text() if args.format == "compact" else briefing.as_json()
 
 
 @operation("GET P/state", "read", replies.State, tool=("scope",))
-async def get_state(call: Call, args: Scoped) -> Json:
+async def get_state(call: Call, args: GetState) -> Json:
     """Read the scratchpad of what is being worked on now."""
-    return await call.read(lambda memories: present_state(memories.state(args.scope)))
+    return await call.read(lambda memories: present_state(args.view(memories).state(args.scope)))
 
 
 class SetState(Scoped):
@@ -79,6 +84,6 @@ async def set_state(call: Call, args: SetState) -> Json:
 
     def write(writer: Writer) -> Json:
         changes = args.model_dump(exclude={"scope"}) | {"id": state_id(args.scope), "visibility": "shared"}
-        return {"updated_at": writer.store(STATE, changes).fields["updated_at"]}
+        return {"updated_at": writer.store(STATE, changes).fields["updated_at"]} | writer.take_redacted()
 
     return await call.write(write)

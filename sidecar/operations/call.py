@@ -22,16 +22,33 @@ class Call:
     project: str
     retry: Retry | None = None
 
-    async def read(self, work: Callable[[Memories], T]) -> T:
-        return await self.runtime.db.read(lambda tx: work(Memories(tx, projects.find(tx, self.project), self.caller)))
+    async def read(self, work: Callable[[Memories], T], *, gated: bool = True) -> T:
+        """Only what governs a project is not `gated`, so that a closed gate can be seen and opened."""
 
-    async def write(self, work: Callable[[Writer], T]) -> T:
+        def run(tx: Tx) -> T:
+            memories = Memories(tx, projects.find(tx, self.project), self.caller)
+            if gated:
+                memories.project.rules.pass_gate("read")
+            return work(memories)
+
+        return await self.runtime.db.read(run)
+
+    async def write(self, work: Callable[[Writer], T], *, gated: bool = True) -> T:
         """`work` returns the operation's reply, which is saved with the write if the caller may retry."""
 
         def run(tx: Tx) -> T:
             writer = Writer(tx, projects.lock(tx, self.project), self.caller)
+            if gated:
+                writer.project.rules.pass_gate("write")
             if self.retry is None:
                 return work(writer)
             return cast(T, replies.once(tx, writer.project.id, self.retry, lambda: work(writer)))
 
         return await self.runtime.db.write(run)
+
+    async def finish_jobs(self) -> None:
+        """A command on the database file has no worker behind it, so it runs the jobs that it caused."""
+        if not self.runtime.in_background:
+            project_id = await self.read(lambda memories: memories.project.id, gated=False)
+            while await self.runtime.worker.general.step(project_id):
+                pass

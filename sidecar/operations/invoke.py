@@ -9,6 +9,7 @@ from typing import Any
 from sidecar.memory.caller import EVERY_PROJECT, Caller
 from sidecar.memory.errors import Forbidden, Invalid, Problem
 from sidecar.memory.inputs import Input, Label, ProjectName, validate
+from sidecar.memory.redaction import redact
 from sidecar.memory.values import Json, clean
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Operation
@@ -38,7 +39,7 @@ async def invoke(
     started, outcome = time.perf_counter(), "ok"
     try:
         call = authorise(runtime, operation, caller, claims)
-        arguments = clean(from_text(arguments, operation.schema))
+        arguments = clean(from_text(arguments, operation.schema), depth=-2 if operation.stream else 0)
         if idempotency_key:
             request = _digest(operation.name, call.caller.scopes, arguments)
             call = replace(call, retry=Retry(_digest(caller.owner, idempotency_key), request))
@@ -58,15 +59,18 @@ async def invoke(
 def authorise(runtime: Runtime, operation: Operation, caller: Caller, claims: Json) -> Call:
     given = {name: value for name, value in claims.items() if value not in (None, "")}
     claimed = validate(Claims, clean(given))
-    project = _project(caller, claimed.project) if operation.in_project else ""
+    project = covered_project(caller, claimed.project) if operation.in_project else ""
     if not caller.has_role(operation.role):
         raise Forbidden(f"{operation.name} needs a key with the {operation.role} role; this one has {caller.role}")
+    if operation.whole_server and not caller.covers(EVERY_PROJECT):
+        raise Forbidden(f"{operation.name} governs the server, so it needs an admin key on every project (*)")
     if claimed.agent or claimed.session:
-        caller = replace(caller, claimed_agent=claimed.agent, session=claimed.session)
+        agent, session = (name and redact(name)[0] for name in (claimed.agent, claimed.session))
+        caller = replace(caller, claimed_agent=agent, session=session)
     return Call(runtime, caller, project)
 
 
-def _project(caller: Caller, named: str | None) -> str:
+def covered_project(caller: Caller, named: str | None) -> str:
     if named is None:
         if len(caller.projects) > 1 or caller.projects[0] == EVERY_PROJECT:
             raise Invalid(f"project: required, since this key covers {', '.join(caller.projects)}")

@@ -10,11 +10,12 @@ from sidecar.memory import limits, time
 from sidecar.memory.caller import EVERY_PROJECT, Caller, Role
 from sidecar.memory.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.inputs import Deadline, Id, Input, Label, check_project
+from sidecar.memory.redaction import redact
 from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import keys
+from sidecar.store import audit, keys
 from sidecar.store import replies as saved_replies
 from sidecar.store.database import Tx
 from sidecar.store.keys import Key
@@ -58,6 +59,11 @@ def _bounded_expiry(tx: Tx, caller: Caller, expires_at: int | None) -> int | Non
     return min((end for end in ends if end is not None), default=None)
 
 
+def _audit(tx: Tx, call: Call, action: str, key: Key) -> None:
+    for project in key.projects:
+        audit.record(tx, project, call.caller, action, {"id": key.id, "role": key.role, "owner": key.owner})
+
+
 def _insert(tx: Tx, call: Call, key: Key) -> None:
     """A retry cannot be shown the secret again, since it is not kept. It learns that the key exists."""
     if call.retry and (first := saved_replies.once(tx, 0, call.retry, lambda: key.id)) != key.id:
@@ -81,7 +87,7 @@ async def create_key(call: Call, args: NewKey) -> Json:
         key = Key(
             projects=(EVERY_PROJECT,) if EVERY_PROJECT in args.projects else tuple(dict.fromkeys(args.projects)),
             id=secret["id"],
-            label=args.label,
+            label=redact(args.label)[0],
             role=args.role,
             owner=args.owner or f"key:{secret['id']}",
             agent=args.agent,
@@ -91,6 +97,7 @@ async def create_key(call: Call, args: NewKey) -> Json:
             expires_at=_bounded_expiry(tx, call.caller, expires_at),
         )
         _insert(tx, call, key)
+        _audit(tx, call, "key_create", key)
         return key
 
     key = await call.runtime.db.write(write)
@@ -113,7 +120,9 @@ async def revoke_key(call: Call, args: OneKey) -> Json:
     """Stop a key from working, on every server within a second."""
 
     def write(tx: Tx) -> Key:
-        keys.revoke(tx, _find(tx, call.caller, args.id).id)
+        key = _find(tx, call.caller, args.id)
+        if keys.revoke(tx, key.id):
+            _audit(tx, call, "key_revoke", key)
         return _find(tx, call.caller, args.id)
 
     key = await call.runtime.db.write(write)
@@ -140,6 +149,8 @@ async def rotate_key(call: Call, args: OneKey) -> Json:
             used_at=None,
         )
         _insert(tx, call, new)
+        _audit(tx, call, "key_rotate", old)
+        _audit(tx, call, "key_create", new)
         return new
 
     key = await call.runtime.db.write(write)

@@ -9,11 +9,12 @@ from sidecar.memory import limits
 from sidecar.memory.errors import Invalid, NotFound, Problem, quoted
 from sidecar.memory.filters import parse_filters
 from sidecar.memory.inputs import Id, Input, Limit, validate
-from sidecar.memory.kinds import KINDS, STORED, Kind, KindName, KindNames
-from sidecar.memory.record import Lifecycle, Record
+from sidecar.memory.kinds import FACT, KINDS, STORED, Kind, KindName, KindNames
+from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
+from sidecar.operations.moments import Moment
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
 from sidecar.store.memories import Memories, Position
@@ -25,6 +26,7 @@ class Item(Input):
     data: Json = Field(
         description="event, lesson: {type, title, content}. entity: {type, name, content}. "
         "principle: {name, content}. summary: {type, period, content}. "
+        "fact: {key, content}; the same key again replaces the value. skill: {name, trigger, content}. "
         "All take id (updates that record), tags, files, importance 0-1, supersedes [ids], "
         "visibility (shared, agent, session), expires_at."
     )
@@ -34,20 +36,22 @@ class Item(Input):
         return kind, validate(kind.fields, self.data, "data").changes()
 
 
-def _receipt(record: Record) -> Json:
+def _receipt(writer: Writer, record: Record) -> Json:
     clock = STORED[record.kind].clock
-    return {"id": record.id, clock: record.fields[clock], "uid": record.uid, "version": record.version}
+    stamps = {name: record.fields[name] for name in (clock, *(["updated_at"] if record.kind == FACT.name else []))}
+    return {"id": record.id, **stamps, "uid": record.uid, "version": record.version, **writer.take_redacted()}
 
 
 @operation("POST P/store", "write", replies.Stored, tool=("type", "data"))
 async def store(call: Call, args: Item) -> Json:
     """Remember something that a later session or another agent would otherwise have to rediscover: a
     decision and its reason (event, type decision), a non-obvious finding (type finding), finished work
-    (type work_session), a mistake and its fix (lesson), a standing rule (principle), or what a service,
-    tool or person is (entity). One self-contained point a record, with exact names and paths. Leave out
+    (type work_session), a mistake and its fix (lesson), a standing rule (principle), a value that
+    can change (fact), or what a service, tool or person is (entity).
+    One self-contained point a record, with exact names and paths. Leave out
     secrets, routine steps and what the code already says."""
     kind, changes = args.checked()
-    return await call.write(lambda writer: _receipt(writer.store(kind, changes)))
+    return await call.write(lambda writer: _receipt(writer, writer.store(kind, changes)))
 
 
 class Batch(Input):
@@ -62,7 +66,7 @@ async def store_batch(call: Call, args: Batch) -> list[Json]:
         receipts = []
         for number, item in enumerate(args.items):
             try:
-                receipts.append(_receipt(writer.store(*item.checked())))
+                receipts.append(_receipt(writer, writer.store(*item.checked())))
             except Problem as problem:
                 raise problem.within(f"items[{number}]") from None
         return receipts
@@ -74,7 +78,7 @@ async def store_batch(call: Call, args: Batch) -> list[Json]:
 _KindsAsText = BeforeValidator(lambda value: list_from_text("type", value) if isinstance(value, str) else value)
 
 
-class Recall(Input):
+class Recall(Moment):
     type: Annotated[KindNames, Field(min_length=1), _KindsAsText] = Field(
         description=f"One or more of {', '.join(kind.plural for kind in KINDS.values())}.",
         json_schema_extra={"type": "string"},
@@ -107,6 +111,7 @@ async def recall(call: Call, args: Recall) -> Page:
     filters = parse_filters(args.filters, args.type)
 
     def read(memories: Memories) -> Page:
+        memories = args.view(memories)
         conditions = filters.conditions(args.type, memories.now)
         found = memories.newest(conditions, args.limit + 1, position(memories, args.cursor))
         page = Page(record.present(memories.now) for record in found[: args.limit])
@@ -132,7 +137,10 @@ async def get(call: Call, args: Get) -> Json:
 
     def read(memories: Memories) -> Json:
         record = memories.find(args.id, args.kind)
-        shown = record.present(memories.now)
+        citing = memories.marked(f"source:{record.uid}")
+        shown = record.present(memories.now) | {
+            "cited_by": [each.uid for each in citing if each.lifecycle != "forgotten" and each.expires > memories.now]
+        }
         if args.history:
             return shown | {"versions": [each.present_version(memories.now) for each in memories.history(record.uid)]}
         _refuse_forgotten(record)
@@ -156,6 +164,7 @@ async def update(call: Call, args: Update) -> Json:
     stay, and so does the old version."""
 
     def write(writer: Writer) -> Json:
+        writer.project.rules.pass_gate("read")  # the reply is the whole record
         record = writer.find(args.id, args.kind)
         _refuse_forgotten(record)
         # A record that is sent back as it was read names the version that it expects.
@@ -163,27 +172,8 @@ async def update(call: Call, args: Update) -> Json:
         changes = validate(STORED[record.kind].fields, data, "data").changes()
         if changes.keys() <= {"expected_version"}:
             raise Invalid("data: names no field that can be changed")
-        return writer.update(record, changes).present(writer.now)
+        if record.kind == FACT.name and changes.get("effective_at") == record.fields["effective_at"] and "uid" in data:
+            del changes["effective_at"]  # sent back as it was read, which is no wish to rewrite the past
+        return writer.update(record, changes).present(writer.now) | writer.take_redacted()
 
     return await call.write(write)
-
-
-async def _move(call: Call, args: One, lifecycle: Lifecycle) -> Json:
-    def write(writer: Writer) -> Json:
-        record = writer.set_lifecycle(writer.find(args.id, args.kind), lifecycle)
-        return {"id": record.id, "uid": record.uid, "version": record.version, "lifecycle": lifecycle}
-
-    return await call.write(write)
-
-
-@operation("DELETE P/memories/{id}", "write", replies.Changed, tool=("id",))
-async def forget(call: Call, args: One) -> Json:
-    """Remove a memory that is junk or no longer true from search, recall and the briefing. It can be
-    restored."""
-    return await _move(call, args, "forgotten")
-
-
-@operation("POST P/memories/{id}/restore", "write", replies.Changed, command="unforget")
-async def restore(call: Call, args: One) -> Json:
-    """Bring back a memory that was forgotten, archived or superseded."""
-    return await _move(call, args, "active")

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_type_hints
 
 from sidecar.memory.caller import Role
 from sidecar.memory.inputs import Input
@@ -39,6 +39,8 @@ class Operation:
     body: str | None  # the field that the whole REST body fills, if it is not the fields themselves
     tool_fields: tuple[str, ...] | None  # set for the default tools: the few arguments that they list
     changes_data: bool
+    whole_server: bool  # needs a key that covers every project
+    stream: Literal["in", "out"] | None  # over REST, JSON Lines that are read or written a page at a time
 
     @property
     def in_project(self) -> bool:
@@ -61,6 +63,8 @@ def operation(
     body: str | None = None,
     tool: tuple[str, ...] | None = None,
     changes_data: bool | None = None,
+    whole_server: bool = False,
+    stream: Literal["in", "out"] | None = None,
 ) -> Callable[[F], F]:
     """Register `async def name(call, args)`. In `route`, `P` stands for the project's path."""
 
@@ -79,6 +83,8 @@ def operation(
             command=command or name.replace("_", "-"),
             body=body,
             tool_fields=tool,
+            whole_server=whole_server,
+            stream=stream,
             changes_data=(role != "read" and method != "GET") if changes_data is None else changes_data,
         )
         return function

@@ -54,10 +54,62 @@ class Stored(Reply):
     id: str
     uid: str
     version: int
+    redacted: list[Json] = Field([], description="The field and kind of each secret that was taken out.")
 
 
 class Changed(Stored):
-    lifecycle: Lifecycle
+    """A purge adds `erased` and `withdrawn` (uids), and the `job` that clears the files."""
+
+    lifecycle: Lifecycle | Literal["purged"]
+
+
+class Named(Reply):
+    uid: str
+    kind: str
+    id: str | None = Field(description="Null for another owner's private memory.")
+
+
+class Undone(Reply):
+    dry_run: bool
+    removed: list[Named]
+    restored: list[Named]
+    kept: list[Named]
+
+
+class Deleted(Reply):
+    erased: int
+    job: str
+
+
+class Imported(Reply):
+    added: int
+    updated: int
+    unchanged: int
+    failed: int
+    redacted: int
+    renamed: list[Json]
+    errors: list[Json]
+
+
+class AuditEntry(Reply):
+    id: int
+    at: str
+    project: str
+    action: str
+    key_id: str
+    owner: str
+    detail: Json
+
+
+class Job(Reply):
+    id: str
+    kind: str
+    status: Literal["queued", "running", "done", "failed"]
+    attempts: int
+    created_at: str
+    finished_at: str | None
+    error: str | None
+    result: Json | None
 
 
 class Hit(Reply):

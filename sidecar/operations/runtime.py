@@ -50,6 +50,7 @@ class Runtime:
         await self.services.embeddings.start(MODEL_WAIT_SECONDS)
         loops = [
             repeat(self.worker.embed_step, POLL_SECONDS),
+            repeat(self.worker.general.step, POLL_SECONDS),
             repeat(self.keyring.save_use, 5),
             repeat(self.db.tidy, 2),
         ]

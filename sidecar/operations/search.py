@@ -1,17 +1,26 @@
 """Finding memories by what they say."""
 
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
 from sidecar.memory import limits
 from sidecar.memory.filters import parse_filters
-from sidecar.memory.inputs import Input, Limit, Share
+from sidecar.memory.inputs import Limit, ProjectName, Share
 from sidecar.memory.kinds import KindNames
 from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
+from sidecar.operations.invoke import covered_project
+from sidecar.operations.moments import Moment
 from sidecar.operations.registry import operation
+from sidecar.store.memories import Memories
+
+if TYPE_CHECKING:
+    from sidecar.search.hits import Hit
+    from sidecar.search.search import Request
 
 MODEL_WAIT_SECONDS = 60
 CATCH_UP_SECONDS = 5
@@ -19,12 +28,13 @@ CATCH_UP_SECONDS = 5
 QueryText = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 
 
-class Search(Input):
+class Search(Moment):
     query: QueryText = Field(description='A question or keywords. "A phrase" must match; word* is a prefix.')
     types: KindNames | None = Field(None, description="Kinds to search; all by default.")
     filters: Json | None = Field(None, description="As for recall.")
     limit: Limit = 10
     min_relevance: Share | None = Field(None, description="Replaces the floor below which nothing is returned.")
+    also: list[ProjectName] = Field([], max_length=10, description="Further projects to search, such as conventions.")
     explain: bool = Field(False, description="Add each signal's share of the score.")
 
 
@@ -36,6 +46,14 @@ async def ready_to_search(call: Call) -> None:
         await runtime.worker.catch_up(await call.read(lambda memories: memories.project.id), CATCH_UP_SECONDS)
 
 
+async def find(call: Call, request: "Request", view: Callable[[Memories], Memories]) -> list["Hit"]:
+    async def read(work: Callable[[Memories], Any]) -> Any:
+        return await call.read(lambda memories: work(view(memories)))
+
+    await ready_to_search(call)
+    return await call.runtime.services.searcher.search(call.project, read, request)
+
+
 @operation("POST P/search", "read", list[replies.Hit], tool=("query", "types", "filters", "limit"))
 async def search(call: Call, args: Search) -> list[Json]:
     """Find what the team already knows, by meaning and by keyword. Use before deciding something, touching
@@ -45,8 +63,12 @@ async def search(call: Call, args: Search) -> list[Json]:
 
     kinds = args.types or []
     request = Request(args.query, kinds, parse_filters(args.filters, kinds), args.limit, args.min_relevance)
-    await ready_to_search(call)
-    return [
-        hit.present(call.project, explain=args.explain)
-        for hit in await call.runtime.services.searcher.search(call.project, call.read, request)
-    ]
+    names = [covered_project(call.caller, name) for name in dict.fromkeys([call.project, *args.also])]
+    found = {name: await find(replace(call, project=name), request, args.view) for name in names}
+    for hits in filter(None, found.values()) if len(found) > 1 else ():
+        # A score compares hits of one project. Relevance says how the projects compare with each other.
+        scale = 5 * max(hit.relevance for hit in hits) / max(hits[0].score, 0.1)
+        for hit in hits:
+            hit.signals["project"] = (scale - 1) * hit.score
+    merged = sorted(((name, hit) for name in found for hit in found[name]), key=lambda pair: -round(pair[1].score, 6))
+    return [hit.present(name, explain=args.explain) for name, hit in merged[: args.limit]]

@@ -27,7 +27,7 @@ async def stats(call: Call, args: NoInput) -> Json:
             "project": call.project,
             "counts": {kind.plural: counts.get(name, 0) for name, kind in KINDS.items()},
             "total": sum(counts.values()),
-            "pending": missing if embeddings.will_embed else 0,
+            "pending": missing * embeddings.will_embed + jobs.owed(memories.tx, memories.project.id),
             "jobs": jobs.counts(memories.tx, memories.project.id),
             "embeddings": status | {"missing": missing},
         }

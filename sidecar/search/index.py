@@ -57,7 +57,7 @@ class Index:
     def follow(self, memories: Memories) -> None:
         if memories.project.change == self._change:
             return
-        for page in feed.changes(memories, self._change, self._model, ended=self._change >= 0):
+        for page in feed.changes(memories, self._change, self._model, ended=self._change >= 0 or memories.in_the_past):
             self._take(page)
         self.chronology.catch_up(self["session"], self["at"])
         self._change = memories.project.change
@@ -91,18 +91,22 @@ class Index:
 
     def holding(self, memories: Memories) -> Array:
         """Rows that this caller can see and that are in effect. Statistics come from these alone."""
+        if memories.known_at is not None:
+            return self._among(memories.holding_seqs())
         now = memories.now
         in_effect = (self["valid_from"] <= now) & (self["valid_to"] > now) & (self["expires"] > now)
-        return in_effect & self.meeting(memories, [Condition("scope", "in", memories.scopes)])
+        return np.asarray(in_effect if memories.scopes is None else in_effect & self.named("scope", memories.scopes))
+
+    def _among(self, seqs: Sequence[int]) -> Array:
+        places, found = self._places(seqs), np.zeros(len(self), bool)
+        found[places[places >= 0]] = True
+        return found
 
     def meeting(self, memories: Memories, conditions: Sequence[Condition]) -> Array:
         mask = np.ones(len(self), bool)
         for column, test, value, only_for in conditions:
             if column == "mark":
-                places = self._places(feed.marked(memories, value))
-                marked = np.zeros(len(self), bool)
-                marked[places[places >= 0]] = True
-                mask &= marked
+                mask &= self._among(feed.marked(memories, value))
             elif only_for:
                 mask &= ~self.named("kind", [only_for]) | self.named(column, value)
             elif test == "in":

@@ -4,9 +4,11 @@ import asyncio
 import threading
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
+from sidecar.memory.redaction import redact
 from sidecar.models.embeddings import Embeddings
 from sidecar.search import heap
 from sidecar.search.hits import Hit
@@ -18,6 +20,8 @@ from sidecar.telemetry import SEARCH_CACHE_BYTES, SEARCHES
 Read = Callable[[Callable[[Memories], Any]], Awaitable[Any]]
 
 
+# Time travel has an index of its own, so that old versions cost nothing to searches of the present.
+_Slot = tuple[str, bool]
 _CHURN_BYTES = 2**22
 
 
@@ -25,13 +29,14 @@ class Searcher:
     def __init__(self, embeddings: Embeddings, budget_bytes: int) -> None:
         self._embeddings = embeddings
         self._budget = budget_bytes
-        self._cache: OrderedDict[str, tuple[Index, int]] = OrderedDict()
+        self._cache: OrderedDict[_Slot, tuple[Index, int]] = OrderedDict()
         self._held = self._churn = 0
         self._cache_lock = threading.Lock()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def search(self, project: str, read: Read, request: Request) -> list[Hit]:
         embeddings = self._embeddings
+        request = replace(request, query=redact(request.query)[0])  # it may be sent to a model
         # The query is embedded on one thread while its words are looked up on another.
         embedding = asyncio.create_task(embeddings.query(request.query))
         try:
@@ -62,7 +67,7 @@ class Searcher:
             try:
                 return work(memories, index)
             finally:
-                self._put_back(project, index, size)
+                self._put_back((project, memories.in_the_past), index, size)
 
         async with self._turns.setdefault(project, asyncio.Lock()):
             return await read(run)
@@ -71,18 +76,22 @@ class Searcher:
         project, embedder = memories.project, self._embeddings.embedder
         identity = (project.id, project.epoch, embedder.id if embedder else None)
         with self._cache_lock:
-            index, size = self._cache.pop(project.name, (None, 0))
+            index, size = self._cache.pop((project.name, memories.in_the_past), (None, 0))
             self._held -= size
-        if index is None or index.identity != identity or index.mostly_ended(memories.now):
+        if (
+            index is None
+            or index.identity != identity
+            or (not memories.in_the_past and index.mostly_ended(memories.now))
+        ):
             return Index(*identity, embedder.dimensions if embedder else 0), 0
         return index, size
 
-    def _put_back(self, project: str, index: Index, size_before: int) -> None:
+    def _put_back(self, slot: _Slot, index: Index, size_before: int) -> None:
         size = index.nbytes
         with self._cache_lock:
-            self._held += size - self._cache.pop(project, (None, 0))[1]
+            self._held += size - self._cache.pop(slot, (None, 0))[1]
             self._churn += size - size_before
-            self._cache[project] = index, size
+            self._cache[slot] = index, size
             while self._held > self._budget and len(self._cache) > 1:
                 self._held -= self._cache.popitem(last=False)[1][1]
             SEARCH_CACHE_BYTES.set(self._held)

@@ -32,6 +32,9 @@ class Database(Protocol):
     async def tidy(self) -> None:
         """Housekeeping, called every few seconds."""
 
+    async def scrub(self) -> None:
+        """Leave no trace of deleted rows in the database's files."""
+
     async def close(self) -> None: ...
 
 

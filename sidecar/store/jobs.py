@@ -10,6 +10,7 @@ from sidecar.memory.values import Json, dumps
 from sidecar.store.database import Tx, slots
 
 EMBED = "embed"
+SCRUB = "scrub"
 LEASE = 10 * time.SECOND
 
 # A running job is due again once its lease has run out.
@@ -42,6 +43,50 @@ def enqueue(
         "VALUES (?, ?, ?, ?, 'queued', ?, ?, ?) ON CONFLICT DO NOTHING",
         [f"j{secrets.token_hex(8)}", project_id, kind, dedupe, now + delay, now, dumps(payload or {})],
     )
+
+
+def submit(tx: Tx, project_id: int, kind: str, payload: Json | None = None, *, dedupe: str | None = None) -> str:
+    """Enqueue a job that someone will ask about, and return its id or that of the one it joined."""
+    enqueue(tx, project_id, kind, payload, dedupe=dedupe)
+    twin = "AND dedupe = ? AND status = 'queued'" if dedupe else ""
+    sql = f"SELECT id FROM jobs WHERE project_id = ? {twin} ORDER BY seq DESC LIMIT 1"
+    return str(tx.all(sql, [project_id, *([dedupe] if dedupe else [])])[0][0])
+
+
+def describe(tx: Tx, project_id: int, id_: str) -> Json | None:
+    sql = (
+        "SELECT kind, status, attempts, created_at, finished_at, error, result FROM jobs "
+        "WHERE project_id = ? AND id = ?"
+    )
+    for kind, status, attempts, created_at, finished_at, error, result in tx.all(sql, [project_id, id_]):
+        return {
+            "id": id_,
+            "kind": kind,
+            "status": status,
+            "attempts": attempts,
+            "created_at": time.iso(created_at),
+            "finished_at": finished_at and time.iso(finished_at),
+            "error": error,
+            "result": result and json.loads(result),
+        }
+    return None
+
+
+def blank(tx: Tx, project_id: int) -> None:
+    """Drop the text that jobs which have ended were given or gave."""
+    tx.run(
+        "UPDATE jobs SET payload = '{}', result = NULL WHERE project_id = ? AND status IN ('done', 'failed')",
+        [project_id],
+    )
+
+
+def owed(tx: Tx, project_id: int) -> int:
+    """Jobs that are due or running. Embedding is counted by its memories instead."""
+    sql = (
+        "SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? "
+        "AND (status = 'running' OR status = 'queued' AND due_at <= ?)"
+    )
+    return int(tx.all(sql, [project_id, EMBED, time.now()])[0][0])
 
 
 def due(tx: Tx, kinds: Sequence[str]) -> dict[int, int]:

@@ -22,19 +22,48 @@ class Memories:
         self.tx = tx
         self.project = project
         self.caller = caller
-        self.scopes = caller.scopes
-        self.now = project.now
+        self.scopes: tuple[str, ...] | None = caller.scopes
+        self.now = project.now  # or, after `at`, the time asked about
+        self.known_at: int | None = None
+        self.in_the_past = False
+
+    def including(self, scope: str | None) -> "Memories":
+        """A view that also sees one more scope or, with None, every scope: for admins and the server's own work."""
+        wider = Memories(self.tx, self.project, self.caller)
+        wider.scopes = None if scope is None or self.scopes is None else (*self.scopes, scope)
+        return wider
+
+    def at(self, as_of: int | None, known_at: int | None) -> "Memories":
+        """The view at another time: what held at `as_of`, going by what had been recorded by `known_at`."""
+        then = Memories(self.tx, self.project, self.caller)
+        then.now = next(moment for moment in (as_of, known_at, self.now) if moment is not None)
+        then.scopes, then.known_at, then.in_the_past = self.scopes, known_at, (as_of, known_at) != (None, None)
+        return then
 
     def visible(self, *, by_row: bool = False) -> Clause:
         """The one rule of who sees what. `by_row` keeps the planner off the indexes that span a project."""
         project = "r.project_id + 0" if by_row else "r.project_id"
+        if self.scopes is None:
+            return f"{project} = ?", [self.project.id]
         return f"{project} = ? AND r.scope IN ({slots(self.scopes)})", [self.project.id, *self.scopes]
 
     def holding(self, conditions: Sequence[Condition], *, by_row: bool = False) -> Clause:
         """Visible versions that are in effect and meet the conditions."""
         sql, params = self.visible(by_row=by_row)
-        sql += " AND r.valid_from <= ? AND r.valid_to > ? AND r.expires > ?"
-        params += [self.now] * 3
+        if self.known_at is None:
+            sql += " AND r.valid_from <= ? AND r.valid_to > ? AND r.expires > ?"
+            params += [self.now] * 3
+        else:  # the last version recorded by then whose span, as it was recorded, covers the time
+            covers = "{0}.recorded_at <= ? AND {0}.valid_from <= ? AND {0}.valid_until > ?"
+            sql += (
+                f" AND {covers.format('r')} AND NOT EXISTS (SELECT 1 FROM records n WHERE n.uid = r.uid"
+                f" AND n.version > r.version AND {covers.format('n')}) AND r.expires > ?"
+            )
+            params += [self.known_at, self.now, self.now] * 2 + [self.now]
+        return self._meeting((sql, params), conditions)
+
+    def _meeting(self, clause: Clause, conditions: Sequence[Condition]) -> Clause:
+        sql, params = clause
         for column, test, value, only_for in conditions:
             if column == "mark":
                 sql += f" AND r.seq IN (SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(value)}))"
@@ -92,10 +121,10 @@ class Memories:
         found = self.newest([*active(STATE.name), Condition("id", "in", [state_id(scope)])], 1)
         return found[0] if found else None
 
-    def remaining(self, column: str, value: str) -> list[Record]:
+    def remaining(self, column: str, value: str, after: int | None = None) -> list[Record]:
         """Versions that hold now or are yet to, earliest first."""
         more = f"AND r.{column} = ? AND r.valid_to > ? AND r.valid_to > r.valid_from"
-        found = self._records(self.visible(by_row=column == "uid"), more, [value, self.now])
+        found = self._records(self.visible(by_row=column == "uid"), more, [value, self.now if after is None else after])
         return sorted(found, key=lambda record: record.valid_from)
 
     def matches(self, ref: str, kind: str | None = None) -> list[Record]:
@@ -106,8 +135,34 @@ class Memories:
                 present.setdefault(record.uid, record)
         return list(present.values())
 
-    def find(self, ref: str, kind: str | None = None) -> Record:
-        found = [record for record in self.matches(ref, kind) if record.expires > self.now]
+    def ever_marked(self, mark: str) -> list[Record]:
+        """The present version of each memory that has had this mark."""
+        sql, params = self.visible(by_row=True)
+        rows = self.tx.all(
+            f"SELECT r.uid FROM marks m CROSS JOIN records r WHERE m.project_id = ? AND m.mark = ? AND r.seq = m.seq "
+            f"AND {sql} GROUP BY r.uid ORDER BY MIN(r.seq)",
+            [self.project.id, mark, *params],
+        )
+        return [record for (uid,) in rows for record in self.matches(uid)]
+
+    def marked(self, mark: str) -> list[Record]:
+        return [record for record in self.ever_marked(mark) if mark in record.marks]
+
+    def versions_after(self, seq: int, conditions: Sequence[Condition], limit: int) -> Iterator[Record]:
+        """Every version, in the order written."""
+        sql, params = self._meeting(self.visible(by_row=True), conditions)
+        rows = self.tx.all(
+            f"SELECT r.seq FROM records r WHERE {sql} AND r.seq > ? ORDER BY r.seq LIMIT ?", [*params, seq, limit]
+        )
+        for start in range(0, len(rows), 20):
+            yield from self.by_seq([seq for (seq,) in rows[start : start + 20]])
+
+    def holding_seqs(self) -> list[int]:
+        sql, params = self.holding([])
+        return [seq for (seq,) in self.tx.all(f"SELECT r.seq FROM records r WHERE {sql}", params)]
+
+    def find(self, ref: str, kind: str | None = None, *, expired_too: bool = False) -> Record:
+        found = [record for record in self.matches(ref, kind) if expired_too or record.expires > self.now]
         if not found:
             raise NotFound(f"id: no memory {quoted(ref)} in project {self.project.name}")
         return only([r for r in found if r.lifecycle != "forgotten"] or found, ref)

@@ -1,5 +1,6 @@
 """Reads a database of the original `agentmem` tool, keeping every row, id and timestamp text."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from sidecar.memory import limits, time
 from sidecar.memory.caller import LOCAL, SHARED
 from sidecar.memory.errors import Invalid
 from sidecar.memory.kinds import ENTITY, EVENT, LESSON, PRINCIPLE, STATE, SUMMARY, Kind
-from sidecar.memory.record import Record, new_uid
+from sidecar.memory.record import Record
 from sidecar.memory.values import CONTROL, Json, clean
 from sidecar.store import migrations, projects
 from sidecar.store.database import Tx
@@ -25,7 +26,7 @@ _COLUMNS = {
     SUMMARY.plural: "id type period content event_count created_at",
     STATE.plural: "content updated_at",
 }
-_OUR_TABLES = ("projects", "records", "marks", "vectors", "jobs", "api_keys", "replies")
+_OUR_TABLES = ("projects", "records", "marks", "vectors", "jobs", "api_keys", "replies", "audit")
 
 
 def recognised(tx: Tx) -> bool:
@@ -53,7 +54,7 @@ def records(tx: Tx, user: str) -> Iterator[Record]:
         )
         while rows := tx.all(sql, [last, user]):
             for last, *values in rows:
-                yield _record(kind, dict(zip(names, values, strict=True)), f"row-{last}", now)
+                yield _record(kind, dict(zip(names, values, strict=True)), f"row-{last}", user, now)
 
 
 def convert(tx: Tx, types: Mapping[str, str]) -> None:
@@ -84,7 +85,7 @@ def _project_name(user: str, taken: set[str]) -> str:
     return name
 
 
-def _record(kind: Kind, row: Json, spare_id: str, now: int) -> Record:
+def _record(kind: Kind, row: Json, spare_id: str, user: str, now: int) -> Record:
     id_ = STATE.name if kind is STATE else _text(row.pop("id")) or spare_id
     fields = {name: _field(name, value) for name, value in row.items() if value is not None}
     for name in (*kind.required, kind.clock):
@@ -93,8 +94,10 @@ def _record(kind: Kind, row: Json, spare_id: str, now: int) -> Record:
     at = next((t for text in (fields[kind.clock], id_[:10]) if (t := _instant(text)) is not None), 0)
     for name in ("created_at", "updated_at"):
         fields.setdefault(name, time.iso(at))
+    # The same every time, so that a second import of the file finds what the first brought.
+    uid = "m" + hashlib.sha256(json.dumps([user, kind.name, id_]).encode()).hexdigest()[:25]
     return Record(
-        uid=new_uid(now),
+        uid=uid,
         version=1,
         kind=kind.name,
         id=id_,
@@ -111,6 +114,7 @@ def _record(kind: Kind, row: Json, spare_id: str, now: int) -> Record:
         by_owner=LOCAL.owner,
         by_agent=None,
         by_session=None,
+        by_import=1,
         fields=fields,
     )
 

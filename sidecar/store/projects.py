@@ -1,13 +1,15 @@
 """Projects: one row each, which every write locks and counts on."""
 
-import json
 from dataclasses import dataclass
 
 from sidecar.memory import time
-from sidecar.memory.values import Json
+from sidecar.memory.caller import EVERY_PROJECT
+from sidecar.memory.policy import Rules, rules
+from sidecar.memory.values import Json, dumps
 from sidecar.store.database import Row, Tx
 
-_COLUMNS = "id, name, created_at, updated_at, change, epoch, id_day, id_count, policy"
+_SERVER_POLICY = f"(SELECT s.policy FROM projects s WHERE s.name = '{EVERY_PROJECT}')"
+_COLUMNS = "id, name, created_at, updated_at, change, epoch, id_day, id_count, policy, " + _SERVER_POLICY
 
 
 @dataclass(slots=True)
@@ -22,24 +24,25 @@ class Project:
     epoch: int
     id_day: str
     id_count: int
-    policy: Json
+    rules: Rules
     # Never before the last write, so that a clock that steps back cannot hide what was stored.
     now: int
 
 
 def _project(row: Row) -> Project:
-    id_, name, created_at, updated_at, change, epoch, id_day, id_count, policy = row
+    id_, name, created_at, updated_at, change, epoch, id_day, id_count, policy, server = row
     now = max(time.now(), updated_at)
-    return Project(id_, name, created_at, updated_at, change, epoch, id_day, id_count, json.loads(policy), now)
+    return Project(id_, name, created_at, updated_at, change, epoch, id_day, id_count, rules(policy, server), now)
 
 
 def find(tx: Tx, name: str) -> Project:
     rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE name = ?", [name])
-    return _project(rows[0] if rows else (0, name, 0, 0, 0, 0, "", 0, "{}"))
+    return _project(rows[0] if rows else (0, name, 0, 0, 0, 0, "", 0, "{}", tx.all(f"SELECT {_SERVER_POLICY}")[0][0]))
 
 
 def every(tx: Tx) -> list[Project]:
-    return sorted((_project(row) for row in tx.all(f"SELECT {_COLUMNS} FROM projects")), key=lambda p: p.name)
+    rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE created_at > 0 AND name <> ?", [EVERY_PROJECT])
+    return sorted(map(_project, rows), key=lambda project: project.name)
 
 
 def lock(tx: Tx, name: str) -> Project:
@@ -48,9 +51,10 @@ def lock(tx: Tx, name: str) -> Project:
     while not (
         rows := tx.all(
             "UPDATE projects SET change = change + 1, "
+            "created_at = CASE WHEN created_at = 0 THEN ? ELSE created_at END, "
             "updated_at = CASE WHEN updated_at > ? THEN updated_at ELSE ? END "
             f"WHERE name = ? RETURNING {_COLUMNS}",
-            [now, now, name],
+            [now, now, now, name],
         )
     ):
         tx.run(
@@ -60,6 +64,10 @@ def lock(tx: Tx, name: str) -> Project:
     project = _project(rows[0])
     project.now = project.updated_at
     return project
+
+
+def set_policy(tx: Tx, project: Project, policy: Json) -> None:
+    tx.run("UPDATE projects SET policy = ? WHERE id = ?", [dumps(policy), project.id])
 
 
 def next_dated_id(tx: Tx, project: Project) -> str:

@@ -189,6 +189,22 @@ class Sqlite:
         if wal.exists() and wal.stat().st_size > WAL_BYTES:
             await self.checkpoint()
 
+    async def scrub(self) -> None:
+        # secure_delete zeroes a deleted row, but not the copies that page splits left in unused space.
+        def rewrite(connection: sqlite3.Connection) -> None:
+            # The scratch copy goes beside the file: it may not fit in memory, and nowhere else may be writable.
+            folder = str(self.path.parent).replace("'", "''")
+            connection.executescript(f"PRAGMA temp_store_directory='{folder}'; PRAGMA temp_store=FILE")
+            try:
+                connection.execute("VACUUM")
+            finally:
+                connection.execute("PRAGMA temp_store=MEMORY")
+
+        with readable_errors(self.path):
+            await self._writer.call(rewrite)
+        while not await self.checkpoint():
+            await asyncio.sleep(0.2)
+
     async def checkpoint(self) -> bool:
         """Move the WAL into the file and empty it. False if a reader is in the way."""
 

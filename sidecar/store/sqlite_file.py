@@ -4,7 +4,9 @@ import getpass
 import os
 import sqlite3
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from sidecar.memory.errors import Unavailable
@@ -17,7 +19,7 @@ APPLICATION_ID = int.from_bytes(b"Amem")
 ORIGINAL = -1
 
 
-def prepare(path: Path) -> None:
+def prepare(path: Path, *, keep_copy: bool = True) -> None:
     with readable_errors(path):
         try:
             _create(path)
@@ -26,7 +28,7 @@ def prepare(path: Path) -> None:
                 raise PermissionError(0, "Permission denied")
             _make_private(path)
             if version != migrations.LATEST:
-                _upgrade(path)
+                _upgrade(path, keep_copy)
         except OSError as error:
             user = f"user id {os.getuid()}" if hasattr(os, "getuid") else getpass.getuser()
             raise Unavailable(
@@ -60,6 +62,14 @@ def open_readonly(path: Path, *, immutable: bool | None = None) -> sqlite3.Conne
         immutable = not any(path.with_name(path.name + suffix).exists() for suffix in ("-wal", "-journal"))
     uri = f"{path.resolve().as_uri()}?{'immutable=1' if immutable else 'mode=ro'}"
     return sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Tx]:
+    """A snapshot of a file that is not ours to change."""
+    with readable_errors(path), closing(open_readonly(path)) as connection, transaction(connection) as tx:
+        connection.text_factory = lambda data: data.decode(errors="replace")
+        yield tx
 
 
 def inspect(path: Path) -> int:
@@ -102,15 +112,15 @@ def _use_wal(path: Path) -> None:
                 time.sleep(0.05)
 
 
-def _upgrade(path: Path) -> None:
+def _upgrade(path: Path, keep_copy: bool) -> None:
     _use_wal(path)
     with closing(connect(path)) as connection, transaction(connection, "BEGIN IMMEDIATE") as tx:
         version = _version(tx, path)  # again, now that no other process can change it
         if version == migrations.LATEST:
             return
-        if version:
+        if version and keep_copy:
             label = "original" if version == ORIGINAL else f"format-{version}"
-            saved = path.with_name(f"{path.name}.{label}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.bak")
+            saved = path.with_name(f"{path.name}.{label}-{stamp()}.bak")
             copy(path, saved)
             log.warning("database_upgrading", saved_copy=str(saved))
         if version == ORIGINAL:
@@ -120,6 +130,11 @@ def _upgrade(path: Path) -> None:
             migrations.apply(tx, version, TYPES)
         tx.run(f"PRAGMA application_id={APPLICATION_ID}")
         tx.run(f"PRAGMA user_version={migrations.LATEST}")
+
+
+def stamp() -> str:
+    """The time, for a file's name."""
+    return datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%f")[:-3] + "Z"
 
 
 def copy(source: Path, target: Path) -> None:

@@ -27,7 +27,8 @@ def read_record(row: Row) -> Record:
 
 def _keywords(record: Record) -> str:
     """The heading's terms on the first line, and the rest on the second."""
-    rest = " ".join([record.content, *record.fields.get("tags", []), *record.paths])
+    value = [dumps(record.fields["value"])] if "value" in record.fields else []
+    rest = " ".join([record.content, *value, *record.fields.get("tags", []), *record.paths])
     return f"{' '.join(terms(record.heading))}\n{' '.join(terms(rest))} {ASKS * asks(record.content)}"
 
 
@@ -69,7 +70,7 @@ class Timeline:
             self._embedding_queued = True
         return Record(*_plain_values(record), given, seq)  # type: ignore[call-arg]
 
-    def append(self, record: Record) -> Record:
+    def append(self, record: Record, version: int | None = None) -> Record:
         """Add the next version. It must end where another begins, so that none is split in two."""
         start, end = record.valid_from, record.valid_until
         self.tx.run(
@@ -77,13 +78,10 @@ class Timeline:
             "WHERE uid = ? AND valid_from < ? AND valid_to > ? AND valid_to > valid_from",
             [self.project.change, start, start, record.uid, end, start],
         )
-        return self.insert(replace(record, version=self.latest_version(record.uid) + 1, valid_to=end))
+        return self.insert(replace(record, version=version or self.latest_version(record.uid) + 1, valid_to=end))
 
     def latest_version(self, uid: str) -> int:
         return int(self.tx.all("SELECT MAX(version) FROM records WHERE uid = ?", [uid])[0][0])
 
-    def move_history(self, uid: str, old_scope: str, new_scope: str) -> None:
-        self.tx.run(
-            "UPDATE records SET scope = ?, change = ? WHERE uid = ? AND scope = ?",
-            [new_scope, self.project.change, uid, old_scope],
-        )
+    def move_history(self, uid: str, scope: str) -> None:
+        self.tx.run("UPDATE records SET scope = ?, change = ? WHERE uid = ?", [scope, self.project.change, uid])

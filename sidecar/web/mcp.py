@@ -12,7 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from sidecar import __version__
 from sidecar.memory import limits
-from sidecar.memory.errors import NotFound, Problem, quoted
+from sidecar.memory.errors import GateClosed, NotFound, Problem, quoted
 from sidecar.memory.values import dumps
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import invoke
@@ -65,7 +65,7 @@ class McpEndpoint:
         try:
             text, failed = await self._run(_request(context), params.name, params.arguments or {}), False
         except Problem as problem:
-            text, failed = dumps(problem.body()), True
+            text, failed = problem.message if isinstance(problem, GateClosed) else dumps(problem.body()), True
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     async def _run(self, request: Request, name: str, given: dict[str, Any]) -> str:

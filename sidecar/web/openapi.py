@@ -14,6 +14,7 @@ from sidecar.memory.values import Json
 from sidecar.operations import OPERATIONS, Operation, replies
 
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}
+_LINES = {"application/x-ndjson": {"schema": {"type": "string"}}}
 _HEADERS = {
     "X-Agent": "The calling agent, unless the key names one.",
     "X-Session": "The calling session.",
@@ -56,7 +57,12 @@ def _describe(operation: Operation, components: _Components) -> Json:
         body = None
     else:
         body, fields = schema | {"properties": fields, "required": required}, {}
-    if body:
+    responses = components.replies(operation.output, or_text="format" in operation.input.model_fields)
+    if operation.stream == "out":
+        responses["200"]["content"] = _LINES
+    if operation.stream == "in":
+        described["requestBody"] = {"required": True, "content": _LINES}
+    elif body:
         described["requestBody"] = {"required": True, "content": {"application/json": {"schema": body}}}
     parameters += [
         {"name": name, "in": "query", "required": name in required, "schema": each} for name, each in fields.items()
@@ -70,7 +76,7 @@ def _describe(operation: Operation, components: _Components) -> Json:
         "operationId": operation.name,
         "description": f"{operation.description} Needs the {operation.role} role.",
         "parameters": parameters,
-        "responses": components.replies(operation.output, or_text="format" in operation.input.model_fields),
+        "responses": responses,
     }
 
 

@@ -1,6 +1,7 @@
 """One REST route for each operation."""
 
 from collections import defaultdict
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -12,6 +13,7 @@ from sidecar.operations import OPERATIONS, Operation
 from sidecar.operations.invoke import authorise, invoke
 from sidecar.operations.registry import Page
 from sidecar.operations.runtime import Runtime
+from sidecar.web import streams
 from sidecar.web.http import authenticate, header_claims, json_response, read_body
 
 
@@ -29,12 +31,17 @@ def _route(runtime: Runtime, path: str, by_method: dict[str, Operation]) -> Rout
         operation = by_method["GET" if request.method == "HEAD" else request.method]
         caller = await authenticate(runtime, request)
         claims = header_claims(request) | {"project": request.path_params.get("project")}
+        run = partial(invoke, runtime, operation, caller, claims)
+        if operation.stream == "in":
+            return await streams.receive(run, request)
         try:
             arguments = await _arguments(request, operation)
         except Invalid:
             authorise(runtime, operation, caller, claims)  # a 403 comes before a 400
             raise
-        reply = await invoke(runtime, operation, caller, claims, arguments, request.headers.get("idempotency-key"))
+        if operation.stream == "out":
+            return await streams.send(run, arguments)
+        reply = await run(arguments, request.headers.get("idempotency-key"))
         if isinstance(reply, str):
             return PlainTextResponse(reply)
         if isinstance(reply, Page) and reply.next_cursor:

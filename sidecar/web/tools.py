@@ -24,7 +24,7 @@ DEFAULTS: dict[str, Json] = {"session": {"format": "compact"}}
 # Hosts cut a tool's result somewhere above this, without saying what was lost.
 REPLY_CHARS = 18_000
 _SHORTEST_CUT = 120
-_WHOLE = ("get", "get_state", "export_markdown")
+_WHOLE = ("get", "get_state", "export_markdown", "export")
 
 # In the wrong place these must be an error: ignoring `visibility` would publish what was meant to be private.
 MEANINGFUL = {
@@ -67,6 +67,8 @@ def describe(operation: Operation, everything: bool) -> Json:
 
 def render(operation: Operation, reply: Any) -> str:
     """The reply as text. Long texts in it are cut, evenly and visibly, until it fits."""
+    if operation.stream == "out":
+        reply = {"lines": reply, "next_cursor": reply.next_cursor}
     text = reply if isinstance(reply, str) else dumps(reply)
     if len(text) <= REPLY_CHARS or operation.name in _WHOLE:
         return text

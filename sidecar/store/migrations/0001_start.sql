@@ -1,5 +1,6 @@
 -- Times are milliseconds since 1970, UTC.
 
+-- The row named * holds the server's policy. A deleted project keeps its row, with created_at 0.
 CREATE TABLE projects (
     id {serial},
     name TEXT NOT NULL UNIQUE,
@@ -34,6 +35,7 @@ CREATE TABLE records (
     by_owner TEXT NOT NULL,
     by_agent TEXT,
     by_session TEXT,
+    by_import BIGINT NOT NULL,
     type TEXT,
     agent TEXT,
     session TEXT,
@@ -48,6 +50,7 @@ CREATE UNIQUE INDEX records_by_uid ON records (uid, version);
 CREATE INDEX records_by_id ON records (project_id, id, valid_to);
 CREATE INDEX records_by_change ON records (project_id, change);
 CREATE INDEX records_by_digest ON records (project_id, digest);
+CREATE INDEX records_by_session ON records (project_id, by_session) WHERE by_session IS NOT NULL;
 -- Wide enough to count and list what is visible without reading the rows.
 CREATE INDEX records_by_time ON records (project_id, kind, at, lifecycle, scope, valid_from, valid_to, expires);
 
@@ -58,6 +61,7 @@ CREATE TABLE marks (
     seq BIGINT NOT NULL,
     PRIMARY KEY (project_id, mark, seq)
 );
+CREATE INDEX marks_by_seq ON marks (seq);
 
 -- One row a distinct text. `model` is empty until embedding starts, and has a leading ~ until it ends.
 CREATE TABLE vectors (
@@ -114,3 +118,14 @@ CREATE TABLE replies (
     PRIMARY KEY (project_id, token)
 );
 CREATE INDEX replies_by_age ON replies (project_id, created_at);
+
+CREATE TABLE audit (
+    seq {serial},
+    at BIGINT NOT NULL,
+    project TEXT NOT NULL,
+    action TEXT NOT NULL,
+    key_id TEXT NOT NULL,
+    owner TEXT NOT NULL,
+    detail TEXT NOT NULL
+);
+CREATE INDEX audit_by_project ON audit (project, seq);

@@ -1,0 +1,74 @@
+"""A project's rules, and the server's, which every project is also under."""
+
+import json
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from sidecar.memory.caller import Visibility
+from sidecar.memory.errors import GateClosed, Invalid, quoted
+from sidecar.memory.inputs import Input, Label
+from sidecar.memory.values import Json
+
+
+class ServerPolicy(Input):
+    read_enabled: bool = Field(True, description="The read gate.")
+    write_enabled: bool = Field(True, description="The write gate.")
+    excluded_terms: Annotated[list[Label], Field(max_length=1000)] = Field(
+        [], description="A write that holds one of these, in any letter case, is refused."
+    )
+
+
+class Policy(ServerPolicy):
+    default_visibility: Visibility = Field("shared", description="For a new memory that names none.")
+    owner_only_edits: bool = Field(False, description="Only its owner or an admin may change a shared memory.")
+    require_review: bool = Field(
+        False, description="Principles, and the enabling of skills, by non-admin keys wait in the review inbox."
+    )
+    capture: Literal["off", "tools", "turns"] = Field("turns", description="What hooks may record.")
+
+
+class Rules:
+    def __init__(self, project: Policy, server: ServerPolicy) -> None:
+        self.project = project
+        self.server = server
+        self._excluded = {_folded(term): term for term in (*project.excluded_terms, *server.excluded_terms)}
+
+    def is_open(self, gate: Literal["read", "write"]) -> bool:
+        return all(getattr(policy, f"{gate}_enabled") for policy in (self.server, self.project))
+
+    def pass_gate(self, gate: Literal["read", "write"]) -> None:
+        if not self.is_open(gate):
+            where = "this project" if getattr(self.server, f"{gate}_enabled") else "this server"
+            doing = "Reading" if gate == "read" else "Writing"
+            raise GateClosed(f"{doing} memory is switched off for {where}. An admin can set {gate}_enabled to true.")
+
+    def refuse_excluded(self, fields: Json) -> None:
+        for name, value in fields.items() if self._excluded else ():
+            text = _folded("\n".join(_texts(value)))
+            for folded, term in self._excluded.items():
+                if folded in text:
+                    raise Invalid(f"data.{name}: holds {quoted(term)}, one of the policy's excluded_terms")
+
+
+@lru_cache(maxsize=256)
+def rules(project: str, server: str | None) -> Rules:
+    """From the stored JSON of the two policies."""
+    return Rules(
+        Policy.model_construct(**json.loads(project)), ServerPolicy.model_construct(**json.loads(server or "{}"))
+    )
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value)

@@ -1,0 +1,150 @@
+"""Setting memories aside, taking writes back, and erasing."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from sidecar.memory import time
+from sidecar.memory.errors import Forbidden, Invalid
+from sidecar.memory.inputs import Input, Label, Time
+from sidecar.memory.record import Lifecycle, Record
+from sidecar.memory.values import Json
+from sidecar.operations import replies
+from sidecar.operations.call import Call
+from sidecar.operations.memories import One
+from sidecar.operations.registry import operation
+from sidecar.store import audit, jobs, keys, purge
+from sidecar.store import undo as undoing
+from sidecar.store.writer import Writer
+
+
+async def _move(call: Call, args: One, lifecycle: Lifecycle) -> Json:
+    def write(writer: Writer) -> Json:
+        record = writer.set_lifecycle(writer.find(args.id, args.kind), lifecycle)
+        return {"id": record.id, "uid": record.uid, "version": record.version, "lifecycle": lifecycle}
+
+    return await call.write(write)
+
+
+class Forget(One):
+    purge: bool = Field(False, description="Admins only: erase every version for good, and what was derived from it.")
+
+
+@operation("DELETE P/memories/{id}", "write", replies.Changed, tool=("id",))
+async def forget(call: Call, args: Forget) -> Json:
+    """Remove a memory that is junk or no longer true from search, recall and the briefing. It can be
+    restored."""
+    if not args.purge:
+        return await _move(call, args, "forgotten")
+    if not call.caller.has_role("admin"):
+        raise Forbidden(f"purge needs a key with the admin role; this one has {call.caller.role}")
+
+    def write(writer: Writer) -> Json:
+        # Another owner's private memory can be purged too, but only by its uid.
+        by_uid = writer.including(None).remaining("uid", args.id)
+        record = by_uid[0] if by_uid else writer.find(args.id, args.kind, expired_too=True)
+        erased, withdrawn = ([each.uid for each in group] for group in purge.purge(writer, record))
+        audit.record(writer.tx, call.project, call.caller, "purge", {"erased": erased, "withdrawn": withdrawn})
+        # The reply may be saved for a retry, so it does not repeat an id, which can hold text.
+        named = {"id": record.uid if call.retry else args.id, "uid": record.uid, "version": record.version}
+        return named | {"lifecycle": "purged", "erased": erased, "withdrawn": withdrawn, "job": _scrub(writer)}
+
+    reply = await call.write(write, gated=False)
+    await call.finish_jobs()
+    return reply
+
+
+def _scrub(writer: Writer) -> str:
+    return jobs.submit(writer.tx, writer.project.id, jobs.SCRUB, dedupe=jobs.SCRUB)
+
+
+@operation("POST P/memories/{id}/archive", "write", replies.Changed)
+async def archive(call: Call, args: One) -> Json:
+    """Take a memory that is still true, but no longer useful, out of search, recall and the briefing."""
+    return await _move(call, args, "archived")
+
+
+@operation("POST P/memories/{id}/restore", "write", replies.Changed, command="unforget")
+async def restore(call: Call, args: One) -> Json:
+    """Bring back a memory that was forgotten, archived or superseded."""
+    return await _move(call, args, "active")
+
+
+class Undo(Input):
+    session: Label | None = Field(None, description="Take back what this session wrote.")
+    key: Label | None = Field(None, description="Take back what the key with this id wrote.")
+    since: Time | None = Field(None, description="Only writes from this time on; needed with `key`.")
+    owner: Label | None = Field(None, description="For admins: only this owner's session of that name.")
+    dry_run: bool = Field(False, description="Say what would happen, and change nothing.")
+
+
+def _writes(writer: Writer, args: Undo) -> undoing.Writes:
+    if not args.session and not (args.key and args.since):
+        raise Invalid("give `session`, or `key` with `since`")
+    if args.key and not keys.every(writer.tx, args.key) and args.key != writer.caller.key_id:
+        known = undoing.touched(writer, undoing.Writes(None, args.key, None, 0))
+        if not known:
+            raise Invalid("key: no key has that id; `whoami` and `key list` show ids")
+    writes = undoing.Writes(args.session, args.key, args.owner, time.parse(args.since) if args.since else 0)
+    if writer.caller.has_role("admin"):
+        return writes
+    own = writes._replace(owner=writer.caller.owner)
+    others_key = any(key.owner != own.owner for key in keys.every(writer.tx, args.key or ""))
+    if (
+        args.owner not in (None, own.owner)
+        or others_key
+        or (not undoing.touched(writer, own) and _shows(writer, writes))
+    ):
+        raise Forbidden("only an admin can undo another owner's writes")
+    return own
+
+
+def _shows(writer: Writer, writes: undoing.Writes) -> bool:
+    return any(writes.made(each) for uid in undoing.touched(writer, writes) for each in writer.history(uid))
+
+
+def _named(writer: Writer, records: Sequence[Record]) -> list[Json]:
+    def is_seen(record: Record) -> bool:
+        return not record.scope or record.owner == writer.caller.owner
+
+    return [{"uid": r.uid, "kind": r.kind, "id": r.id if is_seen(r) else None} for r in records]
+
+
+@operation("POST P/undo", "write", replies.Undone)
+async def undo(call: Call, args: Undo) -> Json:
+    """Take back all that one session or key wrote: forget what it added, and restore what it overwrote or
+    forgot. A memory that someone else has edited since is kept."""
+
+    def write(writer: Writer) -> Json:
+        outcomes = defaultdict[str, list[Record]](list)
+        for outcome, record in undoing.undo(writer, _writes(writer, args), dry_run=args.dry_run):
+            outcomes[outcome].append(record)
+        if not args.dry_run:
+            counts = {outcome: len(records) for outcome, records in outcomes.items()}
+            audit.record(writer.tx, call.project, call.caller, "undo", counts)
+        return {"dry_run": args.dry_run} | {
+            name: _named(writer, outcomes[name]) for name in ("removed", "restored", "kept")
+        }
+
+    return await call.write(write)
+
+
+class DeleteProject(Input):
+    confirm: str = Field(description="The project's name again, since this cannot be undone.")
+
+
+@operation("DELETE P", "admin", replies.Deleted)
+async def delete_project(call: Call, args: DeleteProject) -> Json:
+    """Erase all of a project's memories, history, jobs and policy. Its keys and audit log stay."""
+    if args.confirm != call.project:
+        raise Invalid("confirm: must be the project's name")
+
+    def write(writer: Writer) -> Json:
+        count = purge.delete_project(writer.tx, writer.project)
+        audit.record(writer.tx, call.project, call.caller, "delete_project", {"erased": count})
+        return {"erased": count, "job": _scrub(writer)}
+
+    reply = await call.write(write, gated=False)
+    await call.finish_jobs()
+    return reply

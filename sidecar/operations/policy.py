@@ -1,0 +1,66 @@
+"""Policies and the audit log, of a project and of the server."""
+
+from dataclasses import replace
+
+from pydantic import Field
+
+from sidecar.memory.caller import EVERY_PROJECT
+from sidecar.memory.inputs import Count, Input, Limit
+from sidecar.memory.policy import Policy, ServerPolicy
+from sidecar.memory.values import Json
+from sidecar.operations import replies
+from sidecar.operations.call import Call
+from sidecar.operations.registry import NoInput, operation
+from sidecar.store import audit, projects
+from sidecar.store.writer import Writer
+
+
+def apply(writer: Writer, changes: ServerPolicy) -> Json:
+    rules, given = writer.project.rules, changes.model_dump(exclude_unset=True)
+    before = rules.project if isinstance(changes, Policy) else rules.server
+    projects.set_policy(writer.tx, writer.project, before.model_dump(exclude_unset=True) | given)
+    # The terms are the very words that must not be stored all over the place.
+    detail = given | ({"excluded_terms": len(given["excluded_terms"])} if "excluded_terms" in given else {})
+    audit.record(writer.tx, writer.project.name, writer.caller, "policy", detail)
+    return before.model_dump() | given
+
+
+@operation("GET P/policy", "read", Policy)
+async def get_policy(call: Call, args: NoInput) -> Json:
+    """Read the project's policy."""
+    return await call.read(lambda memories: memories.project.rules.project.model_dump(), gated=False)
+
+
+@operation("PATCH P/policy", "admin", Policy)
+async def set_policy(call: Call, args: Policy) -> Json:
+    """Change the named parts of the project's policy."""
+    return await call.write(lambda writer: apply(writer, args), gated=False)
+
+
+@operation("GET /v1/policy", "admin", ServerPolicy, whole_server=True)
+async def get_server_policy(call: Call, args: NoInput) -> Json:
+    """Read the policy that every project is under."""
+    return await call.read(lambda memories: memories.project.rules.server.model_dump(), gated=False)
+
+
+@operation("PATCH /v1/policy", "admin", ServerPolicy, whole_server=True)
+async def set_server_policy(call: Call, args: ServerPolicy) -> Json:
+    """Change the named parts of the policy that every project is under."""
+    return await replace(call, project=EVERY_PROJECT).write(lambda writer: apply(writer, args), gated=False)
+
+
+class AuditPage(Input):
+    limit: Limit = 100
+    before: Count | None = Field(None, description="For the next page: the id of the last entry.")
+
+
+@operation("GET P/audit", "admin", list[replies.AuditEntry], command="audit")
+async def get_audit(call: Call, args: AuditPage) -> list[Json]:
+    """List the project's key, policy, purge, undo, import and export actions, newest first."""
+    return await call.runtime.db.read(lambda tx: audit.newest(tx, call.project, args.limit, args.before))
+
+
+@operation("GET /v1/audit", "admin", list[replies.AuditEntry], command="server-audit", whole_server=True)
+async def get_server_audit(call: Call, args: AuditPage) -> list[Json]:
+    """List the audited actions of every project and of the server, newest first."""
+    return await call.runtime.db.read(lambda tx: audit.newest(tx, None, args.limit, args.before))

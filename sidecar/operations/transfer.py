@@ -1,0 +1,104 @@
+"""Export and import as JSON Lines, a page at a time. REST streams the pages."""
+
+from collections import Counter
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from sidecar.memory import limits, time
+from sidecar.memory.errors import Forbidden, Invalid, Problem
+from sidecar.memory.filters import Condition
+from sidecar.memory.inputs import Input, Limit, Time, validate
+from sidecar.memory.kinds import KindNames
+from sidecar.memory.policy import Policy
+from sidecar.memory.values import Json
+from sidecar.operations import policy, replies
+from sidecar.operations.call import Call
+from sidecar.operations.registry import Page, operation
+from sidecar.store import audit
+from sidecar.store.memories import Memories
+from sidecar.store.transfer import Importer, line_of
+from sidecar.store.writer import Writer
+
+PAGE_CHARS = 2_000_000
+MOST_LISTED = 100
+
+
+class Export(Input):
+    types: KindNames | None = Field(None, description="Kinds to export; by default all, with state and policy.")
+    since: Time | None = Field(None, description="Only versions recorded from this time on.")
+    private: bool = Field(True, description="For admins: include others' private memories, which is audited.")
+    limit: Limit | None = Field(None, description="Return one page of this many lines, instead of streaming all.")
+    cursor: Annotated[str, Field(pattern="^[0-9]{1,18}$")] | None = Field(None, description="From the page before.")
+
+
+@operation("GET P/export", "read", list[Json], stream="out")
+async def export(call: Call, args: Export) -> Page:
+    """Export every version of every memory that the caller can see, one a line."""
+    is_admin, limit = call.caller.has_role("admin"), args.limit or 500
+    conditions = [Condition("kind", "in", args.types)] if args.types else []
+    if args.since:
+        conditions.append(Condition("recorded_at", ">=", time.parse(args.since)))
+
+    def read(memories: Memories) -> tuple[Page, bool]:
+        page, size, others = Page(), 0, False
+        seeing = memories.including(None) if is_admin and args.private else memories
+        for record in seeing.versions_after(int(args.cursor or 0), conditions, limit):
+            page.append(line_of(record, memories.now))
+            others |= record.scope not in call.caller.scopes
+            size += len(record.content)
+            if len(page) == limit or size > PAGE_CHARS:
+                page.next_cursor = str(record.seq)
+                return page, others
+        # Last, so that on the way back in a closed gate does not refuse the rest.
+        chosen = memories.project.rules.project.model_dump(exclude_unset=True)
+        if chosen and is_admin and not conditions:
+            page.append({"type": "policy", "data": chosen})
+        return page, others
+
+    page, others = await call.read(read)
+    if others:
+        detail = {"private": True, "lines": len(page)}
+        await call.runtime.db.write(lambda tx: audit.record(tx, call.project, call.caller, "export", detail))
+    return page
+
+
+class Import(Input):
+    lines: list[Any] = Field(max_length=limits.ITEMS, description="Lines of an export, or {type, data} as for store.")
+
+
+def _take(writer: Writer, importer: Importer, line: Any) -> str:
+    if not isinstance(line, dict):
+        raise Invalid("must be a JSON object")
+    if line.get("type") != "policy":
+        return importer.take(line)
+    if not writer.caller.has_role("admin"):
+        raise Forbidden("only an admin can import a policy")
+    wanted, present = validate(Policy, line.get("data"), "data"), writer.project.rules.project.model_dump()
+    if present == present | wanted.model_dump(exclude_unset=True):
+        return "unchanged"
+    policy.apply(writer, wanted)
+    return "updated"
+
+
+@operation("POST P/import", "write", replies.Imported, stream="in")
+async def import_(call: Call, args: Import) -> Json:
+    """Import lines. What is already here is left alone, and a bad line is reported while the rest go in. Only an
+    admin brings in authors and history."""
+
+    def write(writer: Writer) -> Json:
+        importer, errors = Importer(writer), []
+        counts = Counter(dict.fromkeys(("added", "updated", "unchanged", "failed", "redacted"), 0))
+        for number, line in enumerate(args.lines, 1):
+            try:
+                with writer.attempt():
+                    counts[_take(writer, importer, line)] += 1
+            except Problem as problem:
+                counts["failed"] += 1
+                errors.append({"line": number, "message": problem.message})
+            counts["redacted"] += bool(writer.take_redacted())
+        if counts["added"] or counts["updated"]:
+            audit.record(writer.tx, call.project, call.caller, "import", dict(counts))
+        return {**counts, "renamed": importer.renamed, "errors": errors[:MOST_LISTED]}
+
+    return await call.write(write)

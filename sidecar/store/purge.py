@@ -1,0 +1,64 @@
+"""Physical removal: the only code that deletes a memory's text."""
+
+from collections.abc import Sequence
+
+from sidecar.memory.record import Record
+from sidecar.store import jobs
+from sidecar.store.database import Tx
+from sidecar.store.projects import Project
+from sidecar.store.revisions import Revisions
+
+_PROJECT_TABLES = ("records", "marks", "vectors", "jobs", "replies")
+
+
+def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
+    """Remove every version, with its terms, marks and any vectors that nothing else shares."""
+    for uid in uids:
+        rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest", [uid])
+        tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _ in rows])
+        tx.many(
+            "DELETE FROM vectors WHERE project_id = ? AND digest = ? "
+            "AND NOT EXISTS (SELECT 1 FROM records WHERE project_id = ? AND digest = ?)",
+            [(project.id, digest) * 2 for digest in {digest for _, digest in rows}],
+        )
+    if uids:
+        tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+
+
+def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]]:
+    """Erase a memory and what the server derived from it. Forget what callers concluded from it.
+
+    Return what was erased and what was forgotten.
+    """
+    everyone = writer.including(None)
+    erased, withdrawn = {record.uid: record}, dict[str, Record]()
+    waiting = [record.uid]
+    while waiting:
+        source = waiting.pop()
+        for citing in everyone.ever_marked(f"source:{source}"):
+            if citing.origin == "derived" and source in erased and citing.uid not in erased:
+                erased[citing.uid] = citing
+                waiting.append(citing.uid)
+            elif source in citing.fields.get("sources", ()) and citing.uid not in erased | withdrawn:
+                withdrawn[citing.uid] = citing
+                waiting.append(citing.uid)
+    forgotten = [
+        writer.amend(each, {}, "forgotten")
+        for uid, each in withdrawn.items()
+        if uid not in erased and each.lifecycle != "forgotten"
+    ]
+    tx, project = writer.tx, writer.project
+    erase(tx, project, list(erased))
+    # A saved reply or a job's payload may quote it, with or without naming it.
+    tx.many("DELETE FROM replies WHERE project_id = ? AND reply LIKE ?", [(project.id, f"%{uid}%") for uid in erased])
+    jobs.blank(tx, project.id)
+    return list(erased.values()), forgotten
+
+
+def delete_project(tx: Tx, project: Project) -> int:
+    """Empty a project. Its row stays, unlisted, so that every cache sees the change."""
+    [(count,)] = tx.all("SELECT COUNT(DISTINCT uid) FROM records WHERE project_id = ?", [project.id])
+    for table in _PROJECT_TABLES:
+        tx.run(f"DELETE FROM {table} WHERE project_id = ?", [project.id])
+    tx.run("UPDATE projects SET epoch = epoch + 1, created_at = 0, policy = '{}' WHERE id = ?", [project.id])
+    return int(count)

@@ -1,0 +1,122 @@
+"""Giving a memory its next version: from now on, or from when a fact's value takes effect."""
+
+from dataclasses import replace
+
+from sidecar.memory import time
+from sidecar.memory.caller import SHARED, Caller, scope_of
+from sidecar.memory.errors import Conflict, Forbidden, Invalid
+from sidecar.memory.kinds import FACT, STATE, STORED, Kind
+from sidecar.memory.record import Lifecycle, Record, fact_mark
+from sidecar.memory.values import Json
+from sidecar.store.database import Tx
+from sidecar.store.memories import Memories
+from sidecar.store.projects import Project
+from sidecar.store.timeline import Timeline
+
+
+class Revisions(Memories):
+    def __init__(self, tx: Tx, project: Project, caller: Caller) -> None:
+        super().__init__(tx, project, caller)
+        self.timeline = Timeline(tx, project)
+        self.importing = False
+        self.stamp = time.iso(self.now)
+
+    def signature(self) -> Json:
+        caller = self.caller
+        return {
+            "recorded_at": self.now,
+            "by_key": caller.key_id,
+            "by_owner": caller.owner,
+            "by_agent": caller.agent,
+            "by_session": caller.session,
+            "by_import": int(self.importing),
+        }
+
+    def scope_for(self, fields: Json, owner: str | None = None) -> str:
+        visibility = fields.get("visibility", "shared")
+        if visibility == "session" and not fields.get("session"):
+            raise Invalid("data.visibility: `session` needs a session; send X-Session or a session argument")
+        return scope_of(visibility, owner or self.caller.owner, fields.get("agent"), fields.get("session"))
+
+    def check_editable(self, record: Record) -> None:
+        others = record.owner != self.caller.owner and record.kind != STATE.name
+        if others and self.project.rules.project.owner_only_edits and not self.caller.has_role("admin"):
+            raise Forbidden("the policy owner_only_edits lets only this memory's owner or an admin change it")
+
+    def set_lifecycle(self, record: Record, lifecycle: Lifecycle) -> Record:
+        self.check_editable(record)
+        return record if record.lifecycle == lifecycle else self.amend(record, {}, lifecycle)
+
+    def amend(self, record: Record, changes: Json, lifecycle: Lifecycle, since: int | None = None) -> Record:
+        """Apply changes from now on: to the present version, and to any that are yet to take effect."""
+        start = self.now if since is None else since
+        return [  # noqa: RUF015 (every version is written; the first is the present one)
+            self._write(old, changes, lifecycle, max(old.valid_from, start), old.valid_to)
+            for old in self._spans(record, start)
+        ][0]
+
+    def new_value(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
+        """A fact's value holds from its time on, wherever no value with a later time does."""
+        changes = {"effective_at": self.stamp} | changes
+        start = time.parse(changes["effective_at"])
+        if self.scope_for(without_nulls(record.fields | changes), record.owner) != record.scope:
+            audience: Json = {name: changes[name] for name in ("visibility", "agent", "session") if name in changes}
+            record = self.amend(record, audience, record.lifecycle)
+        written: list[tuple[int, int]] = []
+        for span in self._spans(record, start):
+            if span.at > start:
+                continue
+            begin = max(span.valid_from, start)
+            if written and written[-1][1] == begin:
+                begin = written.pop()[0]
+            written.append((begin, span.valid_to))
+        first = self._spans(record, start)[0].valid_from
+        if first > start:  # earlier than every value so far
+            written.insert(0, (start, first))
+        return [self._write(record, changes, lifecycle, begin, end) for begin, end in written][0]  # noqa: RUF015
+
+    def _spans(self, record: Record, after: int) -> list[Record]:
+        return self.including(None).remaining("uid", record.uid, after)
+
+    def _write(self, old: Record, changes: Json, lifecycle: Lifecycle, start: int, end: int) -> Record:
+        kind = STORED[old.kind]
+        fields = without_nulls(old.fields | changes | ({"superseded_by": None} if lifecycle == "active" else {}))
+        check_required(kind, fields)
+        moves = self.scope_for(fields, old.owner) != self.scope_for(old.fields, old.owner)
+        new = replace(
+            old,
+            scope=self._move(old, fields) if moves else old.scope,
+            lifecycle=lifecycle,
+            at=time.parse(changes[kind.clock]) if kind.clock in changes else old.at,
+            valid_from=start,
+            valid_until=end,
+            fields=fields,
+            **self.signature(),
+        )
+        return self.timeline.append(new)
+
+    def _move(self, old: Record, fields: Json) -> str:
+        if old.owner != self.caller.owner:
+            raise Forbidden("data.visibility: only a memory's owner can change who sees it")
+        return self.rescope(old, self.scope_for(fields))
+
+    def rescope(self, old: Record, scope: str) -> str:
+        there = self.including(scope)
+        rivals = there.matches(old.id, old.kind)
+        if old.kind == FACT.name and "key" in old.fields:
+            rivals += there.marked(fact_mark(old.fields))
+        if any(each.scope == scope and each.uid != old.uid for each in rivals):
+            raise Conflict("data.visibility: another memory with this id or key already has that visibility")
+        # Hiding a memory hides its past too. Sharing one shares only what it says from now on.
+        if scope != SHARED:
+            self.timeline.move_history(old.uid, scope)
+        return scope
+
+
+def without_nulls(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def check_required(kind: Kind, fields: Json) -> None:
+    if missing := [name for name in kind.required if name not in fields]:
+        raise Invalid("; ".join(f"data.{name}: required for {kind.plural}" for name in missing))

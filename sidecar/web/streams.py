@@ -1,0 +1,99 @@
+"""JSON Lines over REST, passed to and from an operation a page at a time, in flat memory."""
+
+import asyncio
+import codecs
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response, StreamingResponse
+
+from sidecar.memory import limits
+from sidecar.memory.errors import Invalid, Problem, TooLarge, TooSlow
+from sidecar.memory.values import Json, clean, decode, dumps, loads
+from sidecar.operations.registry import Page
+from sidecar.operations.transfer import MOST_LISTED
+from sidecar.web.http import BODY_SECONDS, json_response
+
+Invoke = Callable[[Json], Awaitable[Any]]
+
+JSON_LINES = "application/x-ndjson"
+_PAGE_LINES = 200
+_PAGE_BYTES = 2**20
+
+
+def _text(page: Page) -> str:
+    return "".join(dumps(line) + "\n" for line in page)
+
+
+async def send(invoke: Invoke, arguments: Json) -> Response:
+    first: Page = await invoke(arguments)  # before the reply starts, so that a refusal has its status
+    if "limit" in arguments:
+        return Response(
+            _text(first), 200, {"X-Next-Cursor": first.next_cursor} if first.next_cursor else {}, JSON_LINES
+        )
+
+    async def pages(page: Page) -> AsyncIterator[str]:
+        yield _text(page)
+        while page.next_cursor:
+            page = await invoke(arguments | {"cursor": page.next_cursor})
+            yield _text(page)
+
+    return StreamingResponse(pages(first), media_type=JSON_LINES)
+
+
+async def receive(invoke: Invoke, request: Request) -> Response:
+    total: Json = await invoke({"lines": []})  # refuses a caller before anything is read
+    async for numbers, lines, faults in _pages(request):
+        reply = await invoke({"lines": lines})
+        faults += [{"line": numbers[each["line"] - 1], "message": each["message"]} for each in reply["errors"]]
+        reply |= {"failed": reply["failed"] + len(faults) - len(reply["errors"]), "errors": faults}
+        total = {name: total[name] + reply[name] for name in total}
+        total["errors"] = sorted(total["errors"], key=lambda each: each["line"])[:MOST_LISTED]
+        total["renamed"] = total["renamed"][: limits.ITEMS]
+    if total["failed"] and not total["added"] + total["updated"] + total["unchanged"]:
+        raise Invalid("nothing was imported; line {line}: {message}".format_map(total["errors"][0]), **total)
+    return json_response(total)
+
+
+async def _pages(request: Request) -> AsyncIterator[tuple[list[int], list[Any], list[Json]]]:
+    """Line numbers, their values, and the lines that could not be read."""
+    page: tuple[list[int], list[Any], list[Json]] = [], [], []
+    number = size = 0
+    async for raw in _lines(request):
+        number, size = number + 1, size + len(raw)
+        try:
+            if text := decode(raw).strip():
+                page[1].append(clean(loads(text, "line"), "line"))
+                page[0].append(number)
+        except Problem as problem:
+            page[2].append({"line": number, "message": problem.message.removeprefix("line: ")})
+        if size > _PAGE_BYTES or len(page[0]) + len(page[2]) == _PAGE_LINES:
+            yield page
+            page, size = ([], [], []), 0
+    yield page
+
+
+async def _lines(request: Request) -> AsyncIterator[bytes]:
+    pending, utf16, first = bytearray(), None, True
+    chunks = request.stream()
+    while (chunk := await _next(chunks)) is not None:
+        if first and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            utf16 = codecs.getincrementaldecoder("utf-16")("replace")
+        first = first and not chunk
+        *ends, rest = (utf16.decode(chunk).encode() if utf16 else chunk).split(b"\n")
+        for end in ends:
+            yield bytes(pending + end)
+            pending.clear()
+        pending += rest
+        if len(pending) > limits.BODY_BYTES:
+            raise TooLarge("a line is over 8 MiB; lines before it may have been imported")
+    yield bytes(pending)
+
+
+async def _next(chunks: AsyncIterator[bytes]) -> bytes | None:
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            return await anext(chunks, None)
+    except (TimeoutError, ClientDisconnect):
+        raise TooSlow("the upload stopped; what had arrived may have been imported, so send it again") from None
