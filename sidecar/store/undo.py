@@ -67,6 +67,9 @@ def _repairs(history: list[Record], undone: Callable[[Record], bool], now: int) 
             continue
         earlier = [each for each in history if not undone(each) and each.valid_from <= start]
         if earlier:
+            # A value that was written over, as by an earlier undo, stays gone however late its time.
+            last = max((each.version for each in earlier if each.valid_until > start), default=0)
+            earlier = [each for each in earlier if each.version >= last]
             before = max(earlier, key=lambda each: (each.at, each.version) if each.kind == FACT.name else each.version)
         else:
             before = replace(version, lifecycle="forgotten")
