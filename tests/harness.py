@@ -47,7 +47,10 @@ PLURAL = {
     "principle": "principles",
     "summary": "summaries",
 }
-KINDS = list(REQUIRED)
+KINDS = list(REQUIRED)  # those of the original tool
+REQUIRED |= {"fact": {"content": "Some content"}, "skill": {"name": "deploy", "content": "Some content"}}
+PLURAL |= {"fact": "facts", "skill": "skills"}
+ALL_KINDS = list(REQUIRED)
 
 # Nothing here speaks TLS, but a client given no context spends its time loading the trust store.
 _HTTP = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "trust_env": False, "timeout": 60}
@@ -75,6 +78,14 @@ def ago(**delta: float) -> str:
     return (datetime.now(UTC) - timedelta(**delta)).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def moment() -> str:
+    """A time strictly after every write so far, and before the next."""
+    time.sleep(0.003)
+    now = ago()
+    time.sleep(0.003)
+    return now
+
+
 def item(kind: str = "event", /, **data: Any) -> dict[str, Any]:
     """A `store` body, with the required fields that `data` omits filled in."""
     return {"type": kind, "data": REQUIRED[kind] | data}
@@ -82,6 +93,10 @@ def item(kind: str = "event", /, **data: Any) -> dict[str, Any]:
 
 def ids(records: list[dict[str, Any]]) -> list[str]:
     return [record["id"] for record in records]
+
+
+def contents(records: list[dict[str, Any]]) -> list[str]:
+    return [record["content"] for record in records]
 
 
 def eventually(check: Callable[[], Any], what: str, timeout: float = 60) -> Any:
@@ -169,6 +184,10 @@ class Server:
     def db_path(self) -> Path:
         """The database file, for tests about the file itself."""
         return Path(self.env["AGENTMEM_DB_PATH"])
+
+    def on_disk(self) -> bytes:
+        """The bytes of the database file and its companions."""
+        return b"".join(file.read_bytes() for file in self.db_path.parent.glob(f"{self.db_path.name}*"))
 
     def start(self, **env: str) -> Server:
         """Serves, with `env` added to the settings, and waits until the model has loaded or failed."""
@@ -381,6 +400,37 @@ class Client:
             if not page.get("next_cursor"):
                 return files
             params["cursor"] = page["next_cursor"]
+
+    def recall_at(self, kind: str | list[str], **when: str) -> list[dict[str, Any]]:
+        return ok(self.post("recall", {"type": kind, "limit": 1000, **when}))
+
+    def undo(self, **which: Any) -> dict[str, list[str]]:
+        """The ids that were removed, restored and kept."""
+        reply = ok(self.post("undo", which))
+        return {name: ids(reply[name]) for name in ("removed", "restored", "kept")}
+
+    def set_policy(self, **changes: Any) -> dict[str, Any]:
+        return ok(self.request("PATCH", "policy", changes))
+
+    def audit(self) -> list[dict[str, Any]]:
+        return ok(self.request("GET", "audit"))
+
+    def export_lines(self, **params: Any) -> list[dict[str, Any]]:
+        reply = self.request("GET", "export", **params)
+        assert reply.is_success, reply.text
+        return [json.loads(line) for line in reply.content.splitlines()]
+
+    def import_lines(self, lines: list[Any]) -> httpx2.Response:
+        body = "".join(json.dumps(line) + "\n" for line in lines).encode()
+        return self.post("import", body, {"Content-Type": "application/x-ndjson"})
+
+    def finish(self, job: str) -> None:
+        """Waits for a job to succeed."""
+        eventually(lambda: ok(self.request("GET", f"jobs/{job}"))["status"] == "done", "the job")
+
+    def as_admin(self) -> Client:
+        """The server's admin, on this project."""
+        return self.server.admin.using(project=self.project)
 
     def stats(self) -> dict[str, Any]:
         return ok(self.request("GET", "stats"))

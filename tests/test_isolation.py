@@ -3,18 +3,19 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from urllib.parse import quote
 
 import pytest
-from harness import KINDS, MCP_MODES, fresh_name, item, ok, refused, rpc
+from harness import ALL_KINDS, MCP_MODES, fresh_name, item, ok, refused, rpc
 
 from sidecar.operations import OPERATIONS
 
 ROLES = ["read", "write", "admin"]
 SECRET = "walrus-in-the-vault"
 
-# A valid call of each operation, as MCP arguments. `{id}`, `{key}` and `{project}` name a record, a key
-# and the project of the tenant that is called on. A new operation fails here until it has its line.
+# A valid call of each operation, as MCP arguments. `{id}`, `{key}`, `{job}` and `{project}` name those of
+# the tenant that is called on. A new operation fails here until it has its line.
 CALLS = {
     "session": {},
     "get_state": {},
@@ -62,26 +63,34 @@ class Tenant:
     def __init__(self, server):
         self.client = server.client()
         self.project = self.client.project
-        self.uid = self.client.batch([item(kind, content=SECRET) for kind in KINDS])[0]["uid"]
+        self.uid = self.client.batch([item(kind, content=SECRET) for kind in ALL_KINDS])[0]["uid"]
         self.client.set_state(SECRET)
+        self.spare = self.client.store()["uid"]
+        self.client.forget(self.spare)
         self.key = ok(server.admin.post("/v1/keys", {"label": SECRET, "projects": [self.project]}))
+
+    @cached_property
+    def job(self):
+        return ok(self.client.as_admin().memory("DELETE", self.spare, purge=True))["job"]
 
     def snapshot(self):
         keys = ok(self.client.server.admin.request("GET", "/v1/keys"))
         mine = [key | {"used_at": None} for key in keys if self.project in key["projects"]]
-        return self.client.recall(KINDS), self.client.state(), mine
+        return self.client.recall(ALL_KINDS), self.client.state(), ok(self.client.request("GET", "policy")), mine
 
     def arguments(self, name):
         text = json.dumps(CALLS[name])
         for slot, value in {"{id}": self.uid, "{key}": self.key["id"], "{project}": self.project}.items():
             text = text.replace(slot, value)
-        return json.loads(text)
+        return json.loads(text.replace("{job}", self.job) if "{job}" in text else text)
 
 
 def over_rest(client, name, arguments):
     operation, arguments = OPERATIONS[name], arguments | {"project": client.project}
     path = re.sub(r"\{(\w+)\}", lambda slot: quote(arguments.pop(slot[1]), safe=""), operation.path)
     arguments.pop("project", None)
+    if name == "import":
+        return client.import_lines(arguments["lines"])
     if operation.method in ("GET", "DELETE"):
         return client.request(operation.method, path, **arguments)
     return client.request(operation.method, path, arguments["data"] if name == "update" else arguments)
@@ -135,9 +144,14 @@ def test_no_route_bypasses_the_registry(plain_server):
 def test_the_call_succeeds_with_the_declared_role(plain_server, name):
     """So the refusals below are about the key, and not about a faulty call."""
     own = Tenant(plain_server)
-    client = plain_server.client(own.project, role=OPERATIONS[name].role)
+    client = (
+        plain_server.admin
+        if OPERATIONS[name].whole_server
+        else plain_server.client(own.project, role=OPERATIONS[name].role)
+    )
     before = own.snapshot()
-    ok(over_rest(client, name, own.arguments(name)))
+    reply = over_rest(client, name, own.arguments(name))
+    assert reply.is_success, reply.text
     assert OPERATIONS[name].role != "read" or own.snapshot() == before
 
 
@@ -154,6 +168,11 @@ def test_too_low_a_role_gets_nothing(victim, keys, name, role):
     client, arguments = victim.client.using(key=keys[role]), victim.arguments(name)
     message = refused(over_rest(client, name, arguments), 403, OPERATIONS[name].role)
     assert message in over_mcp(client, name, arguments)
+
+
+@pytest.mark.parametrize("name", [name for name, op in OPERATIONS.items() if op.whole_server])
+def test_a_projects_admin_does_not_govern_the_server(outsider, name):
+    assert refused(over_rest(outsider, name, CALLS[name]), 403) in over_mcp(outsider, name, CALLS[name])
 
 
 @in_project

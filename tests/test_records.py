@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import KINDS, PLURAL, REQUIRED, TIME, ago, ids, item, ok, refused
+from harness import ALL_KINDS, KINDS, PLURAL, REQUIRED, TIME, ago, ids, item, ok, refused
 
 DATED_ID = r"\d{4}-\d\d-\d\d-001"
 
@@ -28,11 +28,12 @@ def test_each_kind_has_its_default_id_and_reply(api, kind, default_id, time_fiel
     assert record.items() >= (REQUIRED[kind] | stored | {"kind": kind}).items()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ALL_KINDS)
 def test_a_record_is_read_by_id_or_uid_and_its_kind_named_in_either_number(api, kind):
     stored = ok(api.post("store", {"type": PLURAL[kind], "data": REQUIRED[kind]}))
     record = api.get(stored["id"])
     assert api.get(stored["uid"]) == record
+    assert record.pop("cited_by") == []
     assert api.recall(kind) == api.recall(PLURAL[kind]) == [record]
 
 
@@ -219,10 +220,10 @@ def test_an_expired_record_is_no_longer_offered(api):
 
 
 def test_a_batch_answers_in_order(api):
-    replies = api.batch([item(kind, id=f"my-{kind}") for kind in KINDS])
-    assert ids(replies) == [f"my-{kind}" for kind in KINDS]
+    replies = api.batch([item(kind, id=f"my-{kind}") for kind in ALL_KINDS])
+    assert ids(replies) == [f"my-{kind}" for kind in ALL_KINDS]
     stats = api.stats()
-    assert stats["total"] == 5
+    assert stats["total"] == len(ALL_KINDS)
     assert stats["counts"].items() >= dict.fromkeys(PLURAL.values(), 1).items()
 
 
