@@ -110,3 +110,9 @@ def test_one_user_of_an_original_database_is_imported_and_the_file_is_left_alone
     assert counts(api.cli("import", path, "--from-user=mess")) == [13, 0, 0]
     assert counts(api.cli("import", path, "--from-user=mess")) == [0, 0, 13]
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
+
+
+def test_private_text_that_spans_headings_is_not_imported(api, tmp_path):
+    notes = "# Account <private>walrus</private>\nOpen.\n<private>\n\n## Inner\n\nwalrus\n</private>\n"
+    assert api.cli("import", write(tmp_path / "notes.md", notes)).json["added"] == 1
+    assert "walrus" not in str(api.recall())

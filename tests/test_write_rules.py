@@ -53,3 +53,50 @@ def test_a_retried_key_creation_makes_one_key(api):
     body, retry = {"label": "x", "projects": [api.project]}, {"Idempotency-Key": api.project}
     made = ok(api.server.admin.post("/v1/keys", body, retry))
     refused(api.server.admin.post("/v1/keys", body, retry), 409, made["id"])
+
+
+def test_two_bad_sessions_can_both_be_undone(api):
+    api.store(id="x", content="good")
+    for session in ("one", "two"):
+        api.using(session=session).store(id="x", content=session)
+    for session in ("two", "one"):
+        ok(api.post("undo", {"session": session}))
+    assert api.get("x")["content"] == "good"
+
+
+def test_sharing_a_fact_with_new_words_keeps_the_old_ones_private(api):
+    id_ = api.store("fact", key="k", content="walrus", visibility="agent")["id"]
+    api.update(id_, visibility="shared", content="public")
+    seen = api.server.client(api.project, role="read").get(id_, history=True)
+    assert seen["content"] == "public"
+    assert "walrus" not in str(seen)
+
+
+def test_a_forgotten_fact_can_be_stored_again_with_an_earlier_date(api):
+    api.forget(api.store("fact", key="k", content="junk")["id"])
+    api.store("fact", key="k", content="fresh", effective_at="2026-01-01")
+    assert [each["content"] for each in api.recall("facts")] == ["fresh"]
+
+
+def test_correcting_a_scheduled_fact_leaves_it_scheduled(api):
+    id_ = api.store("fact", key="k", content="tpyo", effective_at="2999-01-01")["id"]
+    assert api.update(id_, content="typo")["effective_at"].startswith("2999")
+    assert api.recall("facts") == []
+
+
+def test_backfilling_does_not_revive_a_superseded_fact(api):
+    old = api.store("fact", key="k", content="January", effective_at="2026-01-01")
+    new = api.store("fact", key="other", supersedes=[old["id"]])
+    api.store("fact", key="k", content="March", effective_at="2026-03-01")
+    assert ids(api.recall("facts")) == [new["id"]]
+
+
+def test_a_facts_value_is_redacted_by_the_name_of_its_key(api):
+    assert "REDACTED" in api.get(api.store("fact", key="db_password", value="Xk9mP2" + "qL7vZ")["id"])["value"]
+
+
+def test_a_purged_principle_leaves_no_name_on_its_lessons(api):
+    api.store("lesson", id="lesson")
+    principle = api.store("principle", name="zebraquokka", source_lessons=["lesson"])
+    ok(api.server.admin.using(project=api.project).memory("DELETE", principle["id"], purge=True))
+    assert "zebraquokka" not in str(api.get("lesson", history=True))

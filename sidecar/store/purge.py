@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
+from sidecar.memory.values import dumps
 from sidecar.store import jobs
 from sidecar.store.database import Tx
 from sidecar.store.projects import Project
@@ -48,11 +50,24 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
         if uid not in erased and each.lifecycle != "forgotten"
     ]
     tx, project = writer.tx, writer.project
+    for principle in erased.values():
+        _unname(tx, project, principle)
     erase(tx, project, list(erased))
     # A saved reply or a job's payload may quote it, with or without naming it.
     tx.many("DELETE FROM replies WHERE project_id = ? AND reply LIKE ?", [(project.id, f"%{uid}%") for uid in erased])
     jobs.blank(tx, project.id)
     return list(erased.values()), forgotten
+
+
+def _unname(tx: Tx, project: Project, principle: Record) -> None:
+    """A principle's id holds its name, and its lessons repeat the id in every version."""
+    if principle.kind == PRINCIPLE.name:
+        naming = dumps({"consolidated_to": principle.id})[1:-1]
+        tx.run(
+            "UPDATE records SET fields = REPLACE(fields, ?, ?) "
+            "WHERE project_id = ? AND kind = 'lesson' AND REPLACE(fields, ?, '') <> fields",
+            [naming, '"consolidated_to":null', project.id, naming],
+        )
 
 
 def delete_project(tx: Tx, project: Project) -> int:

@@ -38,9 +38,12 @@ class Revisions(Memories):
             raise Invalid("data.visibility: `session` needs a session; send X-Session or a session argument")
         return scope_of(visibility, owner or self.caller.owner, fields.get("agent"), fields.get("session"))
 
+    def may_edit(self, record: Record) -> bool:
+        own = record.owner == self.caller.owner or record.kind == STATE.name
+        return own or not self.project.rules.project.owner_only_edits or self.caller.has_role("admin")
+
     def check_editable(self, record: Record) -> None:
-        others = record.owner != self.caller.owner and record.kind != STATE.name
-        if others and self.project.rules.project.owner_only_edits and not self.caller.has_role("admin"):
+        if not self.may_edit(record):
             raise Forbidden("the policy owner_only_edits lets only this memory's owner or an admin change it")
 
     def set_lifecycle(self, record: Record, lifecycle: Lifecycle) -> Record:
@@ -57,14 +60,20 @@ class Revisions(Memories):
 
     def new_value(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
         """A fact's value holds from its time on, wherever no value with a later time does."""
-        changes = {"effective_at": self.stamp} | changes
+        changes = {"effective_at": time.iso(max(self.now, record.valid_from))} | changes
         start = time.parse(changes["effective_at"])
-        if self.scope_for(without_nulls(record.fields | changes), record.owner) != record.scope:
-            audience: Json = {name: changes[name] for name in ("visibility", "agent", "session") if name in changes}
-            record = self.amend(record, audience, record.lifecycle)
+        if self.scope_for(without_nulls(record.fields | changes), record.owner) != self.scope_for(
+            record.fields, record.owner
+        ):
+            if start > self.now:
+                raise Invalid("data.visibility: change it and schedule a value in two steps")
+            # The new value first, so that the old one is never shown to the new audience.
+            audience: Json = {name: changes.pop(name) for name in ("visibility", "agent", "session") if name in changes}
+            return self.amend(self.new_value(record, changes, lifecycle), audience, lifecycle)
         written: list[tuple[int, int]] = []
         for span in self._spans(record, start):
-            if span.at > start:
+            set_aside_later = span.lifecycle in ("superseded", "archived") and span.valid_from > start
+            if (span.at > start and span.lifecycle != "forgotten") or set_aside_later:
                 continue
             begin = max(span.valid_from, start)
             if written and written[-1][1] == begin:

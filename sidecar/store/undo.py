@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sidecar.memory.errors import Conflict
 from sidecar.memory.kinds import FACT
 from sidecar.memory.record import Record
+from sidecar.memory.values import dumps
 from sidecar.store.revisions import Revisions
 
 
@@ -38,9 +39,10 @@ def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[
     """Yield `removed`, `restored` or `kept` for each memory whose writes still show, with its latest version."""
     for uid in touched(writer, writes):
         history = writer.including(None).history(uid)
-        repairs = list(_repairs(history, writes.made, writer.now))
+        undone = _to_undo(history, writes)
+        repairs = list(_repairs(history, undone, writer.now))
         if not repairs:
-            if _built_upon(history, writes.made):
+            if _built_upon(history, undone):
                 yield "kept", history[-1]
             continue
         try:
@@ -54,7 +56,19 @@ def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[
         except Conflict:  # its old place has been taken
             yield "kept", history[-1]
         else:
-            yield "restored" if any(not writes.made(each) for each in history) else "removed", history[-1]
+            yield "restored" if any(not undone(each) for each in history) else "removed", history[-1]
+
+
+def _to_undo(history: list[Record], writes: Writes) -> Callable[[Record], bool]:
+    """Its own versions, and the copies of them that an undo of someone else's writes has put back."""
+    first: dict[tuple[str, str], Record] = {}
+    originals = [first.setdefault((each.lifecycle, dumps(each.fields)), each) for each in history]
+    chosen = {
+        each.version
+        for each, original in zip(history, originals, strict=True)
+        if writes.made(each) or writes.made(original)
+    }
+    return lambda version: version.version in chosen
 
 
 def _repairs(history: list[Record], undone: Callable[[Record], bool], now: int) -> Iterator[tuple[Record, Record]]:

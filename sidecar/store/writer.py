@@ -43,13 +43,17 @@ class Writer(Revisions):
             changes = gone | {kind.clock: self.stamp} | self._authored(changes)
         elif kind is FACT and "content" in changes:
             author = {} if existing.scope else {"agent": self.caller.agent, "session": self.caller.session}
-            changes = dict.fromkeys(_OF_ONE_VALUE) | author | changes
+            changes = dict.fromkeys(_OF_ONE_VALUE) | author | {kind.clock: self.stamp} | changes
         return self._change(existing, changes, "active" if "content" in changes else existing.lifecycle)
 
     def update(self, record: Record, given: Json) -> Record:
         changes = self.admit(given)
         if changes.pop("id", record.id) not in (record.id, record.uid):
             raise Invalid("data.id: an id cannot change; store a new memory that supersedes this one")
+        if record.kind == FACT.name and "effective_at" in changes:
+            if not changes.keys() & {"content", "value"}:
+                raise Invalid("data.effective_at: a value's time cannot move; send the content that held from then")
+            changes = dict.fromkeys(_OF_ONE_VALUE) | changes
         return self._change(record, changes, record.lifecycle)
 
     @contextmanager
@@ -77,7 +81,10 @@ class Writer(Revisions):
     def screen(self, fields: Json) -> Json:
         screened = {}
         for name, value in fields.items():
-            screened[name], found = redact_json(value)
+            # A fact's key names its value, as a key in metadata does.
+            label = fields.get("key") if name == "value" else None
+            cleaned, found = redact_json({label: value} if label else value)
+            screened[name] = next(iter(cleaned.values())) if label and isinstance(cleaned, dict) else cleaned
             self._redacted += [{"field": name, "kind": kind} for kind in dict.fromkeys(found)]
         self.project.rules.refuse_excluded(screened)
         return screened
@@ -199,7 +206,7 @@ class Writer(Revisions):
 
         for ref in links.get("source_lessons") or ():
             for lesson in filter(affected, self.matches(ref, LESSON.name)):
-                if lesson.fields.get("consolidated_to") != record.id:
+                if lesson.fields.get("consolidated_to") != record.id and self.may_edit(lesson):
                     self.amend(lesson, {"consolidated_to": record.id}, lesson.lifecycle)
         for uid in links.get("supersedes") or ():
             old = self.find(uid)

@@ -14,6 +14,7 @@ from sidecar.cli.importing import front_matter, git, sections
 from sidecar.cli.importing.source import Advanced, Item, Line, Skipped, Source
 from sidecar.memory import limits, markdown, time
 from sidecar.memory.errors import Invalid
+from sidecar.memory.redaction import redact
 from sidecar.memory.values import Json, decode, one_line
 
 FILE_BYTES = 4 * 2**20
@@ -68,7 +69,7 @@ def _file(path: Path) -> list[Item]:
             raise Invalid("not a text file")
         if exported := markdown.parse(text):
             return [Line(str(path), exported)]
-        return list(_notes(path, text))
+        return list(_notes(path, redact(text)[0]))  # before the split: a secret may span headings, or end up in an id
     except OSError as error:
         return [Skipped(str(path), error.strerror or "unreadable")]
     except Invalid as problem:
