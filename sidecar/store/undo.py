@@ -38,8 +38,9 @@ def touched(writer: Revisions, writes: Writes) -> list[str]:
 def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[str, Record]]:
     """Yield `removed`, `restored` or `kept` for each memory whose writes still show, with its latest version."""
     for uid in touched(writer, writes):
-        history = writer.including(None).history(uid)
-        undone = _to_undo(history, writes)
+        history, undone = _to_undo(writer.including(None).history(uid), writes)
+        if not any(map(undone, history)):
+            continue
         repairs = list(_repairs(history, undone, writer.now))
         if not repairs:
             if _built_upon(history, undone):
@@ -59,16 +60,23 @@ def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[
             yield "restored" if any(not undone(each) for each in history) else "removed", history[-1]
 
 
-def _to_undo(history: list[Record], writes: Writes) -> Callable[[Record], bool]:
-    """Its own versions, and the copies of them that an undo of someone else's writes has put back."""
+def _to_undo(history: list[Record], writes: Writes) -> tuple[list[Record], Callable[[Record], bool]]:
+    """The history without what other undos have taken back, and the test for what this one must.
+
+    An undo puts back an exact copy of an earlier version. That copy is its first author's, like the original.
+    """
     first: dict[tuple[str, str], Record] = {}
-    originals = [first.setdefault((each.lifecycle, dumps(each.fields)), each) for each in history]
-    chosen = {
-        each.version
-        for each, original in zip(history, originals, strict=True)
-        if writes.made(each) or writes.made(original)
-    }
-    return lambda version: version.version in chosen
+    chosen: set[int] = set()
+    standing: list[Record] = []
+    for version in history:
+        original = first.setdefault((version.lifecycle, dumps(version.fields)), version)
+        if writes.made(version) or writes.made(original):
+            chosen.add(version.version)
+        if original is not version and not writes.made(version):
+            overwritten = (each.version > original.version and each.valid_to <= version.valid_from for each in standing)
+            standing = [each for each, gone in zip(standing, overwritten, strict=True) if not gone]
+        standing.append(version)
+    return standing, lambda version: version.version in chosen
 
 
 def _repairs(history: list[Record], undone: Callable[[Record], bool], now: int) -> Iterator[tuple[Record, Record]]:
