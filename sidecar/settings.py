@@ -1,7 +1,10 @@
 """Settings: the environment first, then `~/.agentmem/.env`."""
 
 import io
+import json
 import os
+import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -27,6 +30,27 @@ def _commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _headers(text: SecretStr) -> dict[str, str]:
+    try:
+        headers = json.loads(text.get_secret_value())
+        if all(re.fullmatch(r"[\w-]+: [ -~]*", name + ": " + value, re.ASCII) for name, value in headers.items()):
+            return dict(headers)
+    except (ValueError, TypeError, AttributeError):
+        pass
+    raise ValueError('must be a JSON object of header names and values, like {"X-Team": "core"}')
+
+
+def _checked_headers(text: SecretStr) -> SecretStr:
+    _headers(text)
+    return text
+
+
+def _checked_command(line: str) -> str:
+    if not shlex.split(line):
+        raise ValueError("names no program")
+    return line
+
+
 Url = Annotated[str, AfterValidator(_web_address)]
 
 
@@ -47,6 +71,19 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     embedding_api_url: Url | None = None
     embedding_api_key: SecretStr | None = None
     embedding_dimensions: int | None = Field(None, ge=1, le=16384)
+
+    worker: bool = True
+    llm_api_url: Url | None = None
+    llm_api_key: SecretStr | None = None
+    llm_model: str | None = None
+    llm_headers: Annotated[SecretStr, AfterValidator(_checked_headers)] | None = None
+    llm_disable_json_mode: bool = False
+    llm_command: Annotated[str, AfterValidator(_checked_command)] | None = None
+    llm_context_tokens: int = Field(16_000, ge=1024)
+
+    @property
+    def extra_llm_headers(self) -> dict[str, str]:
+        return _headers(self.llm_headers) if self.llm_headers else {}
 
 
 def load() -> Settings:

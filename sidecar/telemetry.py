@@ -21,6 +21,7 @@ SEARCHES = Counter("agentmem_searches", "Searches by method and whether any hit"
 SEARCH_CACHE_BYTES = Gauge("agentmem_search_cache_bytes", "Memory held by search indexes")
 EMBEDDINGS_UP = Gauge("agentmem_embeddings_up", "1 while the embedder works or is off by choice")
 EMBEDDED = Counter("agentmem_embedded_passages", "Passages embedded")
+LLM_TOKENS = Counter("agentmem_llm_tokens", "Tokens of LLM calls that were answered")
 JOBS = Gauge("agentmem_jobs", "Jobs in the queue", ["status"])
 JOB_DELAY = Gauge("agentmem_job_delay_seconds", "How long the oldest due job has waited")
 JOB_RUNS = Counter("agentmem_job_runs", "Job attempts by outcome", ["kind", "outcome"])

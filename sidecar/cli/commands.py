@@ -73,15 +73,15 @@ def new_key(name: str) -> click.Command:
     return command(operation.command.split()[-1], operation.description, [*options(operation), format_], run)
 
 
-def serve() -> click.Command:
+def _until_stopped(name: str, text: str) -> click.Command:
     def run() -> None:
         from sidecar.web import server
 
         loaded = settings.load()
         configure_logging(loaded.log_level)
-        server.run(server.serve(loaded))
+        server.run(server.serve(loaded) if name == "serve" else server.work(loaded))
 
-    return command("serve", "Serve REST and MCP on AGENTMEM_HOST:AGENTMEM_PORT, and run background jobs.", [], run)
+    return command(name, text, [], run)
 
 
 def version() -> click.Command:
@@ -97,6 +97,7 @@ BUILDERS = {
     "restore": restore,
     "key create": lambda: new_key("create_key"),
     "key rotate": lambda: new_key("rotate_key"),
-    "serve": serve,
+    "serve": lambda: _until_stopped("serve", "Serve REST and MCP on AGENTMEM_HOST:AGENTMEM_PORT, and run jobs."),
+    "worker": lambda: _until_stopped("worker", "Run background jobs and the schedule, without serving."),
     "version": version,
 }

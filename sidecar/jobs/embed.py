@@ -41,18 +41,18 @@ async def run(services: Services, job: Job) -> Effects:
     # Every passage carries the heading, which says what it is about.
     texts = [f"{s.record.heading[:_HEADING_CHARS]}\n{text}" for s in slices for _, text in s.passages]
     found = await services.embeddings.passages(embedder, texts)
-    if found is None:
-        return lambda tx: jobs.enqueue(tx, job.project_id, jobs.EMBED, dedupe=jobs.EMBED)
 
     def save(tx: Tx) -> None:
+        if found is None or len(texts) == embedder.batch:
+            jobs.enqueue(tx, job.project_id, jobs.EMBED, dedupe=jobs.EMBED)
+        if found is None:
+            return
         project, start = projects.lock(tx, job.project), 0
         for record, done, passages, is_last in slices:
             spans = [span for span, _ in passages]
             data = done + pack(spans, found[start : start + len(spans)])
             vectors.save(tx, project, record.digest, embedder.id, data, finished=is_last)
             start += len(spans)
-        if len(texts) == embedder.batch:
-            jobs.enqueue(tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)
 
     return save
 

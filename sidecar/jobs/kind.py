@@ -1,22 +1,54 @@
-"""What a job kind provides."""
+"""What a job kind is given, and what it provides."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
+from sidecar.memory.caller import SHARED, WORKER
 from sidecar.memory.values import Json
+from sidecar.models.chat import Chat
 from sidecar.models.embeddings import Embeddings
 from sidecar.search.searcher import Searcher
+from sidecar.settings import Settings
+from sidecar.store import projects
 from sidecar.store.database import Database, Tx
 from sidecar.store.jobs import Job
+from sidecar.store.memories import Memories
+from sidecar.store.writer import Writer
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Services:
+    settings: Settings
     db: Database
     embeddings: Embeddings
     searcher: Searcher
+    chat: Chat | None
+
+    async def read(self, job: Job, work: Callable[[Memories], T]) -> T:
+        """Read the job's project. Only shared memories are in sight, unless the job asks for more."""
+
+        def run(tx: Tx) -> T:
+            memories = Memories(tx, projects.find(tx, job.project), WORKER)
+            memories.project.rules.pass_gate("read")
+            memories.project.rules.pass_gate("write")  # or a model would be paid for what cannot be stored
+            memories.scopes = (SHARED,)
+            return work(memories)
+
+        return await self.db.read(run)
 
 
 # A job does its slow work outside any transaction and returns its effects. They commit with its completion.
 Effects = Callable[[Tx], Json | None]
 Handler = Callable[[Services, Job], Awaitable[Effects]]
+
+
+def as_worker(job: Job, work: Callable[[Writer], Json]) -> Effects:
+    def effects(tx: Tx) -> Json:
+        writer = Writer(tx, projects.lock(tx, job.project), WORKER)
+        writer.project.rules.pass_gate("write")
+        return work(writer)
+
+    return effects

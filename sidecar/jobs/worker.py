@@ -5,11 +5,11 @@ import contextlib
 import time as clock
 from collections.abc import Mapping
 
-from sidecar.jobs import embed, scrub
+from sidecar.jobs import consolidate, curate, digest, embed, profile, summarize, upkeep
 from sidecar.jobs.kind import Handler, Services
 from sidecar.memory import time
-from sidecar.memory.errors import Problem
-from sidecar.models.embedder import ModelError
+from sidecar.memory.errors import GateClosed, Problem
+from sidecar.models.embedder import ModelError, Unreachable
 from sidecar.store import jobs
 from sidecar.store.database import Tx
 from sidecar.store.jobs import Job
@@ -17,8 +17,19 @@ from sidecar.telemetry import JOB_RUNS, fault, log
 
 POLL_SECONDS = 0.25
 MOST_ATTEMPTS = 5
+PATIENCE = 6 * time.HOUR
 
-HANDLERS: dict[str, Handler] = {jobs.SCRUB: scrub.run}
+HANDLERS: dict[str, Handler] = {
+    "digest": digest.run,
+    "summarize": summarize.run,
+    "consolidate": consolidate.consolidate,
+    "review": consolidate.review,
+    "curate": curate.run,
+    "profile": profile.run,
+    "retention": upkeep.retention,
+    "reindex": upkeep.reindex,
+    jobs.SCRUB: upkeep.scrub,
+}
 
 
 class Lane:
@@ -37,7 +48,8 @@ class Lane:
         if not waiting:
             return False
         self._last_project = min(waiting, key=lambda id_: (id_ <= self._last_project, id_))
-        if job := await self._db.write(lambda tx: jobs.claim(tx, due[self._last_project])):
+        seq = due[self._last_project]
+        if job := await self._db.write(lambda tx: jobs.claim(tx, seq)):
             with contextlib.suppress(jobs.LeaseLost):
                 await self._attempt(job)
         return True
@@ -64,7 +76,12 @@ class Lane:
     async def _failed(self, job: Job, error: Exception) -> None:
         expected = isinstance(error, Problem | ModelError)
         reason = str(error) if expected else f"internal error ({type(error).__name__}); see the log"
-        parked = job.attempts >= MOST_ATTEMPTS
+        # A closed gate or an endpoint that is down is waited out for a while, without using up attempts.
+        age = time.now() - job.created_at
+        waits = isinstance(error, GateClosed | Unreachable) and age < PATIENCE
+        parked = job.attempts >= MOST_ATTEMPTS and not waits
+        backoff = min(time.SECOND + age // 4, time.MINUTE) if waits else time.SECOND * 3 ** (job.attempts - 1)
+        delay = max(backoff, int((getattr(error, "retry_after", None) or 0) * time.SECOND))
         JOB_RUNS.labels(job.kind, "failed" if parked else "retried").inc()
         log.warning("job_failed", job=job.id, kind=job.kind, attempt=job.attempts, **fault(error))
 
@@ -72,7 +89,7 @@ class Lane:
             if parked:
                 jobs.park(tx, job, reason)
             else:
-                jobs.postpone(tx, job, time.SECOND * 3 ** (job.attempts - 1), reason)
+                jobs.postpone(tx, job, delay, reason, counted=not waits)
 
         await self._db.write(record)
 

@@ -10,6 +10,7 @@ from sidecar.memory.values import Json, one_line
 HOT_TYPES = ("work_session", "finding", "decision")
 MOST_EVENTS = 15
 MOST_LESSONS = 10
+SUMMARY_CHARS = 2000
 
 
 def choose_events(newest_first: Iterable[Record]) -> list[Record]:
@@ -71,7 +72,16 @@ class Briefing:
             "LESSONS": [_row(time.short_date(lesson.at), lesson) for lesson in self.lessons],
         }
         blocks = [state, *([f"={name} ({len(rows)})=", *rows] for name, rows in sections.items())]
+        if self.summary and self.summary.origin == "derived":
+            blocks.append([f"=SUMMARY ({one_line(self.summary.title)})=", _opening(self.summary.content)])
         return "\n\n".join("\n".join(block) for block in blocks)
+
+
+def _opening(text: str) -> str:
+    text = text.replace("\n\n", "\n")
+    return (
+        text if len(text) <= SUMMARY_CHARS else text[:SUMMARY_CHARS].rpartition("\n")[0] + "\n… (recall has the rest)"
+    )
 
 
 def _row(when: str, record: Record) -> str:

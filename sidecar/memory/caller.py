@@ -50,3 +50,4 @@ class Caller:
 
 # Owners that people choose cannot contain a colon, so no key can be this one.
 LOCAL = Caller(key_id="local", owner="local:cli", role="admin", projects=(EVERY_PROJECT,))
+WORKER = Caller(key_id="worker", owner="server:worker", role="admin", projects=(EVERY_PROJECT,))

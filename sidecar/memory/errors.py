@@ -37,6 +37,10 @@ class GateClosed(Forbidden):
     code = "gate_closed"
 
 
+class NeedsReview(Forbidden):
+    code = "needs_review"
+
+
 class NotFound(Problem):
     status, code = 404, "not_found"
 

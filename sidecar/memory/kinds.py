@@ -13,7 +13,8 @@ from sidecar.memory.values import Json
 
 # Replies carry these. They are ignored on input, so that a record can be read, edited and stored back.
 SERVER_FIELDS = frozenset(
-    "uid kind owner version origin lifecycle tier created_at updated_at superseded_by cited_by redacted".split()  # noqa: SIM905
+    """uid kind owner version origin lifecycle tier created_at updated_at superseded_by cited_by redacted
+    entities mentioned_by feedback recommendation""".split()  # noqa: SIM905
 )
 
 

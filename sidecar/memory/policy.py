@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from sidecar.memory.calendar import check_zone
 from sidecar.memory.caller import Visibility
 from sidecar.memory.errors import GateClosed, Invalid, quoted
-from sidecar.memory.inputs import Input, Label
+from sidecar.memory.inputs import Count, Input, Label, Number
 from sidecar.memory.values import Json
 
 
@@ -20,6 +21,7 @@ class ServerPolicy(Input):
     excluded_terms: Annotated[list[Label], Field(max_length=1000)] = Field(
         [], description="A write that holds one of these, in any letter case, is refused."
     )
+    llm_daily_tokens: Count = Field(1_000_000, description="Once spent in a UTC day, jobs extract instead.")
 
 
 class Policy(ServerPolicy):
@@ -29,6 +31,13 @@ class Policy(ServerPolicy):
         False, description="Principles, and the enabling of skills, by non-admin keys wait in the review inbox."
     )
     capture: Literal["off", "tools", "turns"] = Field("turns", description="What hooks may record.")
+    llm_daily_tokens: Count = Field(200_000, description="Once spent in a UTC day, jobs extract instead.")
+    schedule_enabled: bool = Field(True, description="Digest, consolidate and tidy once a day.")
+    schedule_time: str = Field("03:00", pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$", description="When, as HH:MM.")
+    schedule_zone: Annotated[Label, AfterValidator(check_zone)] = Field("UTC", description="Also sets where days end.")
+    catch_up_days: Count = Field(7, ge=1, le=90, description="How far back a missing or outdated digest is made.")
+    quiet_minutes: Annotated[float, Number] = Field(30, gt=0, le=10_000, description="Then a session is summarised.")
+    retention_days: Count = Field(30, le=36_500, description="Then expired memories and ended jobs are removed.")
 
 
 class Rules:

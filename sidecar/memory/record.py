@@ -108,7 +108,7 @@ class Record:
             *(f"tag:{tag}" for tag in self.fields.get("tags", [])),
             *(f"file:{path}" for path in self.paths),
             *(f"source:{uid}" for uid in self.fields.get("sources", [])),
-            *(f"{name}:{value}" for name in ("key", "subject", "status") if (value := shown.get(name))),
+            *(f"{name}:{value}" for name in ("key", "subject", "status", "period") if (value := shown.get(name))),
             *([fact_mark(self.fields)] if "key" in self.fields else []),
         }
 

@@ -17,6 +17,10 @@ class ModelError(Exception):
         self.retry_after = retry_after
 
 
+class Unreachable(ModelError):
+    """Nothing was sent, so trying again costs nothing."""
+
+
 class Embedder(Protocol):
     id: str  # vectors are compared only within one id
     dimensions: int

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from sidecar.memory import time
 from sidecar.memory.values import Json
-from sidecar.models.embedder import ModelError
+from sidecar.models.embedder import ModelError, Unreachable
 
 _LONGEST_WAIT = 3600
 
@@ -27,7 +27,8 @@ async def post(client: httpx2.AsyncClient, path: str, body: Json) -> Any:
     try:
         response = await client.post(path, json=body)
     except httpx2.HTTPError as error:
-        raise ModelError(f"no answer from the endpoint at {client.base_url.host} ({type(error).__name__})") from None
+        failure = Unreachable if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else ModelError
+        raise failure(f"no answer from the endpoint at {client.base_url.host} ({type(error).__name__})") from None
     if not response.is_success:
         hint = {401: "; check its key", 404: "; check its URL (ending /v1) and model"}.get(response.status_code, "")
         kind = Rejected if response.status_code in (400, 413, 422) else ModelError

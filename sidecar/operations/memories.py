@@ -1,15 +1,16 @@
 """Storing, reading and changing memories."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from sidecar.memory import limits
-from sidecar.memory.errors import Invalid, NotFound, Problem, quoted
+from sidecar.memory.errors import Conflict, Invalid, NeedsReview, NotFound, Problem, quoted
 from sidecar.memory.filters import parse_filters
 from sidecar.memory.inputs import Id, Input, Limit, validate
-from sidecar.memory.kinds import FACT, KINDS, STORED, Kind, KindName, KindNames
+from sidecar.memory.kinds import ENTITY, FACT, KINDS, SKILL, STORED, Kind, KindName, KindNames
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.operations import replies
@@ -17,6 +18,7 @@ from sidecar.operations.call import Call
 from sidecar.operations.moments import Moment
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
+from sidecar.store import proposals, upkeep, usage
 from sidecar.store.memories import Memories, Position
 from sidecar.store.writer import Writer
 
@@ -42,7 +44,37 @@ def _receipt(writer: Writer, record: Record) -> Json:
     return {"id": record.id, **stamps, "uid": record.uid, "version": record.version, **writer.take_redacted()}
 
 
-@operation("POST P/store", "write", replies.Stored, tool=("type", "data"))
+def _or_held(writer: Writer, kind: Kind, changes: Json, write: Callable[[], Json]) -> Json:
+    """Make the write or, if the policy wants it reviewed, put it in the inbox."""
+    if not writer.project.rules.project.require_review:
+        return write()
+    try:
+        with writer.attempt():
+            return write()
+    except NeedsReview as held:
+        writer.take_redacted()
+        data, caller = writer.admit(changes), writer.caller
+        target = writer.target(kind, data)
+        by = {name: getattr(caller, name) for name in ("key_id", "owner", "key_agent", "claimed_agent", "session")}
+        payload, same_as = {"type": kind.name, "data": data, "by": by}, [kind.name, data, target and target.version]
+        proposal, _ = proposals.propose(writer, "held", same_as, held.message, [target.uid] if target else [], payload)
+        if proposal.status == "rejected":
+            raise Conflict("an admin has already rejected this very write") from None
+        id_ = target.id if target else data.get("id") or kind.default_id(writer.project.name, data)
+        return {
+            "id": id_,
+            "updated_at": writer.stamp,
+            "review": proposal.id,
+            "note": held.message,
+            **writer.take_redacted(),
+        }
+
+
+def _store(writer: Writer, kind: Kind, changes: Json) -> Json:
+    return _or_held(writer, kind, changes, lambda: _receipt(writer, writer.store(kind, changes)))
+
+
+@operation("POST P/store", "write", replies.Stored | replies.Held, tool=("type", "data"))
 async def store(call: Call, args: Item) -> Json:
     """Remember something that a later session or another agent would otherwise have to rediscover: a
     decision and its reason (event, type decision), a non-obvious finding (type finding), finished work
@@ -51,14 +83,14 @@ async def store(call: Call, args: Item) -> Json:
     One self-contained point a record, with exact names and paths. Leave out
     secrets, routine steps and what the code already says."""
     kind, changes = args.checked()
-    return await call.write(lambda writer: _receipt(writer, writer.store(kind, changes)))
+    return await call.write(lambda writer: _store(writer, kind, changes))
 
 
 class Batch(Input):
     items: list[Item] = Field(max_length=limits.ITEMS, description="Each is {type, data}, as for store.")
 
 
-@operation("POST P/store/batch", "write", list[replies.Stored])
+@operation("POST P/store/batch", "write", list[replies.Stored | replies.Held])
 async def store_batch(call: Call, args: Batch) -> list[Json]:
     """Store up to 1,000 records, all or none."""
 
@@ -66,7 +98,7 @@ async def store_batch(call: Call, args: Batch) -> list[Json]:
         receipts = []
         for number, item in enumerate(args.items):
             try:
-                receipts.append(_receipt(writer, writer.store(*item.checked())))
+                receipts.append(_store(writer, *item.checked()))
             except Problem as problem:
                 raise problem.within(f"items[{number}]") from None
         return receipts
@@ -137,16 +169,29 @@ async def get(call: Call, args: Get) -> Json:
 
     def read(memories: Memories) -> Json:
         record = memories.find(args.id, args.kind)
-        citing = memories.marked(f"source:{record.uid}")
-        shown = record.present(memories.now) | {
-            "cited_by": [each.uid for each in citing if each.lifecycle != "forgotten" and each.expires > memories.now]
-        }
+        shown = record.present(memories.now) | _links(memories, record)
         if args.history:
             return shown | {"versions": [each.present_version(memories.now) for each in memories.history(record.uid)]}
         _refuse_forgotten(record)
         return shown
 
-    return await call.read(read)
+    shown = await call.read(read)
+    call.runtime.uses[shown["uid"]] += 1
+    return shown
+
+
+def _links(memories: Memories, record: Record) -> Json:
+    def standing(records: list[Record]) -> list[str]:
+        return [each.uid for each in records if each.lifecycle != "forgotten" and each.expires > memories.now]
+
+    links: Json = {"cited_by": standing(memories.marked(f"source:{record.uid}"))}
+    if entities := upkeep.entities_in(memories, record.seq):
+        links["entities"] = entities
+    if record.kind == ENTITY.name:
+        links["mentioned_by"] = standing(memories.ever_marked(f"entity:{record.uid}", limits.ITEMS))
+    if record.kind == SKILL.name:
+        links |= usage.track_record(memories.tx, record.uid, record.fields.get("status", "draft"))
+    return links
 
 
 def _refuse_forgotten(record: Record) -> None:
@@ -158,7 +203,7 @@ class Update(One):
     data: Json = Field(description="The fields to change; null clears one. Add expected_version to avoid a race.")
 
 
-@operation("PATCH P/memories/{id}", "write", replies.Record, body="data", tool=("id", "data"))
+@operation("PATCH P/memories/{id}", "write", replies.Record | replies.Held, body="data", tool=("id", "data"))
 async def update(call: Call, args: Update) -> Json:
     """Correct a memory that is wrong or out of date, rather than storing a second one. Fields left out
     stay, and so does the old version."""
@@ -174,6 +219,11 @@ async def update(call: Call, args: Update) -> Json:
             raise Invalid("data: names no field that can be changed")
         if record.kind == FACT.name and changes.get("effective_at") == record.fields["effective_at"] and "uid" in data:
             del changes["effective_at"]  # sent back as it was read, which is no wish to rewrite the past
-        return writer.update(record, changes).present(writer.now) | writer.take_redacted()
+        return _or_held(
+            writer,
+            STORED[record.kind],
+            changes | {"id": record.uid},
+            lambda: writer.update(record, changes).present(writer.now) | writer.take_redacted(),
+        )
 
     return await call.write(write)

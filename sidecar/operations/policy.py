@@ -11,7 +11,7 @@ from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import audit, projects
+from sidecar.store import audit, projects, upkeep
 from sidecar.store.writer import Writer
 
 
@@ -19,6 +19,8 @@ def apply(writer: Writer, changes: ServerPolicy) -> Json:
     rules, given = writer.project.rules, changes.model_dump(exclude_unset=True)
     before = rules.project if isinstance(changes, Policy) else rules.server
     projects.set_policy(writer.tx, writer.project, before.model_dump(exclude_unset=True) | given)
+    if any(name.startswith("schedule_") for name in given):
+        upkeep.reset_schedule(writer.tx, writer.project)
     # The terms are the very words that must not be stored all over the place.
     detail = given | ({"excluded_terms": len(given["excluded_terms"])} if "excluded_terms" in given else {})
     audit.record(writer.tx, writer.project.name, writer.caller, "policy", detail)

@@ -39,6 +39,7 @@ class Operation:
     body: str | None  # the field that the whole REST body fills, if it is not the fields themselves
     tool_fields: tuple[str, ...] | None  # set for the default tools: the few arguments that they list
     changes_data: bool
+    status: int
     whole_server: bool  # needs a key that covers every project
     stream: Literal["in", "out"] | None  # over REST, JSON Lines that are read or written a page at a time
 
@@ -63,6 +64,7 @@ def operation(
     body: str | None = None,
     tool: tuple[str, ...] | None = None,
     changes_data: bool | None = None,
+    status: int = 200,
     whole_server: bool = False,
     stream: Literal["in", "out"] | None = None,
 ) -> Callable[[F], F]:
@@ -85,6 +87,7 @@ def operation(
             tool_fields=tool,
             whole_server=whole_server,
             stream=stream,
+            status=status,
             changes_data=(role != "read" and method != "GET") if changes_data is None else changes_data,
         )
         return function

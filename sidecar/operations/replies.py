@@ -214,3 +214,48 @@ class Identity(Reply):
     agent: str | None
     role: Role
     projects: list[str]
+
+
+class Held(Reply):
+    """The write waits in the review inbox."""
+
+    id: str
+    review: str
+    note: str
+
+
+class Queued(Reply):
+    """A command on the database file runs the job at once, and prints all about it."""
+
+    id: str
+    status: str
+
+
+class LlmTest(Reply):
+    ok: bool
+    model: str | None
+    error: str | None
+
+
+class Proposal(Reply):
+    """A principle, skill or held write also has the `type` and `data` that would be stored."""
+
+    id: str
+    kind: Literal["conflict", "principle", "skill", "archive", "held"]
+    status: Literal["open", "accepted", "rejected"]
+    reason: str
+    sources: list[str]
+    memories: list[Json]
+    created_at: str
+
+
+class Decided(Reply):
+    id: str
+    status: str
+    memory: Json | None
+
+
+class TrackRecord(Reply):
+    id: str
+    feedback: dict[str, int]
+    recommendation: str

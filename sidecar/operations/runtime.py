@@ -1,6 +1,7 @@
 """Everything that one process shares between requests."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sidecar.operations.keyring import Keyring
 from sidecar.settings import Settings
+from sidecar.store import usage
 from sidecar.store.database import Database
 from sidecar.store.engine import open_database
 
@@ -24,16 +26,24 @@ class Runtime:
         self.db = db
         self.keyring = Keyring(db, settings.rate_limit)
         self.in_background = False
+        self.uses: Counter[str] = Counter()  # saved in the background, so that a search never waits for a write
+
+    async def save_uses(self) -> None:
+        uses, self.uses = self.uses, Counter()
+        if uses:
+            await self.db.write(lambda tx: usage.count_uses(tx, uses))
 
     # Imported on first use, so that a command that does not search never loads numpy.
     @cached_property
     def services(self) -> "Services":
         from sidecar.jobs.kind import Services
+        from sidecar.models import chat
         from sidecar.models.embeddings import Embeddings
         from sidecar.search.searcher import Searcher
 
         embeddings = Embeddings(self.settings)
-        return Services(self.db, embeddings, Searcher(embeddings, self.settings.cache_mb * 2**20))
+        searcher = Searcher(embeddings, self.settings.cache_mb * 2**20)
+        return Services(self.settings, self.db, embeddings, searcher, chat.configured(self.settings))
 
     @cached_property
     def worker(self) -> "Worker":
@@ -42,18 +52,19 @@ class Runtime:
         return Worker(self.services)
 
     @asynccontextmanager
-    async def background(self) -> AsyncIterator[None]:
+    async def background(self, *, working: bool = True) -> AsyncIterator[None]:
+        from sidecar.jobs import schedule
         from sidecar.jobs.loops import repeat
         from sidecar.jobs.worker import POLL_SECONDS
 
         self.in_background = True
         await self.services.embeddings.start(MODEL_WAIT_SECONDS)
-        loops = [
-            repeat(self.worker.embed_step, POLL_SECONDS),
-            repeat(self.worker.general.step, POLL_SECONDS),
-            repeat(self.keyring.save_use, 5),
-            repeat(self.db.tidy, 2),
-        ]
+        loops = [repeat(self.keyring.save_use, 5), repeat(self.save_uses, 2), repeat(self.db.tidy, 2)]
+        if working:
+            # Two for jobs, so that one project's wait for an LLM does not stop the others.
+            steps = (self.worker.embed_step, self.worker.general.step, self.worker.general.step)
+            loops += [repeat(step, POLL_SECONDS) for step in steps]
+            loops.append(repeat(lambda: schedule.tick(self.db), schedule.TICK_SECONDS))
         tasks = [asyncio.create_task(loop) for loop in loops]
         try:
             yield

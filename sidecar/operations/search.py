@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 MODEL_WAIT_SECONDS = 60
 CATCH_UP_SECONDS = 5
+USED_HITS = 3  # the rest of a list is seldom read, and should not keep a memory from fading
 
 QueryText = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 
@@ -71,4 +72,5 @@ async def search(call: Call, args: Search) -> list[Json]:
         for hit in hits:
             hit.signals["project"] = (scale - 1) * hit.score
     merged = sorted(((name, hit) for name in found for hit in found[name]), key=lambda pair: -round(pair[1].score, 6))
+    call.runtime.uses.update(hit.record.uid for _, hit in merged[: min(args.limit, USED_HITS)])
     return [hit.present(name, explain=args.explain) for name, hit in merged[: args.limit]]

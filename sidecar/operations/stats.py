@@ -7,14 +7,14 @@ from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import jobs, projects, vectors
+from sidecar.store import jobs, projects, usage, vectors
 from sidecar.store.memories import Memories
 
 
 @operation("GET P/stats", "read", replies.Stats)
 async def stats(call: Call, args: NoInput) -> Json:
     """Count the memories that the caller can see. `pending` is how much background work is still owed."""
-    embeddings = call.runtime.services.embeddings
+    embeddings, chat = call.runtime.services.embeddings, call.runtime.services.chat
     if not call.runtime.in_background:
         await embeddings.start(60)
     status = embeddings.describe()
@@ -29,6 +29,11 @@ async def stats(call: Call, args: NoInput) -> Json:
             "total": sum(counts.values()),
             "pending": missing * embeddings.will_embed + jobs.owed(memories.tx, memories.project.id),
             "jobs": jobs.counts(memories.tx, memories.project.id),
+            "llm": {
+                "model": chat and chat.name,
+                "tokens_today": usage.tokens_spent(memories.tx, memories.project.id)[0],
+                "daily_tokens": memories.project.rules.project.llm_daily_tokens,
+            },
             "embeddings": status | {"missing": missing},
         }
 

@@ -25,6 +25,9 @@ class _Segment:
         self.rows = rows.astype(np.int32, copy=False)
         self.counts = counts
 
+    def places(self, numbers: Array) -> Array:
+        return np.minimum(np.searchsorted(self.terms, numbers), len(self.terms) - 1)
+
     def merged(self, later: "_Segment") -> "_Segment":
         terms = np.concatenate([np.repeat(each.terms, np.diff(each.starts)) for each in (self, later)])
         order = np.argsort(terms, kind="stable")
@@ -61,13 +64,22 @@ class Postings:
             segments[-2:] = [segments[-2].merged(segments[-1])]
         return plain
 
+    def frequencies(self, terms: Sequence[str]) -> list[int]:
+        """How many rows hold each term, whoever can see them."""
+        numbers = np.array([self.vocabulary.get(term, -1) for term in terms], np.int32)
+        total = np.zeros(len(terms), np.int64)
+        for segment in self._segments:
+            places = segment.places(numbers)
+            total += (segment.starts[places + 1] - segment.starts[places]) * (segment.terms[places] == numbers)
+        return list(total.tolist())
+
     def lookup(self, terms: Sequence[str]) -> list[tuple[Array, Array]]:
         """Each term's rows, ascending, and counts."""
         numbers = np.array([self.vocabulary.get(term, -1) for term in terms], np.int32)
         rows: list[list[Array]] = [[np.empty(0, np.int32)] for _ in terms]
         counts: list[list[Array]] = [[np.empty(0, np.uint8)] for _ in terms]
         for segment in self._segments:
-            places = np.minimum(np.searchsorted(segment.terms, numbers), len(segment.terms) - 1)
+            places = segment.places(numbers)
             starts, ends = segment.starts[places].tolist(), segment.starts[places + 1].tolist()
             for i in np.flatnonzero(segment.terms[places] == numbers).tolist():
                 rows[i].append(segment.rows[starts[i] : ends[i]])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sidecar.memory import time
+from sidecar.memory.caller import Caller
 from sidecar.memory.values import Json, dumps
 from sidecar.store.database import Tx, slots
 
@@ -23,7 +24,7 @@ class Job:
     project_id: int
     project: str
     kind: str
-    dedupe: str | None
+    created_at: int
     attempts: int
     lease: str
     payload: Json
@@ -34,50 +35,86 @@ class LeaseLost(Exception):
 
 
 def enqueue(
-    tx: Tx, project_id: int, kind: str, payload: Json | None = None, *, dedupe: str | None = None, delay: int = 0
-) -> None:
-    """Add a job, unless one with the same `dedupe` is already waiting."""
-    now = time.now()
-    tx.run(
-        "INSERT INTO jobs (id, project_id, kind, dedupe, status, due_at, created_at, payload) "
-        "VALUES (?, ?, ?, ?, 'queued', ?, ?, ?) ON CONFLICT DO NOTHING",
-        [f"j{secrets.token_hex(8)}", project_id, kind, dedupe, now + delay, now, dumps(payload or {})],
+    tx: Tx,
+    project_id: int,
+    kind: str,
+    payload: Json | None = None,
+    *,
+    dedupe: str | None = None,
+    owner: str | None = None,
+) -> str | None:
+    """Add a job and return its id, unless one with the same `dedupe` is already waiting."""
+    now, id_ = time.now(), f"j{secrets.token_hex(8)}"
+    added = tx.run(
+        "INSERT INTO jobs (id, project_id, kind, dedupe, owner, status, due_at, created_at, payload) "
+        "VALUES (?, ?, ?, ?, ?, 'queued', ?, ?, ?) ON CONFLICT DO NOTHING",
+        [id_, project_id, kind, dedupe, owner, now, now, dumps(payload or {})],
     )
+    return id_ if added else None
 
 
-def submit(tx: Tx, project_id: int, kind: str, payload: Json | None = None, *, dedupe: str | None = None) -> str:
+def submit(
+    tx: Tx,
+    project_id: int,
+    kind: str,
+    payload: Json | None = None,
+    *,
+    dedupe: str | None = None,
+    owner: str | None = None,
+) -> str:
     """Enqueue a job that someone will ask about, and return its id or that of the one it joined."""
-    enqueue(tx, project_id, kind, payload, dedupe=dedupe)
-    twin = "AND dedupe = ? AND status = 'queued'" if dedupe else ""
-    sql = f"SELECT id FROM jobs WHERE project_id = ? {twin} ORDER BY seq DESC LIMIT 1"
-    return str(tx.all(sql, [project_id, *([dedupe] if dedupe else [])])[0][0])
-
-
-def describe(tx: Tx, project_id: int, id_: str) -> Json | None:
-    sql = (
-        "SELECT kind, status, attempts, created_at, finished_at, error, result FROM jobs "
-        "WHERE project_id = ? AND id = ?"
+    twin = "SELECT id FROM jobs WHERE project_id = ? AND dedupe = ? ORDER BY status = 'queued' DESC, seq DESC LIMIT 1"
+    return (
+        enqueue(tx, project_id, kind, payload, dedupe=dedupe, owner=owner) or tx.all(twin, [project_id, dedupe])[0][0]
     )
-    for kind, status, attempts, created_at, finished_at, error, result in tx.all(sql, [project_id, id_]):
-        return {
-            "id": id_,
-            "kind": kind,
-            "status": status,
-            "attempts": attempts,
-            "created_at": time.iso(created_at),
-            "finished_at": finished_at and time.iso(finished_at),
-            "error": error,
-            "result": result and json.loads(result),
-        }
-    return None
+
+
+def enqueue_once(tx: Tx, project_id: int, kind: str, payload: Json, dedupe: str) -> None:
+    """Add a job unless one with the same `dedupe` is on record, whatever became of it."""
+    if not tx.all("SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ?", [project_id, dedupe]):
+        enqueue(tx, project_id, kind, payload, dedupe=dedupe)
+
+
+def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str | None) -> list[Json]:
+    """Newest first. An admin sees every job, but not the result of one that holds another's text."""
+    given = {column: value for column, value in equal.items() if value is not None}
+    where = "".join(f" AND {column} = ?" for column in given)
+    rows = tx.all(
+        "SELECT id, kind, status, attempts, error, created_at, finished_at, owner, result FROM jobs "
+        f"WHERE project_id = ? AND (owner IS NULL OR owner = ? OR ? = 'admin'){where} ORDER BY seq DESC LIMIT ?",
+        [project_id, caller.owner, caller.role, *given.values(), limit],
+    )
+    return [
+        dict(zip(("id", "kind", "status", "attempts", "error"), plain, strict=True))
+        | {"created_at": time.iso(created_at), "finished_at": finished_at and time.iso(finished_at)}
+        | {"result": json.loads(result) if result and owner in (None, caller.owner) else None}
+        for *plain, created_at, finished_at, owner, result in rows
+    ]
+
+
+def retry(tx: Tx, id_: str) -> None:
+    _yield_dedupe(tx, id_)
+    sql = "UPDATE jobs SET status = 'queued', attempts = 0, due_at = ?, finished_at = NULL WHERE id = ?"
+    tx.run(sql, [time.now(), id_])
+
+
+def cancel(tx: Tx, id_: str) -> None:
+    tx.run("UPDATE jobs SET status = 'failed', error = 'cancelled', finished_at = ? WHERE id = ?", [time.now(), id_])
+
+
+def _yield_dedupe(tx: Tx, id_: str) -> None:
+    """A job that goes back in the queue leaves its `dedupe` to a twin that has been queued meanwhile."""
+    tx.run(
+        "UPDATE jobs SET dedupe = NULL WHERE id = ? AND EXISTS (SELECT 1 FROM jobs twin "
+        "WHERE twin.project_id = jobs.project_id AND twin.dedupe = jobs.dedupe AND twin.status = 'queued')",
+        [id_],
+    )
 
 
 def blank(tx: Tx, project_id: int) -> None:
     """Drop the text that jobs which have ended were given or gave."""
-    tx.run(
-        "UPDATE jobs SET payload = '{}', result = NULL WHERE project_id = ? AND status IN ('done', 'failed')",
-        [project_id],
-    )
+    tx.run("DELETE FROM jobs WHERE project_id = ? AND status = 'failed' AND owner IS NOT NULL", [project_id])
+    tx.run("UPDATE jobs SET result = NULL WHERE project_id = ? AND status = 'done'", [project_id])
 
 
 def owed(tx: Tx, project_id: int) -> int:
@@ -106,14 +143,14 @@ def claim(tx: Tx, seq: int) -> Job | None:
     now, lease = time.now(), secrets.token_hex(8)
     rows = tx.all(
         "UPDATE jobs SET status = 'running', attempts = attempts + 1, lease = ?, due_at = ? "
-        f"WHERE seq = ? AND {_DUE} RETURNING id, project_id, kind, dedupe, attempts, payload",
+        f"WHERE seq = ? AND {_DUE} RETURNING id, project_id, kind, created_at, attempts, payload",
         [lease, now + LEASE, seq, now],
     )
     if not rows:
         return None
-    id_, project_id, kind, dedupe, attempts, payload = rows[0]
+    id_, project_id, kind, created_at, attempts, payload = rows[0]
     [(project,)] = tx.all("SELECT name FROM projects WHERE id = ?", [project_id])
-    return Job(id_, project_id, project, kind, dedupe, attempts, lease, json.loads(payload))
+    return Job(id_, project_id, project, kind, created_at, attempts, lease, json.loads(payload))
 
 
 def _set(tx: Tx, job: Job, **columns: object) -> None:
@@ -129,14 +166,13 @@ def renew(tx: Tx, job: Job) -> None:
 
 def finish(tx: Tx, job: Job, result: Json | None) -> None:
     """Raises LeaseLost, and so undoes the job's effects, unless this worker still holds it."""
-    _set(tx, job, status="done", finished_at=time.now(), result=dumps(result), error=None)
+    _set(tx, job, status="done", finished_at=time.now(), result=dumps(result), error=None, payload="{}")
     if result is None:  # routine work that nobody will ask about
         tx.run("DELETE FROM jobs WHERE id = ?", [job.id])
 
 
 def postpone(tx: Tx, job: Job, delay: int, error: str | None, *, counted: bool = True) -> None:
-    # This job takes over the work of a twin that was queued meanwhile.
-    tx.run("DELETE FROM jobs WHERE project_id = ? AND dedupe = ? AND status = 'queued'", [job.project_id, job.dedupe])
+    _yield_dedupe(tx, job.id)
     attempts = job.attempts if counted else job.attempts - 1
     _set(tx, job, status="queued", due_at=time.now() + delay, error=error, attempts=attempts)
 

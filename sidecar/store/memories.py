@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sidecar.memory import time
-from sidecar.memory.caller import Caller
+from sidecar.memory.caller import WORKER, Caller
 from sidecar.memory.errors import Conflict, NotFound, quoted
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import STATE, state_id
@@ -135,18 +135,23 @@ class Memories:
                 present.setdefault(record.uid, record)
         return list(present.values())
 
-    def ever_marked(self, mark: str) -> list[Record]:
+    def ever_marked(self, mark: str, limit: int = 2**31) -> list[Record]:
         """The present version of each memory that has had this mark."""
         sql, params = self.visible(by_row=True)
         rows = self.tx.all(
             f"SELECT r.uid FROM marks m CROSS JOIN records r WHERE m.project_id = ? AND m.mark = ? AND r.seq = m.seq "
-            f"AND {sql} GROUP BY r.uid ORDER BY MIN(r.seq)",
-            [self.project.id, mark, *params],
+            f"AND {sql} GROUP BY r.uid ORDER BY MIN(r.seq) DESC LIMIT ?",
+            [self.project.id, mark, *params, limit],
         )
-        return [record for (uid,) in rows for record in self.matches(uid)]
+        return [record for (uid,) in reversed(rows) for record in self.matches(uid)]
 
     def marked(self, mark: str) -> list[Record]:
         return [record for record in self.ever_marked(mark) if mark in record.marks]
+
+    def merged_into(self, record: Record) -> list[Record]:
+        """The copies that consolidation folded into this memory."""
+        cited = (each for uid in record.fields.get("sources", ()) for each in self.matches(uid))
+        return [r for r in cited if r.by_key == WORKER.key_id and r.fields.get("superseded_by") == record.uid]
 
     def versions_after(self, seq: int, conditions: Sequence[Condition], limit: int) -> Iterator[Record]:
         """Every version, in the order written."""

@@ -26,7 +26,6 @@ _COLUMNS = {
     SUMMARY.plural: "id type period content event_count created_at",
     STATE.plural: "content updated_at",
 }
-_OUR_TABLES = ("projects", "records", "marks", "vectors", "jobs", "api_keys", "replies", "audit")
 
 
 def recognised(tx: Tx) -> bool:
@@ -60,7 +59,7 @@ def records(tx: Tx, user: str) -> Iterator[Record]:
 def convert(tx: Tx, types: Mapping[str, str]) -> None:
     """Replace the original's tables with ours, inside the caller's transaction. Other tables stay."""
     for (name,) in tx.all("SELECT name FROM sqlite_master WHERE type = 'table'"):
-        if name.lower() in _OUR_TABLES:
+        if name.lower() in migrations.tables():
             tx.run(f"ALTER TABLE {name} RENAME TO original_{name}")
     migrations.apply(tx, 0, types)
     everyone = users(tx)

@@ -10,12 +10,14 @@ from sidecar.store.database import Tx
 from sidecar.store.projects import Project
 from sidecar.store.revisions import Revisions
 
-_PROJECT_TABLES = ("records", "marks", "vectors", "jobs", "replies")
+_PROJECT_TABLES = ("records", "marks", "vectors", "jobs", "replies", "sessions", "proposals", "tallies")
 
 
 def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
     """Remove every version, with its terms, marks and any vectors that nothing else shares."""
     for uid in uids:
+        tx.run("DELETE FROM tallies WHERE uid = ?", [uid])
+        tx.run("DELETE FROM proposals WHERE project_id = ? AND sources || payload LIKE ?", [project.id, f"%{uid}%"])
         rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest", [uid])
         tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _ in rows])
         tx.many(
@@ -33,8 +35,8 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
     Return what was erased and what was forgotten.
     """
     everyone = writer.including(None)
-    erased, withdrawn = {record.uid: record}, dict[str, Record]()
-    waiting = [record.uid]
+    erased = {each.uid: each for each in (record, *everyone.merged_into(record))}
+    withdrawn, waiting = dict[str, Record](), list(erased)
     while waiting:
         source = waiting.pop()
         for citing in everyone.ever_marked(f"source:{source}"):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from sidecar.memory import time
 from sidecar.memory.caller import SHARED, Caller, scope_of
-from sidecar.memory.errors import Conflict, Forbidden, Invalid
-from sidecar.memory.kinds import FACT, STATE, STORED, Kind
+from sidecar.memory.errors import Conflict, Forbidden, Invalid, NeedsReview
+from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, Kind
 from sidecar.memory.record import Lifecycle, Record, fact_mark
 from sidecar.memory.values import Json
 from sidecar.store.database import Tx
@@ -46,6 +46,14 @@ class Revisions(Memories):
         if not self.may_edit(record):
             raise Forbidden("the policy owner_only_edits lets only this memory's owner or an admin change it")
 
+    def reviewed(self, record: Record) -> Record:
+        """Principles and enabled skills instruct every agent, so a policy may reserve them for admins."""
+        instructs = record.kind == PRINCIPLE.name or record.fields.get("status") == "enabled"
+        guarded = self.project.rules.project.require_review and not self.caller.has_role("admin")
+        if instructs and guarded and record.lifecycle == "active" and record.scope == SHARED:
+            raise NeedsReview(f"under the require_review policy, an admin must accept this {record.kind}")
+        return record
+
     def set_lifecycle(self, record: Record, lifecycle: Lifecycle) -> Record:
         self.check_editable(record)
         return record if record.lifecycle == lifecycle else self.amend(record, {}, lifecycle)
@@ -54,7 +62,9 @@ class Revisions(Memories):
         """Apply changes from now on: to the present version, and to any that are yet to take effect."""
         start = self.now if since is None else since
         return [  # noqa: RUF015 (every version is written; the first is the present one)
-            self._write(old, changes, lifecycle, max(old.valid_from, start), old.valid_to)
+            self._write(
+                replace(old, origin=record.origin), changes, lifecycle, max(old.valid_from, start), old.valid_to
+            )
             for old in self._spans(record, start)
         ][0]
 
@@ -102,7 +112,7 @@ class Revisions(Memories):
             fields=fields,
             **self.signature(),
         )
-        return self.timeline.append(new)
+        return self.timeline.append(self.reviewed(new))
 
     def _move(self, old: Record, fields: Json) -> str:
         if old.owner != self.caller.owner:

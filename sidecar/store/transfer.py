@@ -181,7 +181,7 @@ class Importer:
             self.renamed.append({"from": record.id, "to": f"{record.id[:490]}{joint}{record.uid[-8:]}"})
             record = replace(record, id=self.renamed[-1]["to"])
         # Whatever lines follow, it must reach into the future, or nothing could find it again.
-        writer.timeline.insert(replace(record, valid_until=time.FOREVER))
+        writer.timeline.insert(writer.reviewed(replace(record, valid_until=time.FOREVER)))
         return "added"
 
     def _merge_value(self, fact: Record, record: Record) -> Outcome:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from sidecar.memory.caller import WORKER
 from sidecar.memory.errors import Conflict
 from sidecar.memory.kinds import FACT
 from sidecar.memory.record import Record
@@ -54,6 +55,8 @@ def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[
                 else:
                     scope = present.scope
                 writer.timeline.append(replace(repair, scope=scope, **writer.signature()))
+                for copy in writer.including(None).merged_into(present):
+                    writer.amend(copy, {}, "active")
         except Conflict:  # its old place has been taken
             yield "kept", history[-1]
         else:
@@ -70,7 +73,9 @@ def _to_undo(history: list[Record], writes: Writes) -> tuple[list[Record], Calla
     standing: list[Record] = []
     for version in history:
         original = first.setdefault((version.lifecycle, dumps(version.fields)), version)
-        if writes.made(version) or writes.made(original):
+        # Upkeep such as a merge is nobody's later edit.
+        upkeep = version.by_key == WORKER.key_id and bool(standing) and standing[-1].version in chosen
+        if writes.made(version) or writes.made(original) or upkeep:
             chosen.add(version.version)
         if original is not version and not writes.made(version):
             overwritten = (each.version > original.version and each.valid_to <= version.valid_from for each in standing)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from sidecar.memory import limits, time
 from sidecar.memory.caller import SHARED, Caller
@@ -10,7 +11,7 @@ from sidecar.memory.kinds import EVENT, FACT, LESSON, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark, looks_captured, new_uid
 from sidecar.memory.redaction import redact_json
 from sidecar.memory.values import Json
-from sidecar.store import projects
+from sidecar.store import projects, sessions
 from sidecar.store.database import Tx
 from sidecar.store.memories import only
 from sidecar.store.projects import Project
@@ -44,6 +45,8 @@ class Writer(Revisions):
         elif kind is FACT and "content" in changes:
             author = {} if existing.scope else {"agent": self.caller.agent, "session": self.caller.session}
             changes = dict.fromkeys(_OF_ONE_VALUE) | author | {kind.clock: self.stamp} | changes
+        if "content" in changes and "derived" in (origin, existing.origin):
+            existing, changes = _taken_over(existing, changes, origin)
         return self._change(existing, changes, "active" if "content" in changes else existing.lifecycle)
 
     def update(self, record: Record, given: Json) -> Record:
@@ -54,6 +57,8 @@ class Writer(Revisions):
             if not changes.keys() & {"content", "value"}:
                 raise Invalid("data.effective_at: a value's time cannot move; send the content that held from then")
             changes = dict.fromkeys(_OF_ONE_VALUE) | changes
+        if "content" in changes and record.origin == "derived":
+            record = replace(record, origin="deliberate")
         return self._change(record, changes, record.lifecycle)
 
     @contextmanager
@@ -161,6 +166,8 @@ class Writer(Revisions):
         id_ = id_ or self._default_id(kind, fields)
         if kind is FACT and id_ and any(r.scope == scope for r in self.including(scope).matches(id_, kind.name)):
             id_ = None  # another subject and key spell the same id
+        # Only if shared: a capture that is private is a hook's, and may feed its session's shared summary.
+        scripted = origin == "deliberate" and kind is EVENT and not scope and looks_captured(fields)
         record = Record(
             uid=new_uid(self.now),
             version=1,
@@ -168,7 +175,7 @@ class Writer(Revisions):
             id=id_ or projects.next_dated_id(self.tx, self.project),
             scope=scope,
             owner=self.caller.owner,
-            origin="captured" if origin == "deliberate" and kind is EVENT and looks_captured(fields) else origin,
+            origin="captured" if scripted else origin,
             lifecycle="active",
             at=at,
             # Only a fact can be scheduled. Otherwise a client's fast clock would hide what it just stored.
@@ -178,7 +185,9 @@ class Writer(Revisions):
             fields=fields,
             **self.signature(),
         )
-        return self._follow_links(self.timeline.insert(record), changes)
+        if "session" in fields and origin in ("deliberate", "captured"):
+            sessions.touch(self.tx, sessions.Session(self.project.id, record.owner, fields["session"]), self.now)
+        return self._follow_links(self.timeline.insert(self.reviewed(record)), changes)
 
     def _change(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
         self.check_editable(record)
@@ -218,3 +227,8 @@ class Writer(Revisions):
             if old.lifecycle in ("active", "archived"):
                 self.amend(old, {"superseded_by": record.uid}, "superseded", since=record.valid_from)
         return record
+
+
+def _taken_over(record: Record, changes: Json, origin: Origin) -> tuple[Record, Json]:
+    """New text in place of a derived one, or the reverse, does not inherit its origin or its sources."""
+    return replace(record, origin=origin), {"sources": None, "metadata": None} | changes

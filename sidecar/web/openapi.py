@@ -60,6 +60,7 @@ def _describe(operation: Operation, components: _Components) -> Json:
     responses = components.replies(operation.output, or_text="format" in operation.input.model_fields)
     if operation.stream == "out":
         responses["200"]["content"] = _LINES
+    responses[str(operation.status)] = responses.pop("200")
     if operation.stream == "in":
         described["requestBody"] = {"required": True, "content": _LINES}
     elif body:

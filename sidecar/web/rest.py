@@ -46,7 +46,7 @@ def _route(runtime: Runtime, path: str, by_method: dict[str, Operation]) -> Rout
             return PlainTextResponse(reply)
         if isinstance(reply, Page) and reply.next_cursor:
             return json_response(reply, headers={"X-Next-Cursor": reply.next_cursor})
-        return json_response(reply)
+        return json_response(reply, operation.status)
 
     return Route(path.replace("{id}", "{id:path}"), endpoint, methods=list(by_method), name=path)
 

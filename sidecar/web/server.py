@@ -72,11 +72,22 @@ def run(main: Coroutine[Any, Any, None]) -> None:
         uvloop.run(main)
 
 
+async def work(settings: Settings) -> None:
+    stopped = on_signal()
+    async with open_runtime(settings) as runtime, runtime.background():
+        log.info("working", version=__version__)
+        await stopped()
+
+
 async def serve(settings: Settings) -> None:
     stopped = on_signal()
     # First, so that a port in use is reported plainly and not from inside the task groups below.
     listener = listen(settings.host, settings.port)
-    async with open_runtime(settings) as runtime, runtime.background(), application(runtime) as app:
+    async with (
+        open_runtime(settings) as runtime,
+        runtime.background(working=settings.worker),
+        application(runtime) as app,
+    ):
         gc.freeze()  # what start-up loaded is permanent, and full collections would rescan it under load
         gc.set_threshold(20_000)
         log.info("serving", host=settings.host, port=listener.getsockname()[1], version=__version__)

@@ -10,6 +10,8 @@ CREATE TABLE projects (
     epoch BIGINT NOT NULL DEFAULT 0,   -- counts removals of rows, after which caches start again
     id_day TEXT NOT NULL DEFAULT '',   -- the last dated id that was handed out
     id_count BIGINT NOT NULL DEFAULT 0,
+    scheduled_at BIGINT,               -- when its daily work was last due
+    consolidated_seq BIGINT NOT NULL DEFAULT 0,
     policy TEXT NOT NULL DEFAULT '{{}}'
 );
 
@@ -51,6 +53,7 @@ CREATE INDEX records_by_id ON records (project_id, id, valid_to);
 CREATE INDEX records_by_change ON records (project_id, change);
 CREATE INDEX records_by_digest ON records (project_id, digest);
 CREATE INDEX records_by_session ON records (project_id, by_session) WHERE by_session IS NOT NULL;
+CREATE INDEX records_expiring ON records (project_id, expires) WHERE expires < 4611686018427387904;
 -- Wide enough to count and list what is visible without reading the rows.
 CREATE INDEX records_by_time ON records (project_id, kind, at, lifecycle, scope, valid_from, valid_to, expires);
 
@@ -84,6 +87,7 @@ CREATE TABLE jobs (
     attempts BIGINT NOT NULL DEFAULT 0,
     due_at BIGINT NOT NULL,  -- while running, the end of the lease
     lease TEXT,
+    owner TEXT,              -- set if the job holds a caller's own text
     created_at BIGINT NOT NULL,
     finished_at BIGINT,
     error TEXT,
@@ -91,6 +95,7 @@ CREATE TABLE jobs (
     payload TEXT NOT NULL
 );
 CREATE UNIQUE INDEX jobs_once ON jobs (project_id, dedupe) WHERE status = 'queued';
+CREATE INDEX jobs_by_project ON jobs (project_id, seq);
 CREATE INDEX jobs_due ON jobs (status, due_at);
 
 CREATE TABLE api_keys (
@@ -129,3 +134,46 @@ CREATE TABLE audit (
     detail TEXT NOT NULL
 );
 CREATE INDEX audit_by_project ON audit (project, seq);
+
+CREATE TABLE sessions (
+    project_id BIGINT NOT NULL,
+    owner TEXT NOT NULL,
+    name TEXT NOT NULL,
+    started_at BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    unsummarised BIGINT NOT NULL,
+    PRIMARY KEY (project_id, owner, name)
+);
+CREATE INDEX sessions_unsummarised ON sessions (project_id) WHERE unsummarised = 1;
+
+CREATE TABLE proposals (
+    seq {serial},
+    id TEXT NOT NULL UNIQUE,
+    project_id BIGINT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    status TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    sources TEXT NOT NULL,
+    payload TEXT NOT NULL,
+    UNIQUE (project_id, fingerprint)
+);
+
+-- A memory's uses, and a skill's outcomes.
+CREATE TABLE tallies (
+    project_id BIGINT NOT NULL,
+    uid TEXT NOT NULL,
+    name TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    PRIMARY KEY (uid, name)
+);
+
+CREATE TABLE llm_spend (
+    day BIGINT NOT NULL,  -- since 1970
+    project_id BIGINT NOT NULL,
+    tokens BIGINT NOT NULL,
+    PRIMARY KEY (day, project_id)
+);

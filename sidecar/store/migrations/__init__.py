@@ -1,5 +1,6 @@
 """The schema, as numbered steps. A released step never changes; `{serial}` and `{blob}` are the engine's."""
 
+import re
 from collections.abc import Mapping
 from importlib.resources import files
 
@@ -23,3 +24,7 @@ def apply(tx: Tx, version: int, types: Mapping[str, str]) -> None:
         for statement in step.read_text(encoding="utf-8").format_map(types).split(";\n"):
             if statement.strip():
                 tx.run(statement)
+
+
+def tables() -> list[str]:
+    return [name for step in _STEPS for name in re.findall(r"CREATE TABLE (\w+)", step.read_text(encoding="utf-8"))]

@@ -1,0 +1,148 @@
+"""Summarising without an LLM: select what matters, group what belongs together, and drop repeats."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sidecar.memory import prose, time
+from sidecar.memory.claims import Claim
+from sidecar.memory.record import Record
+from sidecar.memory.terms import terms
+from sidecar.memory.values import one_line
+
+_SECTION_OF_KIND = {"fact": "facts", "lesson": "lessons", "principle": "principles", "entity": "about"}
+_SECTION_OF_TYPE = {
+    "decision": "decisions",
+    **dict.fromkeys(("finding", "discovery", "fact", "observation"), "facts"),
+    **dict.fromkeys(("question", "open_question"), "questions"),
+    **dict.fromkeys(("todo", "next", "next_action", "blocker"), "next"),
+}
+_NOISE_TYPES = ("tool_result", "tool_call", "tool_output", "heartbeat", "log", "debug", "curated_text")
+_LOW_IMPORTANCE = 0.2
+_TOGETHER = 10 * time.MINUTE
+_RELATED = 0.3
+_OPEN_TOPICS = 60
+_TITLES_SHOWN = 3
+_AREA = re.compile(r"[\w./{},*-]+(?:\([\w./-]+\))?: ")
+_SAYS_WHAT = re.compile(r"\b(?:because|so that|instead|therefore|now|fix(?:es|ed)?|let's)\b", re.IGNORECASE)
+
+
+def worth_reading(record: Record) -> bool:
+    """Tool output, what its author marked as unimportant, and notes like "ok" are left out."""
+    fields = record.fields
+    if fields.get("type") in _NOISE_TYPES or fields.get("importance", 1) <= _LOW_IMPORTANCE:
+        return False
+    if record.origin == "captured":
+        return bool(record.scope) or fields.get("type") == "command"  # hooks' captures are private
+    return _section(record) != "done" or len(set(terms(f"{record.heading} {record.content[:200]}"))) >= 3
+
+
+def claims(records: Sequence[Record]) -> Iterator[Claim]:
+    work = []
+    for record in records:
+        section, weight = _section(record), _weight(record)
+        sentences = prose.sentences(record.content)
+        loose_ends = list(_loose_ends(record, sentences))
+        if section == "done":
+            work.append(record)
+        elif section == "commands":
+            yield Claim(section, f"`{one_line(record.content.partition(chr(10))[0], 160)}`", (record,), weight)
+        else:
+            yield Claim(section, gist(record), (record,), weight)
+        if section not in ("commands", "questions", "next"):
+            yield from (claim for claim in loose_ends if claim.section != section)
+            # A command that a note only mentions in passing is not one that was run.
+            ran = record.fields.get("type") == "work_session" or "$ " in record.content or section == "lessons"
+            for command in prose.commands(record.content)[:4] if ran and record.fields.get("type") != "commit" else ():
+                yield Claim("commands", f"`{command}`", (record,), weight / 2)
+    yield from map(_describe, _topics(work))
+
+
+def _section(record: Record) -> str:
+    type_ = str(record.fields.get("type")).lower()
+    return _SECTION_OF_KIND.get(record.kind) or (
+        "commands" if type_ == "command" else _SECTION_OF_TYPE.get(type_, "done")
+    )
+
+
+def _weight(record: Record) -> float:
+    return float(record.fields.get("importance", 0.5)) * (1 + min(len(record.content), 2000) / 2000)
+
+
+def _loose_ends(record: Record, sentences: list[str]) -> Iterator[Claim]:
+    for place, sentence in enumerate(sentences):
+        # A question in the middle of a note is usually answered by the next sentence.
+        left_open = sentence.endswith("?") and all(
+            s.endswith("?") or prose.LEFT_TO_DO.search(s) for s in sentences[place:]
+        )
+        tests = {
+            "next": prose.LEFT_TO_DO.search(sentence),
+            "questions": left_open or prose.UNSETTLED.search(sentence),
+            "decisions": prose.DECIDED.search(sentence) and record.fields.get("type") != "commit",
+        }
+        if section := next((name for name, passed in tests.items() if passed), None):
+            # Out of a long note, a sentence needs the title to be understood.
+            about = f" ({one_line(record.heading, 70)})" if len(sentences) > 4 and record.heading else ""
+            yield Claim(section, one_line(sentence, 220) + about, (record,), _weight(record) / 2)
+
+
+def gist(record: Record, most: int = 280) -> str:
+    """Its title, with the sentence that best says what or why."""
+    title, sentences = one_line(record.heading, 120), prose.sentences(record.content)
+    if len(record.content) + len(title) <= most:
+        body = one_line(record.content)
+    else:
+        asked = set(terms(title))
+
+        def worth(place: int) -> float:
+            sentence = sentences[place]
+            whole = len(sentence) <= most - len(title) and not sentence.endswith(":")
+            return min(len(asked & set(terms(sentence))), 3) + bool(_SAYS_WHAT.search(sentence)) + 2 * whole - place / 3
+
+        body = sentences[max(range(len(sentences)), key=worth)] if sentences else ""
+    if not title or set(terms(title)) <= set(terms(body)):
+        return one_line(body or title, most)
+    return one_line(f"{title.rstrip('.')}: {body}" if body else title, most)
+
+
+def _topics(records: list[Record]) -> list[list[Record]]:
+    """Work joins the topic of a recent record that has a like title, or was done with it and has a word in common."""
+    titles = {record.uid: set(terms(record.title)) for record in records}
+    holders = Counter(term for found in titles.values() for term in found)
+    rarity = {term: math.log(1 + (len(records) + 20) / count) for term, count in holders.items()}
+
+    def affinity(record: Record, other: Record) -> float:
+        one, two = titles[record.uid], titles[other.uid]
+        shared = sum(rarity[term] for term in one & two) / (math.fsum(rarity[term] for term in one | two) or 1)
+        same_hand = all(record.fields.get(name) == other.fields.get(name) for name in ("agent", "session"))
+        return shared + _RELATED * 0.9 * (same_hand and record.at - other.at <= _TOGETHER)
+
+    topics: list[list[Record]] = []
+    for record in sorted(records, key=lambda record: (record.at, record.seq)):
+        scored = [(max(affinity(record, each) for each in topic[-6:]), topic) for topic in topics[-_OPEN_TOPICS:]]
+        score, topic = max(scored, key=lambda pair: pair[0], default=(0, []))
+        if score >= _RELATED:
+            topic.append(record)
+        else:
+            topics.append([record])
+    return topics
+
+
+def _describe(topic: list[Record]) -> Claim:
+    weight = sum(map(_weight, topic))
+    common = Counter(term for record in topic for term in set(terms(record.title)))
+
+    def typical(record: Record) -> float:
+        said = set(terms(record.title))
+        return _weight(record) * sum(common[term] for term in said) / (len(said) + 2)
+
+    ranked = sorted(topic, key=typical, reverse=True)
+    titles = list(dict.fromkeys(one_line(record.title, 100).rstrip(".") for record in ranked))
+    if len(titles) == 1:  # a shared title says little, so the content has to
+        return Claim("done", "; ".join(dict.fromkeys(gist(each) for each in ranked[:2])), tuple(ranked), weight)
+    shown, area = titles[:_TITLES_SHOWN], _AREA.match(titles[0])
+    if area:
+        shown[1:] = [title.removeprefix(area[0]) for title in shown[1:]]
+    more = f"; and {len(topic) - len(shown)} more" if len(topic) > len(shown) else ""
+    return Claim("done", "; ".join(shown) + more, tuple(ranked), weight)

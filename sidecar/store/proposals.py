@@ -1,0 +1,82 @@
+"""The review inbox. A proposal's fingerprint stays after it is decided, so a rejected one does not come back."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sidecar.memory import time
+from sidecar.memory.caller import SHARED
+from sidecar.memory.values import Json, dumps
+from sidecar.store.database import slots
+from sidecar.store.memories import Memories
+
+# `held` is a caller's own write, which the require_review policy keeps waiting.
+Topic = Literal["conflict", "principle", "skill", "archive", "held"]
+Status = Literal["open", "accepted", "rejected"]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    kind: Topic
+    status: Status
+    created_at: int
+    reason: str
+    sources: list[str]
+    payload: Json
+
+    def present(self) -> Json:
+        named = {name: getattr(self, name) for name in ("id", "kind", "status", "reason", "sources")}
+        return named | self.payload | {"created_at": time.iso(self.created_at)}
+
+
+def propose(
+    memories: Memories,
+    kind: Topic,
+    same_as: object,
+    reason: str,
+    sources: Sequence[str],
+    payload: Json | None = None,
+    scope: str = SHARED,
+) -> tuple[Proposal, bool]:
+    """Return the proposal with this `same_as`, and whether it is new."""
+    fingerprint = hashlib.sha256(dumps([kind, scope, same_as]).encode()).hexdigest()
+    added = memories.tx.run(
+        "INSERT INTO proposals "
+        "(id, project_id, fingerprint, kind, status, scope, created_at, reason, sources, payload) "
+        "VALUES (?, ?, ?, ?, 'open', ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        [
+            *(f"r{secrets.token_hex(8)}", memories.project.id, fingerprint, kind, scope, memories.now),
+            *(reason, dumps(list(sources)), dumps(payload or {})),
+        ],
+    )
+    return find(memories.including(scope), 1, fingerprint=fingerprint)[0], bool(added)
+
+
+def find(memories: Memories, limit: int, before: str | None = None, **equal: str | None) -> list[Proposal]:
+    """Newest first."""
+    given = {column: value for column, value in equal.items() if value is not None}
+    where, params = memories.visible()
+    where += "".join(f" AND {column} = ?" for column in given)
+    if before:
+        where += " AND seq < (SELECT seq FROM proposals WHERE id = ?)"
+    rows = memories.tx.all(
+        f"SELECT id, kind, status, created_at, reason, sources, payload FROM proposals r WHERE {where} "
+        "ORDER BY seq DESC LIMIT ?",
+        [*params, *given.values(), *filter(None, [before]), limit],
+    )
+    return [Proposal(*row[:5], json.loads(row[5]), json.loads(row[6])) for row in rows]  # type: ignore[call-arg]
+
+
+def decide(memories: Memories, proposal: Proposal, status: Status) -> None:
+    memories.tx.run("UPDATE proposals SET status = ? WHERE id = ?", [status, proposal.id])
+
+
+def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]:
+    """Those of the memories that a proposal of this kind has been made about, alone."""
+    sql = f"SELECT sources FROM proposals WHERE project_id = ? AND kind = ? AND sources IN ({slots(uids)})"
+    rows = memories.tx.all(sql, [memories.project.id, kind, *(dumps([uid]) for uid in uids)])
+    return {json.loads(sources)[0] for (sources,) in rows}
