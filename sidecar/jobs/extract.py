@@ -25,6 +25,8 @@ _RELATED = 0.3
 _OPEN_TOPICS = 60
 _TITLES_SHOWN = 3
 _AREA = re.compile(r"[\w./{},*-]+(?:\([\w./-]+\))?: ")
+_CHORE = re.compile(r"\b(?:tests?|docs?|typos?|rename|refactor|clean ?up|t\d+)\b", re.IGNORECASE)
+_LEANS_BACK = re.compile(r"(?:That|Th[ei]se?|It|They|Instead|However|But|Also|And)\b")
 _SAYS_WHAT = re.compile(r"\b(?:because|so that|instead|therefore|now|fix(?:es|ed)?|let's)\b", re.IGNORECASE)
 
 
@@ -97,13 +99,14 @@ def gist(record: Record, most: int = 280) -> str:
 
         def worth(place: int) -> float:
             sentence = sentences[place]
-            whole = len(sentence) <= most - len(title) and not sentence.endswith(":")
-            return min(len(asked & set(terms(sentence))), 3) + bool(_SAYS_WHAT.search(sentence)) + 2 * whole - place / 3
+            whole = len(sentence) <= most - len(title) and not sentence.endswith((":", ","))
+            tells = min(len(asked & set(terms(sentence))), 3) + bool(_SAYS_WHAT.search(sentence))
+            return tells + 3 * whole - 2 * bool(_LEANS_BACK.match(sentence)) - place / 3
 
         body = sentences[max(range(len(sentences)), key=worth)] if sentences else ""
     if not title or set(terms(title)) <= set(terms(body)):
         return one_line(body or title, most)
-    return one_line(f"{title.rstrip('.')}: {body}" if body else title, most)
+    return one_line(f"{title.rstrip('.')}{'.' if ':' in title else ':'} {body}" if body else title, most)
 
 
 def _topics(records: list[Record]) -> list[list[Record]]:
@@ -131,18 +134,23 @@ def _topics(records: list[Record]) -> list[list[Record]]:
 
 def _describe(topic: list[Record]) -> Claim:
     weight = sum(map(_weight, topic))
-    common = Counter(term for record in topic for term in set(terms(record.title)))
 
-    def typical(record: Record) -> float:
-        said = set(terms(record.title))
-        return _weight(record) * sum(common[term] for term in said) / (len(said) + 2)
+    def prominence(record: Record) -> float:
+        # The point of a series is explained at most length, and tends to come after the steps that prepare it.
+        lateness = 1 + 0.5 * topic.index(record) / len(topic) if len(topic) < 100 else 1
+        chore = 0.4 if _CHORE.search(record.title) else 1
+        return (
+            float(record.fields.get("importance", 0.5))
+            * math.sqrt(min(len(record.content), 3000) + 50)
+            * lateness
+            * chore
+        )
 
-    ranked = sorted(topic, key=typical, reverse=True)
+    ranked = sorted(topic, key=prominence, reverse=True)
     titles = list(dict.fromkeys(one_line(record.title, 100).rstrip(".") for record in ranked))
     if len(titles) == 1:  # a shared title says little, so the content has to
         return Claim("done", "; ".join(dict.fromkeys(gist(each) for each in ranked[:2])), tuple(ranked), weight)
-    shown, area = titles[:_TITLES_SHOWN], _AREA.match(titles[0])
-    if area:
-        shown[1:] = [title.removeprefix(area[0]) for title in shown[1:]]
-    more = f"; and {len(topic) - len(shown)} more" if len(topic) > len(shown) else ""
-    return Claim("done", "; ".join(shown) + more, tuple(ranked), weight)
+    area = _AREA.match(titles[0])
+    others = "; ".join(title.removeprefix(area[0] if area else "") for title in titles[1:_TITLES_SHOWN])
+    more = f"; and {len(topic) - _TITLES_SHOWN} more" if len(titles) > _TITLES_SHOWN else ""
+    return Claim("done", f"{titles[0]}. With it: {others}{more}.", tuple(ranked), weight)

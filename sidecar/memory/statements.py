@@ -10,6 +10,7 @@ _TOKEN = re.compile(r"[\w./~-]*\w|[^\w\s.,;:!\"'`*()]")
 _NEGATIONS = frozenset({"not", "no", "never", "none", "nothing", "neither", "nor", "without", "cannot"})
 _ARTICLES = frozenset({"a", "an", "the"})
 _STATEMENT_WORDS = 60
+_SHORT_WORDS = 24
 _MOST_DIFFERENT = 3
 
 
@@ -30,6 +31,10 @@ def difference(one: list[str], other: list[str]) -> str | None:
         return "negation"
     if not only_one or not only_other:  # one only adds detail
         return None
+    if any(re.search(r"\d", word) and "/" not in word for word in differing):
+        return "number"
+    if len(one) > _SHORT_WORDS:  # longer notes that differ by a name are mostly one template about two things
+        return None
     if any(re.search(r"/|[a-z]\.[a-z]", word) for word in differing):
         return "path"
-    return "number" if any(re.search(r"\d", word) for word in differing) else "name"
+    return "name"
