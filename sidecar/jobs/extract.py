@@ -55,7 +55,7 @@ def claims(records: Sequence[Record]) -> Iterator[Claim]:
         if section not in ("commands", "questions", "next"):
             yield from (claim for claim in loose_ends if claim.section != section)
             # A command that a note only mentions in passing is not one that was run.
-            ran = record.fields.get("type") == "work_session" or "$ " in record.content or section == "lessons"
+            ran = record.fields.get("type") == "work_session" or section == "lessons" or len(sentences) <= 4
             for command in prose.commands(record.content)[:4] if ran and record.fields.get("type") != "commit" else ():
                 yield Claim("commands", f"`{command}`", (record,), weight / 2)
     yield from map(_describe, _topics(work))
@@ -99,7 +99,7 @@ def gist(record: Record, most: int = 280) -> str:
 
         def worth(place: int) -> float:
             sentence = sentences[place]
-            whole = len(sentence) <= most - len(title) and not sentence.endswith((":", ","))
+            whole = len(sentence) <= most - len(title) and sentence.endswith((".", "!", "。"))
             tells = min(len(asked & set(terms(sentence))), 3) + bool(_SAYS_WHAT.search(sentence))
             return tells + 3 * whole - 2 * bool(_LEANS_BACK.match(sentence)) - place / 3
 

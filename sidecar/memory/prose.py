@@ -15,7 +15,7 @@ _COMMAND = re.compile(rf"^\s*\$ +(\S.*)|`((?:{_PROGRAMS}) [^`\n]+|\./[^`\n]+)`",
 
 DECIDED = re.compile(
     r"\b(?:decided|decision:|we (?:chose|picked|agreed|settled|will use|went with)|agreed (?:to|that|on)|"
-    r"going with|switched (?:from|to))",
+    r"we(?:'re| are) going with|we switched (?:from|to))",
     re.IGNORECASE,
 )
 LEFT_TO_DO = re.compile(
