@@ -35,9 +35,13 @@ class Policy(ServerPolicy):
     schedule_enabled: bool = Field(True, description="Digest, consolidate and tidy once a day.")
     schedule_time: str = Field("03:00", pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$", description="When, as HH:MM.")
     schedule_zone: Annotated[Label, AfterValidator(check_zone)] = Field("UTC", description="Also sets where days end.")
-    catch_up_days: Count = Field(7, ge=1, le=90, description="How far back a missing or outdated digest is made.")
+    catch_up_days: Annotated[int, Field(ge=1, le=90), Number] = Field(
+        7, description="How far back a missing or outdated digest is made."
+    )
     quiet_minutes: Annotated[float, Number] = Field(30, gt=0, le=10_000, description="Then a session is summarised.")
-    retention_days: Count = Field(30, le=36_500, description="Then expired memories and ended jobs are removed.")
+    retention_days: Annotated[int, Field(ge=0, le=36_500), Number] = Field(
+        30, description="Then expired memories and ended jobs are removed."
+    )
 
 
 class Rules:

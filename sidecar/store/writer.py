@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from sidecar.memory import limits, time
-from sidecar.memory.caller import SHARED, Caller
+from sidecar.memory.caller import SHARED, WORKER, Caller
 from sidecar.memory.errors import Conflict, Invalid, NotFound, Problem, quoted
 from sidecar.memory.kinds import EVENT, FACT, LESSON, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark, looks_captured, new_uid
@@ -132,8 +132,10 @@ class Writer(Revisions):
         return changes
 
     def _uid(self, ref: str, field: str) -> str:
+        # A session's summary cites its captures, which are private.
+        seeing = self.including(None) if self.caller == WORKER else self
         try:
-            return self.find(ref).uid
+            return seeing.find(ref).uid
         except Problem as problem:
             error = Invalid if isinstance(problem, NotFound) else type(problem)
             raise error(f"data.{field}: {problem.message.removeprefix('id: ')}", **problem.details) from None
