@@ -20,6 +20,7 @@ class Call:
     path: str
     body: dict[str, Any]
     authorization: str | None
+    headers: dict[str, str] = field(default_factory=dict)
     at: float = field(default_factory=monotonic)
 
     def mentions(self, text: str) -> bool:
@@ -52,13 +53,31 @@ def _embeddings(body: dict[str, Any]) -> Reply:
     return Reply(body={"data": [{"index": i, "embedding": vector} for i, vector in enumerate(vectors)][::-1]})
 
 
-ROUTES = {"/v1/embeddings": _embeddings}
+def claims(*said: tuple[str, str, list[str]]) -> str:
+    """What a model should answer, from the section, text and sources of each claim."""
+    return json.dumps({"claims": [dict(zip(("section", "text", "sources"), each, strict=True)) for each in said]})
+
+
+def completion(text: str | None, finish_reason: str = "stop", tokens: int = 100) -> Reply:
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": finish_reason}
+    return Reply(body={"choices": [choice], "usage": {"total_tokens": tokens}})
+
+
+def _chat(body: dict[str, Any]) -> Reply:
+    """One claim for each source, which repeats its end, in the first section on offer."""
+    instructions, data = (message["content"] for message in body["messages"])
+    if not (section := re.search(r"^- (\w+): ", instructions, re.MULTILINE)):
+        return completion('{"ok": true}')
+    return completion(claims(*((section[1], f"Model: {s['text'][-80:]}", [s["id"]]) for s in json.loads(data))))
+
+
+ROUTES = {"/v1/embeddings": _embeddings, "/v1/chat/completions": _chat}
 
 
 class Endpoint:
     """`script` sees each call first. It may wait, and may return a reply to send in place of the usual one."""
 
-    def __init__(self) -> None:
+    def __init__(self, port: int = 0) -> None:
         self.calls: list[Call] = []
         self.script: Script | None = None
         self._released = threading.Event()
@@ -67,7 +86,7 @@ class Endpoint:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                reply = endpoint._answer(Call(self.path, body, self.headers["Authorization"]))
+                reply = endpoint._answer(Call(self.path, body, self.headers["Authorization"], dict(self.headers)))
                 if reply is HANG_UP:
                     return
                 data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
@@ -82,8 +101,9 @@ class Endpoint:
             def log_message(self, *args: Any) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        self.port = self._server.server_port
+        self.url = f"http://127.0.0.1:{self.port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def _answer(self, call: Call) -> Reply:

@@ -8,13 +8,14 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import ssl
 import subprocess
 import sys
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -188,6 +189,11 @@ class Server:
     def on_disk(self) -> bytes:
         """The bytes of the database file and its companions."""
         return b"".join(file.read_bytes() for file in self.db_path.parent.glob(f"{self.db_path.name}*"))
+
+    def skip_waits(self, status: str = "queued") -> None:
+        """Stands in for the clock: ends every backoff or, given "running", every lease."""
+        with closing(sqlite3.connect(self.db_path, timeout=30)) as db, db:
+            db.execute("UPDATE jobs SET due_at = 0 WHERE status = ?", [status])
 
     def start(self, **env: str) -> Server:
         """Serves, with `env` added to the settings, and waits until the model has loaded or failed."""
@@ -424,9 +430,44 @@ class Client:
         body = "".join(json.dumps(line) + "\n" for line in lines).encode()
         return self.post("import", body, {"Content-Type": "application/x-ndjson"})
 
-    def finish(self, job: str) -> None:
-        """Waits for a job to succeed."""
-        eventually(lambda: ok(self.request("GET", f"jobs/{job}"))["status"] == "done", "the job")
+    def queue(self, kind: str, **fields: Any) -> str:
+        return ok(self.post("jobs", {"kind": kind, **fields}))["id"]
+
+    def job(self, id: str) -> dict[str, Any]:
+        return ok(self.request("GET", f"jobs/{id}"))
+
+    def jobs(self, **params: Any) -> list[dict[str, Any]]:
+        """Without embedding, which every write queues."""
+        return [job for job in ok(self.request("GET", "jobs", **params)) if job["kind"] != "embed"]
+
+    def finish(self, job: str) -> Any:
+        """Waits for a job to succeed, and returns its result."""
+        eventually(lambda: self.job(job)["status"] in ("done", "failed"), "the job")
+        ended = self.job(job)
+        assert ended["status"] == "done", ended
+        return ended["result"]
+
+    def run(self, kind: str, **fields: Any) -> Any:
+        """Queues a job and returns its result."""
+        return self.finish(self.queue(kind, **fields))
+
+    def inbox(self, **params: Any) -> list[dict[str, Any]]:
+        return ok(self.request("GET", "review", **params))
+
+    def accept(self, proposal: str, **fields: Any) -> dict[str, Any]:
+        """Accepts a proposal, and returns the memory that came of it."""
+        return self.get(ok(self.post(f"review/{proposal}/accept", fields))["memory"]["uid"])
+
+    def reject(self, proposal: str) -> None:
+        ok(self.post(f"review/{proposal}/reject"))
+
+    def capture(self, **data: Any) -> str:
+        """Leaves a private event as a hook would, by way of an admin's import, and returns its uid."""
+        scratch = self.using(project=fresh_name())
+        scratch.store(id=fresh_name(), visibility="agent", **data)
+        (line,) = scratch.export_lines()
+        assert ok(self.as_admin().import_lines([line | {"origin": "captured"}]))["errors"] == []
+        return self.get(line["data"]["id"])["uid"]
 
     def as_admin(self) -> Client:
         """The server's admin, on this project."""

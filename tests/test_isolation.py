@@ -14,7 +14,7 @@ from sidecar.operations import OPERATIONS
 ROLES = ["read", "write", "admin"]
 SECRET = "walrus-in-the-vault"
 
-# A valid call of each operation, as MCP arguments. `{id}`, `{key}`, `{job}` and `{project}` name those of
+# A valid call of each operation, as MCP arguments. `{id}`, `{key}`, `{project}` and the like name those of
 # the tenant that is called on. A new operation fails here until it has its line.
 CALLS = {
     "session": {},
@@ -34,6 +34,16 @@ CALLS = {
     "undo": {"session": "any"},
     "delete_project": {"confirm": "{project}"},
     "get_job": {"id": "{job}"},
+    "start_job": {"kind": "review"},
+    "end_session": {"id": "any"},
+    "list_jobs": {},
+    "retry_job": {"id": "{cancelled}"},
+    "cancel_job": {"id": "{cancelled}"},
+    "test_llm": {},
+    "list_proposals": {},
+    "accept": {"id": "{proposal}"},
+    "reject": {"id": "{proposal}"},
+    "skill_feedback": {"id": "{skill}", "outcome": "failure"},
     "get_policy": {},
     "set_policy": {"owner_only_edits": True},
     "get_server_policy": {},
@@ -63,7 +73,9 @@ class Tenant:
     def __init__(self, server):
         self.client = server.client()
         self.project = self.client.project
-        self.uid = self.client.batch([item(kind, content=SECRET) for kind in ALL_KINDS])[0]["uid"]
+        stored = self.client.batch([item(kind, content=SECRET) for kind in ALL_KINDS])
+        self.uid, self.skill = stored[0]["uid"], stored[ALL_KINDS.index("skill")]["uid"]
+        self.client.batch([item("fact", content=f"The {SECRET} {verb} awake") for verb in ("is", "is not")])
         self.client.set_state(SECRET)
         self.spare = self.client.store()["uid"]
         self.client.forget(self.spare)
@@ -73,16 +85,31 @@ class Tenant:
     def job(self):
         return ok(self.client.as_admin().memory("DELETE", self.spare, purge=True))["job"]
 
+    @cached_property
+    def cancelled(self):
+        """A digest of an empty day. Queued behind a closed read gate, it cannot finish first."""
+        admin = self.client.as_admin()
+        admin.set_policy(read_enabled=False)
+        job = self.client.queue("digest", date="2001-01-01")
+        ok(self.client.post(f"jobs/{job}/cancel"))
+        admin.set_policy(read_enabled=True)
+        return job
+
+    @cached_property
+    def proposal(self):
+        return self.client.run("review")["conflicts"][0]["proposal"]
+
     def snapshot(self):
         keys = ok(self.client.server.admin.request("GET", "/v1/keys"))
         mine = [key | {"used_at": None} for key in keys if self.project in key["projects"]]
-        return self.client.recall(ALL_KINDS), self.client.state(), ok(self.client.request("GET", "policy")), mine
+        policy, decided = ok(self.client.request("GET", "policy")), self.client.inbox(status="rejected")
+        return self.client.recall(ALL_KINDS), self.client.state(), policy, decided, mine
 
     def arguments(self, name):
         text = json.dumps(CALLS[name])
         for slot, value in {"{id}": self.uid, "{key}": self.key["id"], "{project}": self.project}.items():
             text = text.replace(slot, value)
-        return json.loads(text.replace("{job}", self.job) if "{job}" in text else text)
+        return json.loads(re.sub(r"\{(\w+)\}", lambda slot: getattr(self, slot[1]), text))
 
 
 def over_rest(client, name, arguments):
@@ -149,8 +176,8 @@ def test_the_call_succeeds_with_the_declared_role(plain_server, name):
         if OPERATIONS[name].whole_server
         else plain_server.client(own.project, role=OPERATIONS[name].role)
     )
-    before = own.snapshot()
-    reply = over_rest(client, name, own.arguments(name))
+    arguments, before = own.arguments(name), own.snapshot()
+    reply = over_rest(client, name, arguments)
     assert reply.is_success, reply.text
     assert OPERATIONS[name].role != "read" or own.snapshot() == before
 
