@@ -15,9 +15,9 @@ def test_duplicates_merge_and_keep_their_sources(api):
     first, second = (api.store("fact", id=name, content=SAME, tags=[name]) for name in "ab")
     assert api.run("consolidate")["merged"] == 1
     (kept,) = api.recall("facts")
-    assert (kept["uid"], kept["tags"], kept["sources"]) == (first["uid"], ["a", "b"], [second["uid"]])
+    assert (kept["uid"], sorted(kept["tags"]), kept["sources"]) == (second["uid"], ["a", "b"], [first["uid"]])
     assert api.run("consolidate")["examined"] == 0
-    api.restore("b")
+    api.restore("a")
     assert api.run("consolidate")["merged"] == 0
 
 
@@ -30,9 +30,10 @@ def test_undoing_one_author_of_a_merge_leaves_the_others_copy(api, session, left
     assert ids(api.recall("facts")) == [left]
 
 
-def test_purging_a_merged_copy_takes_what_it_brought(api):
-    api.store("fact", id="a", content=SAME)
-    api.store("fact", id="b", content=SAME, tags=["walrus"])
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_purging_either_side_of_a_merge_takes_what_it_brought(api, order):
+    for id in order:
+        api.store("fact", id=id, content=SAME, tags=["walrus"] if id == "b" else [])
     assert api.run("consolidate")["merged"] == 1
     api.finish(ok(api.as_admin().memory("DELETE", "b", purge=True))["job"])
     assert "walrus" not in str(api.as_admin().export_lines())

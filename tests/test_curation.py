@@ -101,7 +101,8 @@ def test_enabling_a_skill_waits_for_an_admin(api, admin):
     assert api.get(uid)["status"] == "draft"
     enabled = admin.accept(held)
     assert (enabled["uid"], enabled["status"]) == (uid, "enabled")
-    assert "review" not in api.update(uid, status="disabled")
+    assert api.update(uid, status="disabled")["review"]
+    assert api.get(uid)["status"] == "enabled"
 
 
 def test_an_import_is_no_way_around_review(api, admin):
