@@ -58,7 +58,7 @@ def _unchanged(memories: Memories, records: Sequence[Record]) -> list[Record]:
 
 
 def _merge(writer: Writer, findings: Findings) -> int:
-    """The oldest of some copies stays, gains what the others had, and supersedes them."""
+    """The newest of some copies stays, gains what the others had, and supersedes them."""
     groups: dict[str, dict[str, Record]] = {}
     for pair in findings.duplicates:
         group = {uid: each for record in pair for uid, each in groups.get(record.uid, {record.uid: record}).items()}
@@ -66,11 +66,15 @@ def _merge(writer: Writer, findings: Findings) -> int:
     merged = 0
     for group in {id(group): group for group in groups.values()}.values():
         present = sorted(
-            (now for each in group.values() for now in _unchanged(writer, [each])), key=lambda r: (r.at, r.uid)
+            (now for each in group.values() for now in _unchanged(writer, [each])),
+            key=lambda r: (r.at, r.uid),
+            reverse=True,
         )
         # One that someone brought back after a merge is meant to stay.
         copies = [each for each in present[1:] if not _was_merged(writer, each)]
-        if not copies:
+        if writer.project.rules.project.owner_only_edits:
+            copies = [each for each in copies if each.owner == present[0].owner]
+        if not copies or _was_merged(writer, present[0]):
             continue
         kept, everything = present[0], [present[0], *copies]
         changes: Json = {

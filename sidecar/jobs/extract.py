@@ -14,7 +14,7 @@ from sidecar.memory.values import one_line
 _SECTION_OF_KIND = {"fact": "facts", "lesson": "lessons", "principle": "principles", "entity": "about"}
 _SECTION_OF_TYPE = {
     "decision": "decisions",
-    **dict.fromkeys(("finding", "discovery", "fact", "observation"), "facts"),
+    **dict.fromkeys(("finding", "discovery", "fact", "observation", "incident"), "facts"),
     **dict.fromkeys(("question", "open_question"), "questions"),
     **dict.fromkeys(("todo", "next", "next_action", "blocker"), "next"),
 }
@@ -26,8 +26,13 @@ _OPEN_TOPICS = 60
 _TITLES_SHOWN = 3
 _AREA = re.compile(r"[\w./{},*-]+(?:\([\w./-]+\))?: ")
 _CHORE = re.compile(r"\b(?:tests?|docs?|typos?|rename|refactor|clean ?up|t\d+)\b", re.IGNORECASE)
+_WARNS = re.compile(r"\b(?:never|don't|do not|avoid) (?:run|use|call)\b", re.IGNORECASE)
+_SUPPOSED = re.compile(r"\b(?:thought|assumed|suspected|at first|initially)\b", re.IGNORECASE)
 _LEANS_BACK = re.compile(r"(?:That|Th[ei]se?|It|They|Instead|However|But|Also|And)\b")
-_SAYS_WHAT = re.compile(r"\b(?:because|so that|instead|therefore|now|fix(?:es|ed)?|let's)\b", re.IGNORECASE)
+_SAYS_WHAT = re.compile(
+    r"\b(?:because|culprit|root cause|turned out|actually|so that|instead|therefore|now|fix(?:es|ed)?|let's)\b",
+    re.IGNORECASE,
+)
 
 
 def worth_reading(record: Record) -> bool:
@@ -55,7 +60,9 @@ def claims(records: Sequence[Record]) -> Iterator[Claim]:
         if section not in ("commands", "questions", "next"):
             yield from (claim for claim in loose_ends if claim.section != section)
             # A command that a note only mentions in passing is not one that was run.
-            ran = record.fields.get("type") == "work_session" or section == "lessons" or len(sentences) <= 4
+            ran = (record.fields.get("type") == "work_session" or len(sentences) <= 4) and not _WARNS.search(
+                record.content[:6000]
+            )
             for command in prose.commands(record.content)[:4] if ran and record.fields.get("type") != "commit" else ():
                 yield Claim("commands", f"`{command}`", (record,), weight / 2)
     yield from map(_describe, _topics(work))
@@ -100,7 +107,11 @@ def gist(record: Record, most: int = 280) -> str:
         def worth(place: int) -> float:
             sentence = sentences[place]
             whole = len(sentence) <= most - len(title) and sentence.endswith((".", "!", "。"))
-            tells = min(len(asked & set(terms(sentence))), 3) + bool(_SAYS_WHAT.search(sentence))
+            tells = (
+                min(len(asked & set(terms(sentence))), 3)
+                + 2 * bool(_SAYS_WHAT.search(sentence))
+                - 5 * bool(_SUPPOSED.search(sentence))
+            )
             return tells + 3 * whole - 2 * bool(_LEANS_BACK.match(sentence)) - place / 3
 
         body = sentences[max(range(len(sentences)), key=worth)] if sentences else ""

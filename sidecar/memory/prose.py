@@ -14,7 +14,8 @@ _PROGRAMS = "git|make|npm|npx|pnpm|yarn|pip|uv|pytest|python3?|cargo|go|docker|k
 _COMMAND = re.compile(rf"^\s*\$ +(\S.*)|`((?:{_PROGRAMS}) [^`\n]+|\./[^`\n]+)`", re.MULTILINE)
 
 DECIDED = re.compile(
-    r"\b(?:decided|decision:|we (?:chose|picked|agreed|settled|will use|went with)|agreed (?:to|that|on)|"
+    r"\b(?:(?<!not )(?<!n't )(?<!yet )decided|decision:|"
+    r"we (?:chose|picked|agreed|settled|will use|went with)|agreed (?:to|that|on)|"
     r"we(?:'re| are) going with|we switched (?:from|to))",
     re.IGNORECASE,
 )

@@ -5,8 +5,8 @@ from collections import Counter
 
 from sidecar.memory.terms import fold
 
-# Symbols stay, as `<` and `>` or `C` and `C++` are different statements.
-_TOKEN = re.compile(r"[\w./~-]*\w|[^\w\s.,;:!\"'`*()]")
+# Symbols stay, as `ready` and `!ready` or `C` and `C++` are different statements. Only quotes and full stops go.
+_TOKEN = re.compile(r"[\w./~-]*\w|[^\w\s.!\"'`]|!(?=\S)")
 _NEGATIONS = frozenset({"not", "no", "never", "none", "nothing", "neither", "nor", "without", "cannot"})
 _ARTICLES = frozenset({"a", "an", "the"})
 _STATEMENT_WORDS = 60
@@ -15,9 +15,16 @@ _MOST_DIFFERENT = 3
 
 
 def wording(text: str) -> list[str]:
-    """Its words in order, without what cannot change the meaning: articles, plain case and punctuation."""
+    """Its words in order, without what cannot change the meaning: articles, plain case, quotes and full stops."""
     tokens = _TOKEN.findall(fold(text).replace("n't", " not"))
-    return [t if re.search("[/_.]", t) else t.casefold() for t in tokens if t == "A" or t.casefold() not in _ARTICLES]
+    return [
+        _plain(token, place == 0) for place, token in enumerate(tokens) if _plain(token, place == 0) not in _ARTICLES
+    ]
+
+
+def _plain(token: str, is_first: bool) -> str:
+    """Case matters in `-D`, `Mb` and a path, and not in an ordinary word."""
+    return token.casefold() if token.isalpha() and (len(token) > 2 or is_first) else token
 
 
 def difference(one: list[str], other: list[str]) -> str | None:

@@ -51,7 +51,7 @@ def gather(memories: Memories, scope: str | None) -> Briefing:
         state=memories.state(scope),
         events=choose_events(memories.scan(hot)),
         principles=list(memories.scan(active(PRINCIPLE.name))),
-        summary=next(iter(memories.newest(active(SUMMARY.name), 1)), None),
+        summary=next((each for each in memories.scan(active(SUMMARY.name)) if each.fields["type"] != "profile"), None),
         lessons=list(islice(lessons, MOST_LESSONS)),
     )
 

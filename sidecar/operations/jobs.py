@@ -72,7 +72,11 @@ def _submit(writer: Writer, args: StartJob) -> str:
             if not (args.text or "").strip():
                 raise Invalid("text: required for a curate job")
             payload = writer.screen(payload) | {"caller": asdict(writer.caller)}
-            return jobs.submit(writer.tx, writer.project.id, args.kind, payload, owner=writer.caller.owner)
+            visibility = args.visibility or writer.project.rules.project.default_visibility
+            scope = writer.scope_for(
+                {"visibility": visibility, "agent": writer.caller.agent, "session": writer.caller.session}
+            )
+            return jobs.submit(writer.tx, writer.project.id, args.kind, payload, owner=scope or writer.caller.owner)
     payload = writer.screen(payload)
     return jobs.submit(
         writer.tx, writer.project.id, args.kind, payload, dedupe=args.kind + (dumps(payload) if payload else "")

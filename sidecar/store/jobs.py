@@ -79,15 +79,17 @@ def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str |
     """Newest first. An admin sees every job, but not the result of one that holds another's text."""
     given = {column: value for column, value in equal.items() if value is not None}
     where = "".join(f" AND {column} = ?" for column in given)
+    own = (caller.owner, *caller.scopes[1:])
     rows = tx.all(
         "SELECT id, kind, status, attempts, error, created_at, finished_at, owner, result FROM jobs "
-        f"WHERE project_id = ? AND (owner IS NULL OR owner = ? OR ? = 'admin'){where} ORDER BY seq DESC LIMIT ?",
-        [project_id, caller.owner, caller.role, *given.values(), limit],
+        f"WHERE project_id = ? AND (owner IS NULL OR owner IN (?, ?, ?) OR ? = 'admin'){where} "
+        "ORDER BY seq DESC LIMIT ?",
+        [project_id, *own, caller.role, *given.values(), limit],
     )
     return [
         dict(zip(("id", "kind", "status", "attempts", "error"), plain, strict=True))
         | {"created_at": time.iso(created_at), "finished_at": finished_at and time.iso(finished_at)}
-        | {"result": json.loads(result) if result and owner in (None, caller.owner) else None}
+        | {"result": json.loads(result) if result and owner in (None, *own) else None}
         for *plain, created_at, finished_at, owner, result in rows
     ]
 

@@ -1,32 +1,15 @@
-"""Physical removal: the only code that deletes a memory's text."""
-
-from collections.abc import Sequence
+"""An admin's erasing of a memory with all that came of it, or of a project."""
 
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.memory.values import dumps
 from sidecar.store import jobs
 from sidecar.store.database import Tx
+from sidecar.store.erasure import erase
 from sidecar.store.projects import Project
 from sidecar.store.revisions import Revisions
 
 _PROJECT_TABLES = ("records", "marks", "vectors", "jobs", "replies", "sessions", "proposals", "tallies")
-
-
-def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
-    """Remove every version, with its terms, marks and any vectors that nothing else shares."""
-    for uid in uids:
-        tx.run("DELETE FROM tallies WHERE uid = ?", [uid])
-        tx.run("DELETE FROM proposals WHERE project_id = ? AND sources || payload LIKE ?", [project.id, f"%{uid}%"])
-        rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest", [uid])
-        tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _ in rows])
-        tx.many(
-            "DELETE FROM vectors WHERE project_id = ? AND digest = ? "
-            "AND NOT EXISTS (SELECT 1 FROM records WHERE project_id = ? AND digest = ?)",
-            [(project.id, digest) * 2 for digest in {digest for _, digest in rows}],
-        )
-    if uids:
-        tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
 
 
 def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]]:
@@ -35,6 +18,9 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
     Return what was erased and what was forgotten.
     """
     everyone = writer.including(None)
+    for survivor in everyone.matches(record.fields.get("superseded_by") or ""):
+        if record.uid in [each.uid for each in everyone.merged_into(survivor)]:
+            record = survivor  # it has the same text, and took on the copy's tags and metadata
     erased = {each.uid: each for each in (record, *everyone.merged_into(record))}
     withdrawn, waiting = dict[str, Record](), list(erased)
     while waiting:

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from sidecar.memory import time
-from sidecar.memory.caller import SHARED, Caller, scope_of
+from sidecar.memory.caller import SHARED, WORKER, Caller, scope_of
 from sidecar.memory.errors import Conflict, Forbidden, Invalid, NeedsReview
-from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, Kind
+from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Record, fact_mark
 from sidecar.memory.values import Json
+from sidecar.store import erasure, jobs, sessions
 from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
 from sidecar.store.projects import Project
@@ -112,7 +113,36 @@ class Revisions(Memories):
             fields=fields,
             **self.signature(),
         )
-        return self.timeline.append(self.reviewed(new))
+        self.reviewed(old)  # taking an instruction away changes what agents do, too
+        return self.append(old, self.reviewed(new))
+
+    def append(self, old: Record, new: Record) -> Record:
+        """Write the version. A memory that is forgotten or hidden takes the server's summaries of it along."""
+        written = self.timeline.append(new)
+        hidden = old.scope == SHARED != new.scope
+        if hidden or (new.lifecycle == "forgotten" != old.lifecycle):
+            self.withdraw_summaries(old, erase=hidden)
+        for copy in self.including(None).merged_into(old) if hidden else ():
+            self.amend(copy, {}, "active")
+        return written
+
+    def withdraw_summaries(self, source: Record, *, erase: bool) -> None:
+        """Each is queued to be made again without it."""
+        everyone, mark = self.including(None), f"source:{source.uid}"
+        for summary in everyone.ever_marked(mark) if erase else everyone.marked(mark):
+            if summary.kind != SUMMARY.name or summary.origin != "derived":
+                continue
+            type_, period = summary.fields["type"], summary.fields["period"]
+            if type_ in ("day", "week", "month") and self.caller != WORKER:
+                jobs.enqueue(self.tx, self.project.id, "summarize", {"period": period}, dedupe=f"again {period}")
+            for session in sessions.named(self.tx, self.project.id, period) if type_ == "session" else ():
+                sessions.queue_summary(self.tx, session)
+            if erase:
+                self.withdraw_summaries(summary, erase=True)
+                erasure.erase(self.tx, self.project, [summary.uid])
+                jobs.blank(self.tx, self.project.id)
+            elif summary.lifecycle != "forgotten":
+                self.amend(summary, {}, "forgotten")
 
     def _move(self, old: Record, fields: Json) -> str:
         if old.owner != self.caller.owner:

@@ -54,7 +54,8 @@ def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[
                     writer.rescope(present, scope)
                 else:
                     scope = present.scope
-                writer.timeline.append(replace(repair, scope=scope, **writer.signature()))
+                writer.append(present, replace(repair, scope=scope, **writer.signature()))
+                writer.withdraw_summaries(present, erase=False)
                 for copy in writer.including(None).merged_into(present):
                     writer.amend(copy, {}, "active")
         except Conflict:  # its old place has been taken

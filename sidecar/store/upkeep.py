@@ -6,7 +6,7 @@ from sidecar.memory import time
 from sidecar.memory.caller import SHARED, WORKER
 from sidecar.memory.kinds import STATE, SUMMARY
 from sidecar.memory.values import Json
-from sidecar.store import purge
+from sidecar.store import erasure
 from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
 from sidecar.store.projects import Project
@@ -84,7 +84,7 @@ def needs_retention(tx: Tx, project: Project) -> bool:
 
 def apply_retention(tx: Tx, project: Project) -> Json:
     expired, cutoff = _expired(tx, project, _ERASED_AT_ONCE), _cutoff(project)
-    purge.erase(tx, project, expired)
+    erasure.erase(tx, project, expired)
     tx.run("DELETE FROM replies WHERE project_id = ? AND created_at < ?", [project.id, project.now - time.DAY])
     tx.run("DELETE FROM llm_spend WHERE project_id = ? AND day < ?", [project.id, cutoff // time.DAY])
     return {

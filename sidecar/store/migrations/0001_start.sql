@@ -87,7 +87,7 @@ CREATE TABLE jobs (
     attempts BIGINT NOT NULL DEFAULT 0,
     due_at BIGINT NOT NULL,  -- while running, the end of the lease
     lease TEXT,
-    owner TEXT,              -- set if the job holds a caller's own text
+    owner TEXT,              -- or a private scope; set if the job holds a caller's own text
     created_at BIGINT NOT NULL,
     finished_at BIGINT,
     error TEXT,
