@@ -7,6 +7,7 @@ from itertools import islice
 
 from sidecar.jobs import extract, llm, skills, summaries
 from sidecar.jobs.kind import Effects, Services, as_worker
+from sidecar.jobs.pace import paced
 from sidecar.jobs.summaries import Draft
 from sidecar.memory import calendar, claims
 from sidecar.memory.calendar import Period
@@ -28,7 +29,7 @@ def fingerprint(memories: Memories, period: Period) -> str | None:
 def _inputs(memories: Memories, day: Period) -> list[Record]:
     first, last = day.bounds(memories.project.rules.project.schedule_zone)
     during = [*active("event", "lesson", "fact"), Condition("at", ">=", first), Condition("at", "<=", last)]
-    return list(islice(filter(extract.worth_reading, memories.scan(during)), summaries.MOST_RECORDS))[::-1]
+    return list(islice(filter(extract.worth_reading, paced(memories.scan(during))), summaries.MOST_RECORDS))[::-1]
 
 
 def _draft(period: Period, found: list[claims.Claim], inputs: Sequence[Record], count: int, about: Json) -> Draft:
@@ -63,7 +64,7 @@ async def _roll_up(services: Services, job: Job, period: Period) -> Effects:
     digests = [digest for day in period.days() if (digest := await _up_to_date(services, job, day))]
 
     def merged(records: Sequence[Record]) -> Iterator[claims.Claim]:
-        for place, digest in enumerate(records):
+        for place, digest in enumerate(paced(records)):
             for claim in claims.read(digest):
                 # What was open on an early day has most likely been dealt with since.
                 yield replace(claim, weight=place) if claim.section in ("questions", "next") else claim

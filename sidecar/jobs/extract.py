@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from sidecar.jobs.pace import paced
 from sidecar.memory import prose, time
 from sidecar.memory.claims import Claim
 from sidecar.memory.record import Record
@@ -47,7 +48,7 @@ def worth_reading(record: Record) -> bool:
 
 def claims(records: Sequence[Record]) -> Iterator[Claim]:
     work = []
-    for record in records:
+    for record in paced(records):
         section, weight = _section(record), _weight(record)
         sentences = prose.sentences(record.content)
         loose_ends = list(_loose_ends(record, sentences))
@@ -65,7 +66,7 @@ def claims(records: Sequence[Record]) -> Iterator[Claim]:
             )
             for command in prose.commands(record.content)[:4] if ran and record.fields.get("type") != "commit" else ():
                 yield Claim("commands", f"`{command}`", (record,), weight / 2)
-    yield from map(_describe, _topics(work))
+    yield from map(_describe, paced(_topics(work)))
 
 
 def _section(record: Record) -> str:
@@ -133,7 +134,7 @@ def _topics(records: list[Record]) -> list[list[Record]]:
         return shared + _RELATED * 0.9 * (same_hand and record.at - other.at <= _TOGETHER)
 
     topics: list[list[Record]] = []
-    for record in sorted(records, key=lambda record: (record.at, record.seq)):
+    for record in paced(sorted(records, key=lambda record: (record.at, record.seq))):
         scored = [(max(affinity(record, each) for each in topic[-6:]), topic) for topic in topics[-_OPEN_TOPICS:]]
         score, topic = max(scored, key=lambda pair: pair[0], default=(0, []))
         if score >= _RELATED:

@@ -70,7 +70,8 @@ class Llm:
         found = [each for batch in _batches(pieces, self._room) for each in await self._fitting(batch)]
         if not found:
             raise ModelError("no claim in the model's reply cited a real source")
-        return found
+        # Small models say one thing under every heading.
+        return list({each.text: each for each in reversed(found)}.values())[::-1]
 
     async def _fitting(self, pieces: list[tuple[int, str]]) -> list[Statement]:
         try:

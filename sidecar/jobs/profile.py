@@ -4,6 +4,7 @@ from itertools import islice
 
 from sidecar.jobs import extract, summaries
 from sidecar.jobs.kind import Effects, Services, as_worker
+from sidecar.jobs.pace import paced
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
 from sidecar.memory.terms import words
@@ -23,7 +24,7 @@ def _inputs(memories: Memories, agent: str | None, person: str | None) -> list[R
 
     by = [Condition("agent", "in", [agent])] if agent else []
     newest = (islice(memories.scan([*active(kind), *by]), _SEARCHED_FOR_A_NAME) for kind in _KINDS)
-    return [record for records in newest for record in islice(filter(concerns, records), _EACH_KIND)]
+    return [record for records in newest for record in islice(filter(concerns, paced(records)), _EACH_KIND)]
 
 
 async def run(services: Services, job: Job) -> Effects:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sidecar.jobs.pace import paced
 from sidecar.memory import prose
 from sidecar.memory.record import Record
 from sidecar.memory.terms import terms
@@ -25,7 +26,7 @@ def candidates(records: Sequence[Record]) -> Iterator[Procedure]:
     """Numbered steps that run commands or give orders, and the same commands run in several pieces of work."""
     runs: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
     by_session: defaultdict[str, list[Record]] = defaultdict(list)
-    for record in records:
+    for record in paced(records):
         steps, commands = prose.steps(record.content), prose.commands(record.content)
         if record.fields.get("type") == "commit":  # its lists explain a change
             continue

@@ -7,6 +7,7 @@ from itertools import islice
 
 from sidecar.jobs import digest, extract, skills, summaries
 from sidecar.jobs.kind import Effects, Services, as_worker
+from sidecar.jobs.pace import paced
 from sidecar.memory.claims import Claim
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
@@ -24,7 +25,7 @@ def _inputs(memories: Memories, owner: str, name: str) -> list[Record]:
     written = [*active("event", "lesson", "fact", "entity", "principle"), Condition("session", "in", [name])]
     found = (
         record
-        for record in memories.including(None).scan(written)
+        for record in paced(memories.including(None).scan(written))
         if owner in (record.owner, record.by_owner) and (not record.scope or (captures and record.origin == "captured"))
     )
     return list(islice(found, summaries.MOST_RECORDS))[::-1]

@@ -27,9 +27,10 @@ QUERY_CHARS = 1000
 
 
 def _yield_to_requests() -> None:
+    # Only slightly: a starved thread that holds the GIL would stall every request.
     if sys.platform == "linux":  # where a priority belongs to one thread
         with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 3)
 
 
 def _known(name: str) -> bool:

@@ -64,6 +64,8 @@ def on_signal() -> Callable[[], Awaitable[Any]]:
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:
+    # A search gives up the GIL hundreds of times, and beside a job would wait this long each time to get it back.
+    sys.setswitchinterval(0.0002)
     if sys.platform == "win32":
         asyncio.run(main)
     else:
