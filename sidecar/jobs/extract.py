@@ -19,7 +19,17 @@ _SECTION_OF_TYPE = {
     **dict.fromkeys(("question", "open_question"), "questions"),
     **dict.fromkeys(("todo", "next", "next_action", "blocker"), "next"),
 }
-_NOISE_TYPES = ("tool_result", "tool_call", "tool_output", "heartbeat", "log", "debug", "curated_text")
+_NOISE_TYPES = (
+    "tool_result",
+    "tool_call",
+    "tool_output",
+    "heartbeat",
+    "log",
+    "debug",
+    "curated_text",
+    "file",
+    "checkpoint",
+)
 _LOW_IMPORTANCE = 0.2
 _TOGETHER = 10 * time.MINUTE
 _RELATED = 0.3
@@ -55,7 +65,9 @@ def claims(records: Sequence[Record]) -> Iterator[Claim]:
         if section == "done":
             work.append(record)
         elif section == "commands":
-            yield Claim(section, f"`{one_line(record.content.partition(chr(10))[0], 160)}`", (record,), weight)
+            line, _, outcome = record.content.partition("\n")
+            note = " (failed)" if outcome.startswith("It failed") else ""
+            yield Claim(section, f"`{one_line(line, 160)}`{note}", (record,), weight)
         else:
             yield Claim(section, gist(record), (record,), weight)
         if section not in ("commands", "questions", "next"):

@@ -1,7 +1,7 @@
 """Finds procedures that are worth keeping as skills, and the skills that match some work."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sidecar.jobs.pace import paced
@@ -57,8 +57,9 @@ def propose(memories: Memories, procedures: Sequence[Procedure]) -> list[str]:
     return made
 
 
-def matching(skills: Sequence[Record], work: Sequence[Record]) -> list[Record]:
-    said = {term for record in work for term in terms(f"{record.heading} {record.content[:2000]}")}
+def matching(skills: Sequence[Record], texts: Iterable[str]) -> list[Record]:
+    """The best few skills of whose trigger the texts hold at least half."""
+    said = {term for text in texts for term in terms(text)}
 
     def share(skill: Record) -> float:
         wanted = set(terms(skill.fields.get("trigger") or skill.fields["name"]))

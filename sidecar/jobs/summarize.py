@@ -60,7 +60,7 @@ async def run(services: Services, job: Job) -> Effects:
     inputs = list(filter(extract.worth_reading, written))
     task = "Summarise this working session for whoever carries on with it."
     found, method = await summaries.condense(services, job, task, _SECTIONS, inputs, _extracted)
-    matched = skills.matching(known, inputs)
+    matched = skills.matching(known, (f"{each.heading} {each.content[:2000]}" for each in inputs[-300:]))
     found += _files(written) + [Claim("skills", skill.fields["name"], (skill,)) for skill in matched]
     agents = sorted({agent for record in written if (agent := record.fields.get("agent"))})
     lead = f"Session {name}" + (f", by {', '.join(agents)}." if agents else ".")

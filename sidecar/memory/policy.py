@@ -32,6 +32,7 @@ class Policy(ServerPolicy):
     )
     capture: Literal["off", "tools", "turns"] = Field("turns", description="What hooks may record.")
     llm_daily_tokens: Count = Field(200_000, description="Once spent in a UTC day, jobs extract instead.")
+    capture_days: Annotated[int, Number] = Field(14, ge=1, le=3650, description="Then a raw capture expires.")
     schedule_enabled: bool = Field(True, description="Digest, consolidate and tidy once a day.")
     schedule_time: str = Field("03:00", pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$", description="When, as HH:MM.")
     schedule_zone: Annotated[Label, AfterValidator(check_zone)] = Field("UTC", description="Also sets where days end.")

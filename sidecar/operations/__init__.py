@@ -2,8 +2,10 @@
 
 from sidecar.operations import (  # noqa: F401
     briefing,
+    context,
     export,
     forgetting,
+    hooks,
     inbox,
     jobs,
     keys,

@@ -32,7 +32,7 @@ class Session(GetState):
     format: Literal["json", "compact"] = Field("json", description="An object, or short text.")
 
 
-def _consolidated(memories: Memories, lesson: Record) -> bool:
+def is_consolidated(memories: Memories, lesson: Record) -> bool:
     """A lesson returns when its principle is forgotten, or nothing would teach it any more."""
     ref = lesson.fields.get("consolidated_to")
     principles = memories.matches(ref, PRINCIPLE.name) if ref else []
@@ -45,7 +45,7 @@ def gather(memories: Memories, scope: str | None) -> Briefing:
         Condition("type", "in", list(HOT_TYPES)),
         Condition("at", ">=", time.tier_bounds("hot", memories.now)[0]),
     ]
-    lessons = (each for each in memories.scan(active(LESSON.name)) if not _consolidated(memories, each))
+    lessons = (each for each in memories.scan(active(LESSON.name)) if not is_consolidated(memories, each))
     return Briefing(
         now=memories.now,
         state=memories.state(scope),

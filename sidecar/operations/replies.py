@@ -259,3 +259,44 @@ class TrackRecord(Reply):
     id: str
     feedback: dict[str, int]
     recommendation: str
+
+
+class PackageItem(Reply):
+    layer: str
+    kind: str
+    id: str
+    uid: str
+    version: int
+    date: str
+    author: str
+    origin: Origin
+    files: list[str | Json]
+    line: str = Field(description="Its line of the text.")
+
+
+class Injection(Reply):
+    text: str = Field(description="Empty if there is nothing to say.")
+    items: list[PackageItem]
+
+
+class Context(Injection):
+    tokens: int
+    trace: list[Json] = Field(description="Each candidate's layer, id, reason, cost and outcome.")
+
+
+class Observed(Injection):
+    stored: int
+    duplicates: int
+    ignored: int
+    refused: int
+    capture: Literal["off", "tools", "turns"]
+
+
+class WorkingSession(Reply):
+    id: str
+    owner: str
+    agent: str | None
+    started_at: str
+    last_at: str
+    last_hook_at: str | None
+    ended_at: str | None

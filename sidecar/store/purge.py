@@ -9,7 +9,7 @@ from sidecar.store.erasure import erase
 from sidecar.store.projects import Project
 from sidecar.store.revisions import Revisions
 
-_PROJECT_TABLES = ("records", "marks", "vectors", "jobs", "replies", "sessions", "proposals", "tallies")
+_PROJECT_TABLES = ("records", "marks", "vectors", "jobs", "replies", "sessions", "receipts", "proposals", "tallies")
 
 
 def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]]:

@@ -79,7 +79,8 @@ def _expired(tx: Tx, project: Project, limit: int) -> list[str]:
 
 def needs_retention(tx: Tx, project: Project) -> bool:
     old = "SELECT 1 FROM jobs WHERE project_id = ? AND finished_at < ? AND kind <> 'retention' LIMIT 1"
-    return bool(tx.all(old, [project.id, _cutoff(project)]) or _expired(tx, project, 1))
+    idle = "SELECT 1 FROM sessions WHERE project_id = ? AND last_at < ? LIMIT 1"
+    return bool(any(tx.all(sql, [project.id, _cutoff(project)]) for sql in (old, idle)) or _expired(tx, project, 1))
 
 
 def apply_retention(tx: Tx, project: Project) -> Json:
@@ -87,7 +88,9 @@ def apply_retention(tx: Tx, project: Project) -> Json:
     erasure.erase(tx, project, expired)
     tx.run("DELETE FROM replies WHERE project_id = ? AND created_at < ?", [project.id, project.now - time.DAY])
     tx.run("DELETE FROM llm_spend WHERE project_id = ? AND day < ?", [project.id, cutoff // time.DAY])
+    tx.run("DELETE FROM sessions WHERE project_id = ? AND last_at < ? AND unsummarised = 0", [project.id, cutoff])
     return {
+        "receipts": tx.run("DELETE FROM receipts WHERE project_id = ? AND shown_at < ?", [project.id, cutoff]),
         "expired": len(expired),
         "jobs": tx.run("DELETE FROM jobs WHERE project_id = ? AND finished_at < ?", [project.id, cutoff]),
         "more": len(expired) == _ERASED_AT_ONCE,

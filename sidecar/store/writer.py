@@ -187,7 +187,7 @@ class Writer(Revisions):
             fields=fields,
             **self.signature(),
         )
-        if "session" in fields and origin in ("deliberate", "captured"):
+        if "session" in fields and origin in ("deliberate", "captured") and not self.importing:
             sessions.touch(self.tx, sessions.Session(self.project.id, record.owner, fields["session"]), self.now)
         return self._follow_links(self.timeline.insert(self.reviewed(record)), changes)
 

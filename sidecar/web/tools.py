@@ -10,7 +10,7 @@ from sidecar.operations import OPERATIONS, Operation
 
 INSTRUCTIONS = """\
 agentmem is this team's shared, lasting memory. Other agents read what you store, and you read theirs.
-- Starting work: call session once.
+- Starting work: call session once, unless an <agentmem-context> block has briefed you. For a new task: context.
 - Before deciding, debugging or touching unfamiliar code: search. It may be solved already.
 - After a decision, a surprising finding, a fixed mistake or finished work: store it, briefly, with the reason \
 and exact names. Skip secrets, routine steps and what the code or git log already says.
@@ -67,6 +67,8 @@ def describe(operation: Operation, everything: bool) -> Json:
 
 def render(operation: Operation, reply: Any) -> str:
     """The reply as text. Long texts in it are cut, evenly and visibly, until it fits."""
+    if operation.name == "context":
+        return str(reply["text"] or "No memories apply, or none fits the budget.")
     if operation.stream == "out":
         reply = {"lines": reply, "next_cursor": reply.next_cursor}
     text = reply if isinstance(reply, str) else dumps(reply)

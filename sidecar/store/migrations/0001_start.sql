@@ -142,9 +142,27 @@ CREATE TABLE sessions (
     started_at BIGINT NOT NULL,
     last_at BIGINT NOT NULL,
     unsummarised BIGINT NOT NULL,
+    agent TEXT,
+    hooked_at BIGINT,
+    ended_at BIGINT,
+    briefed BIGINT NOT NULL DEFAULT 0,
+    prompted BIGINT NOT NULL DEFAULT 0,
+    restarted_at BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (project_id, owner, name)
 );
 CREATE INDEX sessions_unsummarised ON sessions (project_id) WHERE unsummarised = 1;
+
+-- What a session has been shown.
+CREATE TABLE receipts (
+    project_id BIGINT NOT NULL,
+    owner TEXT NOT NULL,
+    name TEXT NOT NULL,
+    uid TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    shown_at BIGINT NOT NULL,
+    in_context BIGINT NOT NULL,
+    PRIMARY KEY (project_id, owner, name, uid)
+);
 
 CREATE TABLE proposals (
     seq {serial},
