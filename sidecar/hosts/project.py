@@ -1,0 +1,82 @@
+"""Which project a folder belongs to. Only git's own files are read, never one that a repository can ship."""
+
+import os
+import re
+from collections.abc import Callable
+
+from sidecar.hosts.config import Config
+
+
+class Repo:
+    def __init__(self, root: str, git_dir: str) -> None:
+        self.root = root
+        self._git_dir = git_dir
+        self.common_dir = os.path.realpath(os.path.join(git_dir, _read(git_dir, "commondir")))
+
+    @property
+    def branch(self) -> str | None:
+        name = _read(self._git_dir, "HEAD").partition("ref: refs/heads/")[2]
+        return name if name and name != ".invalid" else None  # the placeholder of a reftable repository
+
+    @property
+    def remote_name(self) -> str | None:
+        """`owner-repo`, in lower case, from `origin` or else the first remote. A remote on disk has no owner."""
+        urls: dict[str, str] = {}
+        remote = None
+        for line in _read(self.common_dir, "config").splitlines():
+            name, _, value = (part.strip() for part in line.partition("="))
+            if name.startswith("["):
+                remote = name.split('"')[1] if name.lower().startswith('[remote "') else None
+            elif remote and name.lower() == "url" and value:
+                urls.setdefault(remote, value.split()[0].strip('"'))
+        url = urls.get("origin") or next(iter(urls.values()), "")
+        if not (found := re.fullmatch(r"(?:[\w+]+://[^/]+/|[^/:]{2,}:(?!//))(.+)", url)):
+            return None
+        steps = [step for step in found[1].lower().rstrip("/").removesuffix(".git").split("/") if step != "_git"]
+        return re.sub(r"[^\w.-]+", "-", "-".join(steps[-2:])).strip("-.")[:128] or None
+
+    def relative(self, path: str, cwd: str) -> str | None:
+        """The path from the root, with forward slashes, or None if it leads outside."""
+        try:
+            steps = os.path.relpath(os.path.realpath(os.path.join(cwd, os.path.expanduser(path))), self.root)
+        except ValueError:  # another drive, or not a path at all
+            return None
+        return None if steps.split(os.sep)[0] in (".", "..", ".git") else steps.replace(os.sep, "/")
+
+
+def repository(cwd: str) -> Repo | None:
+    folder = os.path.realpath(cwd)
+    while True:
+        git_dir = os.path.join(folder, ".git")
+        if pointer := _read(folder, ".git").partition("gitdir:")[2].strip():
+            git_dir = os.path.join(folder, pointer)
+        if os.path.isfile(os.path.join(git_dir, "HEAD")):
+            return Repo(folder, git_dir)
+        if (parent := os.path.dirname(folder)) == folder:
+            return None
+        folder = parent
+
+
+def resolve(config: Config, cwd: str, ask: Callable[[], list[str]] = list) -> str | None:
+    """AGENTMEM_PROJECT, else the repository's link, else its remote's name if the key covers that.
+
+    `ask` tells what the key covers, for one that `install` did not save.
+    """
+    if config.project:
+        return config.project
+    if not (repo := repository(cwd)):
+        return None
+    if linked := config.links.get(repo.common_dir):
+        return linked
+    if not (name := repo.remote_name):
+        return None
+    covered = ask() if config.projects is None else config.projects
+    return next((each for each in covered if each.lower() == name), name if "*" in covered else None)
+
+
+def _read(folder: str, name: str) -> str:
+    try:
+        with open(os.path.join(folder, name), "rb") as file:
+            return file.read(2**20).decode(errors="replace").strip()
+    except OSError:
+        return ""
