@@ -20,11 +20,13 @@ NOTES = {
 QUESTION, ANSWER = "where is our failover replica", "Standby"
 
 
-def call(port: int, key: str, path: str, body: object = None) -> tuple[int, Any]:
+def call(port: int, key: str, path: str, body: object = None, agent: str = "") -> tuple[int, Any]:
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
     headers = {"Content-Type": "application/json", "Accept": "application/json"}
     if key:
         headers["Authorization"] = f"Bearer {key}"
+    if agent:
+        headers["X-Agent"] = agent
     try:
         if body is None:
             connection.request("GET", path, headers=headers)
