@@ -10,6 +10,7 @@ from sidecar.memory.filters import Condition, active
 from sidecar.memory.inputs import Input, Label, Limit
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.observations import Observation
+from sidecar.memory.redaction import redact
 from sidecar.memory.values import Json
 from sidecar.operations import context, replies
 from sidecar.operations.briefing import GetState
@@ -30,6 +31,7 @@ _TWICE = 5 * time.SECOND
 
 class Observe(Input):
     events: list[Observation] = Field(max_length=limits.ITEMS, description="One session's events, oldest first.")
+    session: Label | None = Field(None, description="Instead of X-Session.")
     inject: bool = Field(False, description="The host can show the model text in answer to the last event.")
     archive: bool = Field(False, description="These come from a past transcript: store them and do no more.")
     budget_tokens: Budget = 2000
@@ -69,6 +71,8 @@ def _advance(writer: Writer, state: Progress, event: Observation) -> None:
 
 
 async def _observe(call: Call, args: Observe, *, capturing: bool) -> Json:
+    if args.session:
+        call = replace(call, caller=replace(call.caller, session=redact(args.session)[0]))
     if not call.caller.session:
         raise Invalid("session: required; send X-Session or a session argument")
     call = replace(call, retry=None)  # events carry their own identity
