@@ -182,6 +182,8 @@ def test_the_call_succeeds_with_the_declared_role(plain_server, name):
         else plain_server.client(own.project, role=OPERATIONS[name].role)
     )
     arguments, before = own.arguments(name), own.snapshot()
+    if name == "get_session":  # only its owner may read one
+        ok(client.post("inject", CALLS["inject"]))
     reply = over_rest(client, name, arguments)
     assert reply.is_success, reply.text
     assert OPERATIONS[name].role != "read" or own.snapshot() == before
