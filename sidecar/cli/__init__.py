@@ -5,6 +5,15 @@ import sys
 
 
 def main() -> None:
+    # Hosts wait for these two, so they start without the rest of the command line.
+    if sys.argv[1:2] == ["hook"]:
+        from sidecar.hosts import hook
+
+        hook.main(sys.argv[2:])
+    if sys.argv[1:2] == ["mcp"]:
+        from sidecar.hosts import bridge
+
+        sys.exit(bridge.main(sys.argv[2:]))
     # Before numpy loads: its matrices here are small, and a thread pool would only cost memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

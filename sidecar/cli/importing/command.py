@@ -20,20 +20,48 @@ def command() -> click.Command:
         click.Option(["--limit", "-l"], type=click.IntRange(1), metavar="N", help="With --git: the newest N commits."),
         click.Option(["--since"], metavar="TIME", help="With --git: only commits from this time on."),
         click.Option(["--from-user"], metavar="NAME", help="Whose memories to take from an original database."),
+        click.Option(
+            ["--transcripts"],
+            is_flag=True,
+            help="Archive this repository's Claude Code and Codex sessions, from PATH or their usual folders.",
+        ),
     ]
     text = "Import Markdown files or folders, JSON Lines (- is standard input), an original database or git history."
     return generated.command("import", text, parameters, _run)
 
 
-def _run(path: str | None, git: bool, limit: int | None, since: str | None, from_user: str | None) -> None:
+def _run(
+    path: str | None, git: bool, limit: int | None, since: str | None, from_user: str | None, transcripts: bool
+) -> None:
     from sidecar.cli.importing.upload import Upload
 
     if not git and (limit or since):
         raise Invalid("--limit and --since choose commits, so they need --git")
+    if transcripts and (git or from_user):
+        raise Invalid("--transcripts goes with neither --git nor --from-user")
+    if not (git or from_user) and _archive(Path(path).expanduser() if path else None, transcripts):
+        return
     source = _history(path, limit, since) if git else _files(path, from_user)
     if from_user is not None and source.format != "original":
         raise Invalid("--from-user applies only to a database of the original agentmem")
     shell.show(shell.execute(lambda backend: Upload(backend).run(source)))
+
+
+def _archive(path: Path | None, asked: bool) -> bool:
+    """Imports transcripts, if they were asked for or the path is one."""
+    from sidecar.cli.importing import transcripts
+    from sidecar.hosts.transcripts import recognise
+
+    if path and path.is_file() and (asked or path.suffix == ".jsonl") and (one := recognise(str(path))):
+        found = [one]
+    elif not asked:
+        return False
+    elif path and path.is_file():
+        raise Invalid(f"{path} is not a transcript of Claude Code or Codex")
+    else:
+        found = transcripts.of_this_repository(path)
+    shell.show(transcripts.upload(found, click.get_current_context().meta.get("claims", {})))
+    return True
 
 
 def _history(path: str | None, limit: int | None, since: str | None) -> "Source":

@@ -1,0 +1,119 @@
+"""`agentmem mcp`: relays MCP from standard input to the server, in the project that hooks would choose here."""
+
+import hashlib
+import json
+import os
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from sidecar.hosts import config, project, wire
+from sidecar.hosts.calls import as_object, first
+from sidecar.hosts.config import Json
+
+USAGE = (
+    "Usage: agentmem mcp [--host=NAME]\n\nRelay MCP between standard input and the server. NAME is the agent's name."
+)
+
+_TIMEOUT = 120
+_REVISION = "io.modelcontextprotocol/protocolVersion"
+_UNLINKED = "This repository belongs to no agentmem project. The user can tie it to one with `agentmem link`."
+
+
+def main(arguments: list[str]) -> int:
+    match [part for argument in arguments for part in argument.split("=", 1)]:
+        case []:
+            host = ""
+        case ["--host", host]:
+            pass
+        case ["-h" | "--help"]:
+            print(USAGE)
+            return 0
+        case _:
+            print(f"Error: unknown arguments. {USAGE}", file=sys.stderr)
+            return 1
+    bridge = _Bridge("gemini" if host == "gemini-cli" else host)
+    # Several at once, so that a slow call does not hold up a ping.
+    with suppress(KeyboardInterrupt), ThreadPoolExecutor(8) as pool:
+        for line in sys.stdin.buffer:
+            if line.strip():
+                pool.submit(bridge.handle, line)
+    return 0
+
+
+class _Bridge:
+    def __init__(self, host: str) -> None:
+        self._host = host
+        self._revision = ""  # as agreed in `initialize`
+        self._writing = threading.Lock()
+
+    def handle(self, line: bytes) -> None:
+        try:
+            message = json.loads(line.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError):
+            return self._write(None, _error(-32700, "not valid JSON"))
+        if not isinstance(message, dict):
+            return self._write(None, _error(-32600, "a message must be one JSON object"))
+        try:
+            reply = self._relay(message)
+        except Exception as error:  # the client waits for an answer, whatever went wrong
+            reply = _error(-32603, f"agentmem: {error}. `agentmem doctor` tells what to do.")
+        if "id" in message and "method" in message:
+            self._write(message["id"], reply)
+        return None
+
+    def _relay(self, message: Json) -> Json:
+        # Read anew each time, so that `link` and a new key take effect without a restart.
+        settings, cwd, deadline = config.load(), os.getcwd(), time.monotonic() + _TIMEOUT
+        method, params = first(message, "method"), as_object(message.get("params"), "")
+        revision = first(as_object(params.get("_meta"), ""), _REVISION) or self._revision
+        headers = {"X-Agent": self._host, "Mcp-Method": method, "Mcp-Name": first(params, "name", "uri")}
+        if method != "initialize":
+            headers["MCP-Protocol-Version"] = revision
+        if method == "tools/call":
+            arguments, repo = as_object(params.get("arguments"), ""), project.repository(cwd)
+            headers["X-Project"] = project.resolve(settings, cwd, lambda: wire.covered(settings, deadline)) or ""
+            # The server would fall back on the key's only project, which is right only where there is no repository.
+            if repo and not headers["X-Project"] and not arguments.get("project"):
+                result = {"content": [{"type": "text", "text": _UNLINKED}], "isError": True, "resultType": "complete"}
+                return {"result": result}
+            if repo and params.get("name") in ("store", "update", "store_batch"):
+                _add_hashes(arguments, repo)
+        headers = {name: value for name, value in headers.items() if value}
+        status, body = wire.exchange(settings, "/mcp", message, headers, deadline)
+        reply = as_object(body.decode(errors="replace"), "")
+        if "jsonrpc" not in reply:
+            reason = first(as_object(reply.get("error"), "message"), "message") or "not an MCP reply"
+            raise wire.Failure(f"HTTP {status}: {reason}", status)
+        if method == "initialize":
+            self._revision = first(as_object(reply.get("result"), ""), "protocolVersion")
+        return reply
+
+    def _write(self, id_: Any, reply: Json) -> None:
+        with self._writing, suppress(BrokenPipeError):
+            sys.stdout.buffer.write(json.dumps(reply | {"jsonrpc": "2.0", "id": id_}).encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+
+def _error(code: int, message: str) -> Json:
+    return {"error": {"code": code, "message": message}}
+
+
+def _add_hashes(arguments: Json, repo: project.Repo) -> None:
+    items = arguments.get("items")
+    for item in items if isinstance(items, list) else [arguments]:
+        data = as_object(item, "").get("data")
+        if isinstance(data, dict) and isinstance(data.get("files"), list):
+            data["files"] = [_hashed(each, repo) for each in data["files"]]
+
+
+def _hashed(given: Any, repo: project.Repo) -> Any:
+    named = {"path": given} if isinstance(given, str) else as_object(given, "")
+    path = repo.relative(first(named, "path"), repo.root)
+    if path and not named.get("sha256") and os.path.isfile(whole := os.path.join(repo.root, path)):
+        with suppress(OSError), open(whole, "rb") as file:
+            return named | {"path": path, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    return given

@@ -1,0 +1,86 @@
+"""A host's tool call as observations. Hosts differ in the names of tools and fields, and little else."""
+
+import json
+import re
+from typing import Any
+
+from sidecar.hosts.config import Json
+
+# In lower case and without underscores.
+_SHELLS = "bash shell powershell execcommand shellcommand runshellcommand runcommand runinterminal runterminalcmd"
+_SHELLS += " runterminalcommand"
+_READERS = "read readfile view viewfile"
+_EDITORS = "edit multiedit notebookedit write create writefile editfile createfile writetofile replace strreplace"
+_EDITORS += " searchreplace replacestringinfile inserteditintofile replacefilecontent multireplacefilecontent delete"
+_PATHS = (
+    "file_path",
+    "filePath",
+    "path",
+    "notebook_path",
+    "absolute_path",
+    "target_file",
+    "TargetFile",
+    "AbsolutePath",
+)
+_OUTPUTS = ("stdout", "stderr", "output", "output_for_prompt", "llmContent", "text_result_for_llm", "textResultForLlm")
+_EXIT = r"(?im)^(?:exit code:|process exited with code|<[^\n<>]{0,80}with exit code) (-?\d{1,10})"
+_PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
+
+
+def first(values: Json, *names: str) -> str:
+    """The first of these fields that holds text."""
+    return next((value for name in names if isinstance(value := values.get(name), str) and value), "")
+
+
+def as_object(value: Any, name: str) -> Json:
+    """Hosts give an object, an object's JSON, or bare text, which is put under `name`."""
+    if isinstance(value, list):
+        value = text_of(value)
+    if isinstance(value, str) and value.startswith("{"):
+        try:
+            return dict(json.loads(value))
+        except ValueError:
+            pass
+    return value if isinstance(value, dict) else {name: value}
+
+
+def text_of(content: Any) -> str:
+    """A message's text, whether it is given plain or in blocks."""
+    if isinstance(content, list):
+        return "\n".join(text for block in content if isinstance(block, dict) and (text := first(block, "text")))
+    return content if isinstance(content, str) else ""
+
+
+def observe(tool: str, given: Any, result: Any, ok: bool | None) -> list[Json]:
+    """`ok` is what the host implies of the outcome, where the result itself does not tell."""
+    arguments, name = as_object(given, "input"), tool.lower().replace("_", "")
+    if "agentmem" in name + first(arguments, "tool_name", "ServerName"):
+        return []
+    ok, output = _outcome(as_object(result, "output"), ok, is_shell := name in _SHELLS.split())
+    words = arguments.get("command")
+    text = " ".join(map(str, words)) if isinstance(words, list) else first(arguments, "command", "cmd", "CommandLine")
+    if is_shell and text and not text.startswith("apply_patch"):
+        return [{"kind": "command", "text": text, "ok": ok, "output": output}]
+    paths = []
+    if is_shell or name == "applypatch":
+        paths = [path.strip() for path in re.findall(_PATCHED, text or first(arguments, "input", "patch"))[:100]]
+    elif name in f"{_READERS} {_EDITORS}".split():
+        paths = [first(arguments, *_PATHS)]
+    if ok is False or not paths:
+        return [{"kind": "tool"}]
+    return [{"kind": "file", "path": path, "edited": name not in _READERS.split()} for path in paths]
+
+
+def _outcome(result: Json, ok: bool | None, is_shell: bool) -> tuple[bool | None, str]:
+    error = result.get("error")
+    parts = [*(first(result, name) for name in _OUTPUTS), first(as_object(error, "message"), "message")]
+    output = "\n".join(dict.fromkeys(filter(None, parts)))
+    fields = as_object(result.get("metadata"), "") | result
+    code = next((fields[name] for name in ("exit_code", "exitCode") if isinstance(fields.get(name), int)), None)
+    # Where the host tells the outcome in another way, a line like this is only something that the command printed.
+    if code is None and ok is None and is_shell and (found := re.search(_EXIT, f"{output[:500]}\n{output[-500:]}")):
+        code = int(found[1])
+    if code is not None:
+        return code == 0, output
+    failed = error or result.get("interrupted") or result.get("result_type") in ("failure", "denied", "rejected")
+    return False if failed else ok, output

@@ -1,0 +1,143 @@
+"""What each host sends to a hook, and what it wants back."""
+
+import json
+import os
+
+from sidecar.hosts import calls
+from sidecar.hosts.calls import first
+from sidecar.hosts.config import Json
+
+PLUGINS = ("opencode", "hermes", "openclaw")
+# The events, by our name for them, in answer to which a host shows its model text.
+_SHOWS = {
+    "claude-code": ("start", "prompt", "tool"),
+    "codex": ("start", "prompt", "tool"),
+    "copilot": ("start", "prompt", "tool"),
+    "cursor": ("start", "prompt", "tool"),
+    "gemini": ("start", "prompt", "tool"),
+    "grok": ("tool",),
+    "antigravity": ("invocation",),
+}
+HOSTS = (*_SHOWS, *PLUGINS)
+# Gemini's PreCompress is absent: it fires before every model call, compacted or not.
+_MOMENTS = {
+    "sessionstart": "start",
+    "userpromptsubmit": "prompt",
+    "userpromptsubmitted": "prompt",
+    "beforesubmitprompt": "prompt",
+    "beforeagent": "prompt",
+    "preinvocation": "invocation",
+    "posttooluse": "tool",
+    "aftertool": "tool",
+    "posttoolusefailure": "failure",
+    "aftershellexecution": "shell",
+    "afterfileedit": "edit",
+    "stop": "reply",
+    "agentstop": "reply",
+    "afteragent": "reply",
+    "afteragentresponse": "reply",
+    "precompact": "compact",
+    "postcompact": "compact",
+    "sessionend": "end",
+}
+
+
+class Firing:
+    """One call of a hook."""
+
+    def __init__(self, host: str, event: str, payload: Json) -> None:
+        self.host = _real_host(host, payload)
+        self._payload = payload
+        self._event = first(payload, "hook_event_name", "hookEventName") or event
+        self._moment = _MOMENTS.get(self._event.lower().replace("_", ""), "")
+        self.session = first(payload, "session", "conversation_id", "conversationId", "session_id", "sessionId")
+        self.inject = payload.get("inject") is True if host in PLUGINS else self._moment in _SHOWS[self.host]
+
+    @property
+    def cwd(self) -> str:
+        roots = self._payload.get("workspace_roots") or self._payload.get("workspacePaths") or [""]
+        folder = first(self._payload, "cwd", "workspaceRoot") or str(roots[0])
+        if os.name == "nt" and folder[2:3] == ":":
+            folder = folder.removeprefix("/")
+        # These two run hooks in their own settings folder.
+        return folder or ("" if self.host in ("antigravity", "cursor") else os.getcwd())
+
+    def events(self) -> list[Json]:
+        payload = self._payload
+        if self.host in PLUGINS:
+            return [each for each in payload.get("events", [])[-1000:] if isinstance(each, dict)]
+        match self._moment:
+            case "start" | "end":
+                return [{"kind": self._moment, "source": first(payload, "source")}]
+            case "prompt":
+                return [{"kind": "prompt", "text": first(payload, "prompt")}]
+            case "compact":
+                return [{"kind": "compact", "text": first(payload, "compact_summary")}]
+            case "shell":
+                return calls.observe("shell", payload, payload, None)
+            case "edit":
+                return calls.observe("edit", payload, None, None)
+            case "tool" | "failure":
+                return self._tool_call()
+            case "reply":
+                text = first(payload, "last_assistant_message", "lastAssistantMessage", "prompt_response", "text")
+                if not text and self.host in ("copilot", "antigravity"):
+                    text = self._last_turn().get("reply", "")
+                return [{"kind": "reply", "text": text}] if text and payload.get("reason") != "shutdown" else []
+            case "invocation":
+                prompt = self._last_turn().get("prompt")
+                return [{"kind": "prompt", "text": prompt} if prompt else {"kind": "tool"}]
+        return []
+
+    def answer(self, text: str) -> str:
+        """What to print, with this text to inject or none."""
+        if self.host in PLUGINS:
+            return text
+        if self.host == "antigravity":
+            return json.dumps({"injectSteps": [{"ephemeralMessage": text}]} if text else {})
+        if self.host == "cursor":
+            going_on = {"continue": True} if self._moment == "prompt" else {}
+            return json.dumps(going_on | ({"additional_context": text} if text else {}))
+        if not text:
+            return ""
+        name = "PostToolUse" if self.host == "grok" else self._event
+        # Copilot's CLI reads only the outer field and VS Code the inner one, while Codex refuses the outer.
+        outer = {"additionalContext": text} if self.host == "copilot" else {}
+        return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}, **outer})
+
+    def _tool_call(self) -> list[Json]:
+        payload = self._payload
+        call = payload | calls.as_object(payload.get("toolCall"), "")
+        given, result = (
+            next((call[name] for name in names if call.get(name)), None)
+            for names in (
+                ("tool_input", "toolInput", "toolArgs", "args"),
+                ("tool_response", "tool_result", "toolResult", "tool_output"),
+            )
+        )
+        error = first(payload, "error", "error_message")
+        # Claude Code has an event of its own for a failure, and Gemini gives the exit code only for one.
+        ok = False if error or self._moment == "failure" else self.host == "claude-code" or None
+        events = calls.observe(first(call, "tool_name", "toolName", "name"), given, error or result, ok)
+        for event in events:
+            event["id"] = first(payload, "tool_use_id", "toolUseId")
+            if self.host == "gemini" and event.get("ok") is None:
+                event["ok"] = True
+        return events
+
+    def _last_turn(self) -> dict[str, str]:
+        from sidecar.hosts import transcripts
+
+        return transcripts.last_turn(first(self._payload, "transcript_path", "transcriptPath"))
+
+
+def _real_host(named: str, payload: Json) -> str:
+    """Grok, Cursor and VS Code also run the hooks that were installed for Claude Code, and Grok those for Cursor."""
+    if named in ("claude-code", "cursor") and os.environ.get("GROK_HOOK_EVENT"):
+        return "grok"
+    if named != "claude-code" or ".claude" in first(payload, "transcript_path"):
+        return "cursor" if named == "claude-code" and "cursor_version" in payload else named
+    if "cursor_version" in payload or os.environ.get("CURSOR_VERSION"):
+        return "cursor"
+    is_vs_code = "hookEventName" in payload or "copilot-chat" in first(payload, "transcript_path")
+    return "copilot" if is_vs_code else named

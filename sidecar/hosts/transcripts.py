@@ -1,0 +1,119 @@
+"""The transcripts that hosts keep on disk, as observations."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from sidecar.hosts import calls, events, project
+from sidecar.hosts.calls import as_object, first, text_of
+from sidecar.hosts.config import Json
+
+_TAIL_BYTES = 2**19
+# What Claude Code writes in the user's name.
+_NOT_TYPED = ("<command-", "<local-command-", "<bash-", "<task-notification", "[Request interrupted")
+
+
+class Transcript:
+    def __init__(self, path: str, host: str, session: str, cwd: str) -> None:
+        self.path, self.host, self.session, self.cwd = path, host, session, cwd
+
+    def events(self) -> Iterator[Json]:
+        """Redacted and shortened as a hook's would be."""
+        # A repository that has since been deleted still tells which paths were inside it.
+        repo = project.repository(self.cwd) or project.Repo(self.cwd, os.path.join(self.cwd, ".git"))
+        with open(self.path, "rb") as file:
+            for event in (_codex if self.host == "codex" else _claude_code)(_rows(file)):
+                prepared = events.prepare([event], repo, self.cwd, event.get("branch"))
+                yield from filter(events.is_lasting, prepared)
+
+
+def recognise(path: str) -> Transcript | None:
+    with open(path, "rb") as file:
+        for row in _rows(islice(iter(lambda: file.readline(2**23), b""), 100)):
+            about = as_object(row.get("payload"), "")
+            if row.get("type") == "session_meta" and first(about, "id") and first(about, "cwd"):
+                return Transcript(path, "codex", about["id"], about["cwd"])
+            if row.get("type") in ("user", "assistant") and first(row, "sessionId") and first(row, "cwd"):
+                return Transcript(path, "claude-code", row["sessionId"], row["cwd"])
+    return None
+
+
+def last_turn(path: str) -> dict[str, str]:
+    """The `prompt` or `reply` with which a transcript of Copilot or Antigravity ends. Their hooks are not told it."""
+    turn: dict[str, str] = {}
+    with suppress(OSError), open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
+        for row in _rows(file):
+            who, text = first(row, "source", "type"), first(as_object(row.get("data"), "") | row, "content")
+            if who in ("USER_EXPLICIT", "user.message"):
+                turn = {"prompt": text.split("<USER_REQUEST>")[-1].partition("</USER_REQUEST>")[0]}
+            elif who in ("MODEL", "assistant.message"):
+                turn = {"reply": text if row.get("type") in (None, who, "PLANNER_RESPONSE") else ""}
+    return turn
+
+
+def _rows(lines: Iterable[bytes]) -> Iterator[Json]:
+    for line in lines:
+        try:
+            row = json.loads(line.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError):  # the last line of a running session may be half written
+            continue
+        if isinstance(row, dict):
+            yield row
+
+
+def _claude_code(rows: Iterator[Json]) -> Iterator[Json]:
+    asked: dict[str, Json] = {}
+    reply: list[Json] = []  # held back until it proves to be the turn's last word
+    for row in rows:
+        if row.get("type") not in ("user", "assistant") or row.get("isSidechain") or row.get("isMeta"):
+            continue
+        content = as_object(row.get("message"), "content").get("content")
+        blocks = [each for each in content if isinstance(each, dict)] if isinstance(content, list) else []
+        common = {"at": first(row, "timestamp"), "branch": first(row, "gitBranch"), "text": text_of(content)}
+        if row["type"] == "assistant":
+            if uses := {first(each, "id"): each for each in blocks if each.get("type") == "tool_use"}:
+                asked, reply = asked | uses, []
+            elif common["text"] and not row.get("isApiErrorMessage"):
+                reply = [common | {"kind": "reply"}]
+            continue
+        for block in blocks:
+            if use := asked.pop(first(block, "tool_use_id"), None):
+                found = calls.observe(
+                    first(use, "name"), use.get("input"), block.get("content"), not block.get("is_error")
+                )
+                yield from (common | {"id": use.get("id")} | each for each in found)
+        if common["text"] and not common["text"].startswith(_NOT_TYPED):
+            yield from reply
+            reply = []
+            yield common | {"kind": "compact" if row.get("isCompactSummary") else "prompt"}
+    yield from reply
+
+
+def _codex(rows: Iterator[Json]) -> Iterator[Json]:
+    asked: dict[str, Json] = {}
+    branch = ""
+    for row in rows:
+        payload = as_object(row.get("payload"), "")
+        item, call = as_object(payload.get("item"), ""), first(payload, "call_id")
+        found: list[Json] = []
+        match row.get("type"), payload.get("type"):
+            case "session_meta", _:
+                branch = first(as_object(payload.get("git"), ""), "branch")
+            case "compacted", _:
+                found = [{"kind": "compact", "text": first(payload, "message")}]
+            case "event_msg", "user_message":
+                found = [{"kind": "prompt", "text": first(payload, "message")}]
+            case "event_msg", "item_completed" if item.get("type") == "UserMessage":
+                found = [{"kind": "prompt", "text": text_of(item.get("content"))}]
+            case "event_msg", "task_complete":
+                found = [{"kind": "reply", "text": first(payload, "last_agent_message")}]
+            case "response_item", "function_call" | "custom_tool_call":
+                asked[call] = payload
+            case "response_item", "function_call_output" | "custom_tool_call_output" if call in asked:
+                use = asked.pop(call)
+                tool = first(use, "namespace" if first(use, "namespace").startswith("mcp") else "name")
+                found = calls.observe(tool, first(use, "arguments", "input"), payload.get("output"), None)
+        yield from ({"at": first(row, "timestamp"), "branch": branch, "id": call} | each for each in found)
