@@ -1,5 +1,6 @@
 """Commands whose shape is fixed by habit, or that are not one operation."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,91 @@ def version() -> click.Command:
     return command("version", "Print the version.", [], lambda: shell.show({"version": __version__}))
 
 
+def _on_this_machine(module: str, name: str, text: str, *parameters: click.Parameter) -> click.Command:
+    """A command about the user's agents, whose code is imported only when it runs."""
+
+    def run(**arguments: Any) -> Any:
+        return getattr(import_module(f"sidecar.cli.{module}"), name)(**arguments)
+
+    return click.Command(name, help=text, params=list(parameters), callback=run)
+
+
+def _project_option(text: str) -> click.Option:
+    return click.Option(["--project", "--user", "-u", "project"], help=text)
+
+
+def _host_options() -> list[click.Option]:
+    names = (
+        "claude-code, codex, cursor, gemini, antigravity, grok, copilot, vscode, claude-desktop, opencode, hermes "
+        "or openclaw"
+    )
+    return [
+        click.Option(["--host"], multiple=True, metavar="NAME", help=f"{names}. Repeatable; default all found."),
+        click.Option(["--dry-run"], is_flag=True, help="Say what would change, and change nothing."),
+        click.Option(["--strict"], is_flag=True, help="Fail, changing nothing, if any host cannot be done."),
+    ]
+
+
+def install() -> click.Command:
+    return _on_this_machine(
+        "installing",
+        "install",
+        "Give the coding agents on this machine hooks and tools.",
+        click.Option(["--url"], help="The server; default AGENTMEM_URL, the saved one, or this machine's."),
+        click.Option(["--key"], help="Default AGENTMEM_API_KEY, or the saved one."),
+        _project_option("Link this repository to it; default the key's only one."),
+        *_host_options(),
+    )
+
+
+def uninstall() -> click.Command:
+    text = "Take our entries out of the agents' settings. Memories stay."
+    return _on_this_machine("installing", "uninstall", text, *_host_options())
+
+
+def link() -> click.Command:
+    return _on_this_machine(
+        "installing",
+        "link",
+        "Tie this repository to a project, in your own settings.",
+        click.Argument(["name"], required=False, metavar="[PROJECT]"),
+        _project_option("The same as PROJECT; default the key's only one."),
+        click.Option(["--remove"], is_flag=True, help="Untie it."),
+    )
+
+
+def doctor() -> click.Command:
+    text = "Check the server, key, model, queue, spool and agents, and say how to fix them. Exits 1 on an error."
+    return _on_this_machine("doctor", "doctor", text, _project_option("Default: this folder's."))
+
+
+def _run_by_hosts(name: str, text: str, *parameters: click.Parameter) -> click.Command:
+    """Only its help is here: `main` starts it before the rest of the command line is imported."""
+
+    def run(**_: Any) -> None:
+        raise Invalid(f"`{name}` must be the first argument")
+
+    return click.Command(name, help=text, params=list(parameters), callback=run)
+
+
+def hook() -> click.Command:
+    text = "Handle one event of a coding agent, from standard input. Always exits 0."
+    return _run_by_hosts("hook", text, click.Argument(["host"]), click.Argument(["event"], required=False))
+
+
+def mcp() -> click.Command:
+    host = click.Option(["--host"], metavar="NAME", help="The agent that is calling.")
+    return _run_by_hosts("mcp", "Serve MCP on standard input and output, relayed to the server.", host)
+
+
 BUILDERS = {
+    "install": install,
+    "uninstall": uninstall,
+    "link": link,
+    "status": lambda: _on_this_machine("doctor", "status", "Say whether the server runs, and when agents captured."),
+    "doctor": doctor,
+    "hook": hook,
+    "mcp": mcp,
     "session": session,
     "state": state,
     "export": export.command,

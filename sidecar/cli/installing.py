@@ -1,0 +1,172 @@
+"""`install`, `uninstall` and `link`."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import httpx2
+
+from sidecar import settings
+from sidecar.cli import shell
+from sidecar.hosts import config
+from sidecar.hosts.install import changes
+from sidecar.hosts.install.table import Host, hosts
+from sidecar.hosts.project import repository, resolve
+from sidecar.memory.errors import Invalid, NotFound, Problem, Unauthorized, Unavailable
+from sidecar.memory.inputs import validate
+from sidecar.memory.values import Json
+from sidecar.operations.invoke import Claims
+
+_CAPTURE = {
+    "turns": "Prompts, final replies, commands and edited files' names are recorded, redacted and private to you.",
+    "tools": "Commands and edited files' names are recorded, redacted and private to you; prompts and replies are not.",
+    "off": "Nothing is recorded.",
+}
+
+
+def ask(url: str, key: str, path: str, project: str | None = None) -> Any:
+    """One GET, of the server or within a project."""
+    if project:
+        path = f"/v1/projects/{quote(project, safe='')}/{path}"
+    try:
+        response = httpx2.get(url + path, headers={"Authorization": f"Bearer {key}"}, timeout=5)
+        body = response.json()
+        if response.is_success:
+            return dict(body)
+        kind = {401: Unauthorized, 404: NotFound}.get(response.status_code, Problem)
+        raise kind(f"{url} refused: {body['error']['message']}")
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise Unavailable(f"no answer from {url} ({error or type(error).__name__})") from None
+    except (ValueError, LookupError, TypeError):
+        raise Unavailable(f"{url} does not answer as agentmem") from None
+
+
+def _credentials(url: str | None, key: str | None, saved: Json) -> tuple[str, str]:
+    url = (url or os.environ.get("AGENTMEM_URL") or saved.get("url") or "").strip().rstrip("/")
+    url = url or f"http://127.0.0.1:{settings.load().port}"
+    if not url.startswith(("http://", "https://")):
+        raise Invalid("--url must start with http:// or https://")
+    # The saved key is never offered to another server.
+    key = (key or os.environ.get("AGENTMEM_API_KEY") or (saved.get("url") == url and saved.get("key")) or "").strip()
+    if not (key.isascii() and key.replace("_", "").isalnum()):
+        raise Invalid("give a key with --key or AGENTMEM_API_KEY; `agentmem key create` makes one")
+    return url, key
+
+
+def _only(projects: list[str]) -> str | None:
+    return projects[0] if len(projects) == 1 and projects != ["*"] else None
+
+
+def _check_covered(project: str, projects: list[str]) -> None:
+    validate(Claims, {"project": project})
+    if not {"*", project} & set(projects):
+        raise Invalid(f"the key does not cover {project!r}, only {', '.join(projects)}")
+
+
+def _named(names: tuple[str, ...], table: dict[str, Host]) -> list[Host]:
+    if unknown := [name for name in names if name not in table]:
+        raise Invalid(f"--host: no host is called {unknown[0]!r}; choose from {', '.join(table)}")
+    return [table[name] for name in dict.fromkeys(names)]
+
+
+def _change(chosen: list[Host], *, remove: bool, dry_run: bool, strict: bool) -> dict[str, Json]:
+    plans, report = {}, {}
+    for host in chosen:
+        try:
+            plans[host.name] = changes.plan(host, remove=remove)
+        except Invalid as problem:
+            if strict:
+                raise Invalid(f"nothing was changed, because of {host.name}: {problem.message}") from None
+            report[host.name] = {"status": "failed", "error": problem.message}
+    for host in (host for host in chosen if host.name in plans):
+        plan = plans[host.name]
+        status = "would change" if dry_run else "removed" if remove else "installed"
+        entry: Json = {"status": status if plan else "unchanged", "files": [str(change.path) for change in plan]}
+        try:
+            entry["backups"] = [] if dry_run else [str(path) for path in changes.apply(host, plan)]
+        except (Invalid, OSError) as error:
+            if strict:
+                raise
+            entry = {"status": "failed", "error": str(error)}
+        report[host.name] = entry
+    return report
+
+
+def _capture(url: str, key: str, project: str | None) -> Json:
+    policy = "turns"
+    if project:
+        try:
+            policy = ask(url, key, "policy", project)["capture"]
+        except NotFound:
+            policy = "turns"  # the default, which a project has until its first write
+    return {"policy": policy, "meaning": _CAPTURE[policy] + ("" if project else " A project may choose otherwise.")}
+
+
+def install(
+    host: tuple[str, ...], url: str | None, key: str | None, project: str | None, dry_run: bool, strict: bool
+) -> None:
+    _named(host, hosts())
+    saved = config.read()
+    url, key = _credentials(url, key, saved)
+    identity = ask(url, key, "/v1/whoami")
+    if not (projects := identity.get("projects")):
+        raise Unavailable(f"{url} does not answer as agentmem")
+    if project:
+        _check_covered(project, projects)
+    default, links, repo = project or _only(projects), dict(saved.get("links", {})), repository(os.getcwd())
+    if repo and default and (project or str(repo.common_dir) not in links):
+        links[str(repo.common_dir)] = default
+    here = repo and (links.get(str(repo.common_dir)) or ({"*", repo.remote_name} & set(projects) and repo.remote_name))
+    capture = _capture(url, key, here or default)
+
+    table = hosts(default)
+    chosen = _named(host, table) or [each for each in table.values() if each.found]
+    if strict and not chosen:
+        raise Invalid("no host was found; name one with --host")
+    report = _change(chosen, remove=False, dry_run=dry_run, strict=strict)
+    ready = [each for each in chosen if report[each.name]["status"] != "failed"]
+    names = sorted({*saved.get("hosts", []), *(each.name for each in ready)})
+    wanted = saved | {"url": url, "key": key, "projects": projects, "links": links, "hosts": names}
+    if wanted != saved and not dry_run:
+        config.save(wanted)
+
+    todo = [f"{name}: {entry['error']}. Then install again." for name, entry in report.items() if "error" in entry]
+    todo += [f"{each.name}: {each.todo}" for each in ready if each.todo]
+    advice = {
+        "No host was found; name one with --host.": not chosen,
+        "Run `agentmem link PROJECT` in each repository that should have memory.": not here,
+        "This key only reads, so nothing will be captured.": identity.get("role") == "read",
+        "The key travels unencrypted: use an https:// URL.": url.startswith("http:")
+        and urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"),
+        "Restart running agents, then check with `agentmem doctor`.": any(e.get("files") for e in report.values()),
+    }
+    todo += [text for text, applies in advice.items() if applies]
+    shell.show({"url": url, "project": here or None, "capture": capture, "hosts": report, "todo": todo})
+
+
+def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
+    table, saved = hosts(), config.read()
+    report = _change(_named(host, table) or list(table.values()), remove=True, dry_run=dry_run, strict=strict)
+    left = [name for name in saved.get("hosts", []) if name not in report or report[name]["status"] == "failed"]
+    forget = not host and not left
+    if saved and not dry_run:
+        config.save({name: value for name, value in saved.items() if name != "key" or not forget} | {"hosts": left})
+    shown = {name: entry for name, entry in report.items() if host or entry["status"] != "unchanged"}
+    shell.show({"hosts": shown, "key_removed": forget and "key" in saved and not dry_run})
+
+
+def link(name: str | None, project: str | None, remove: bool) -> None:
+    saved, repo = config.read(), repository(os.getcwd())
+    if not repo:
+        raise Invalid(f"{Path.cwd()} is not in a git repository")
+    links = {folder: linked for folder, linked in saved.get("links", {}).items() if folder != str(repo.common_dir)}
+    if not remove:
+        if not saved.get("key"):
+            raise Invalid("run `agentmem install --url=... --key=...` first")
+        if not (project := name or project or _only(saved.get("projects", []))):
+            raise Invalid("name the project: `agentmem link PROJECT`")
+        _check_covered(project, saved.get("projects", []))
+        links[str(repo.common_dir)] = project
+    config.save(saved | {"links": links})
+    shell.show({"repository": str(repo.root), "project": resolve(config.load(), os.getcwd())})

@@ -1,0 +1,222 @@
+"""Every host: where its settings are, and what goes into them."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from sidecar.hosts.install.entries import Entry, Hook, Listed, Named, Slot, Version
+
+_SECONDS = 10
+_TURN = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "PreCompact", "SessionEnd")
+_POWERSHELL = ("cursor", "gemini", "copilot")
+_NEED_EVENT = ("antigravity", "copilot")
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    signs: Sequence[Path | str]  # folders, or programs on PATH
+    settings: dict[Path, Sequence[Entry]]
+    files: dict[Path, str] = field(default_factory=dict)  # wholly ours
+    todo: str | None = None
+    captures: bool = True
+
+    @property
+    def found(self) -> bool:
+        return any(sign.exists() if isinstance(sign, Path) else shutil.which(sign) for sign in self.signs)
+
+
+def program() -> list[str]:
+    """How to start this installation whatever the host's PATH is."""
+    script = Path(sys.executable).with_name("agentmem.exe" if os.name == "nt" else "agentmem")
+    # Without -P, a repository's own `sidecar` folder would be run instead.
+    return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "sidecar"]
+
+
+def command_line(words: Sequence[str], *, windows: bool = os.name == "nt", powershell: bool = False) -> str:
+    if not windows:
+        return shlex.join(words)
+    # Forward slashes mean the same to cmd, PowerShell and Git Bash.
+    path, rest = words[0].replace("\\", "/"), " ".join(words[1:])
+    if re.fullmatch(r"[\w:/.-]+", path):
+        return f"{path} {rest}"
+    return "& '{}' {}".format(path.replace("'", "''"), rest) if powershell else f'"{path}" {rest}'
+
+
+def _hooks(
+    host: str, events: Sequence[str], *, under: str = "hooks", group: dict[str, Any] | None = None, **fields: Any
+) -> list[Entry]:
+    def handler(event: str) -> dict[str, Any]:
+        words = [*program(), "hook", host, *([event] if host in _NEED_EVENT else [])]
+        line = command_line(words, powershell=host in _POWERSHELL)
+        return {"type": "command", "command": line, "timeout": _SECONDS, **fields}
+
+    return [Hook((under, event), handler(event), group) for event in events]
+
+
+def _bridge(host: str, *under: str, **fields: Any) -> Entry:
+    command, *arguments = [*program(), "mcp", f"--host={host}"]
+    return Named((*(under or ["mcpServers"]), "agentmem"), {"command": command, "args": arguments, **fields})
+
+
+def _plugin(name: str) -> str:
+    source = files("sidecar.hosts.plugins").joinpath(name).read_text(encoding="utf-8")
+    return source.replace('["agentmem"]', json.dumps(program(), ensure_ascii=False), 1)
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser()
+
+
+def hosts(project: str | None = None) -> dict[str, Host]:
+    """`project` is for the hosts that work outside any repository."""
+    home = Path.home()
+    xdg = _folder("XDG_CONFIG_HOME", home / ".config")
+    apps = {"darwin": home / "Library/Application Support", "win32": _folder("APPDATA", home / "AppData/Roaming")}.get(
+        sys.platform, xdg
+    )
+    claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
+    claude_json = _folder("CLAUDE_CONFIG_DIR", home) / ".claude.json"
+    codex, grok = _folder("CODEX_HOME", home / ".codex"), _folder("GROK_HOME", home / ".grok")
+    copilot, hermes = _folder("COPILOT_HOME", home / ".copilot"), _folder("HERMES_HOME", home / ".hermes")
+    cursor, gemini, opencode, claw = home / ".cursor", home / ".gemini", xdg / "opencode", home / ".openclaw"
+    opencode_json = opencode / ("opencode.jsonc" if (opencode / "opencode.jsonc").exists() else "opencode.json")
+    claw_plugin = claw / "agentmem-plugin"
+    cursor_events = ["sessionStart", "beforeSubmitPrompt", "postToolUse", "afterAgentResponse", "preCompact"]
+    gemini_events = ["SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd"]
+    pinned: dict[str, Any] = {"env": {"AGENTMEM_PROJECT": project}} if project else {}
+    outside = "Outside a linked repository, it needs AGENTMEM_PROJECT in its environment."
+    every = [
+        Host(
+            "claude-code",
+            [claude, "claude"],
+            {
+                claude_json: [_bridge("claude-code", type="stdio")],
+                claude / "settings.json": _hooks(
+                    "claude-code", [*_TURN, "PostToolUseFailure", "PostCompact"], group={}
+                ),
+            },
+        ),
+        Host(
+            "codex",
+            [codex, "codex"],
+            {
+                codex / "config.toml": [_bridge("codex", "mcp_servers", env_vars=["AGENTMEM_PROJECT"])],
+                codex / "hooks.json": _hooks("codex", _TURN, group={}),
+            },
+            todo="Trust the agentmem hooks in Codex's /hooks: until then it skips them silently. "
+            'For `codex exec` to use tools that write, set default_tools_approval_mode = "approve" on our server.',
+        ),
+        Host(
+            "cursor",
+            [cursor, "cursor", "cursor-agent"],
+            {
+                cursor / "mcp.json": [_bridge("cursor")],
+                cursor / "hooks.json": [Version(), *_hooks("cursor", [*cursor_events, "sessionEnd"])],
+            },
+        ),
+        Host(
+            "gemini",
+            [gemini / "settings.json", "gemini"],
+            {
+                gemini / "settings.json": [
+                    _bridge("gemini"),
+                    *_hooks("gemini", gemini_events, group={}, timeout=_SECONDS * 1000),
+                ]
+            },
+            todo="Trust your repository's folder in Gemini CLI: elsewhere it disables MCP servers.",
+        ),
+        Host(
+            "antigravity",
+            [gemini / "antigravity", gemini / "antigravity-cli", "agy"],
+            {
+                gemini / "config/mcp_config.json": [_bridge("antigravity")],
+                gemini / "config/hooks.json": [
+                    *_hooks("antigravity", ["PreInvocation", "Stop"], under="agentmem"),
+                    *_hooks("antigravity", ["PostToolUse"], under="agentmem", group={"matcher": "*"}),
+                ],
+            },
+        ),
+        Host(
+            "grok",
+            [grok, "grok"],
+            {
+                grok / "config.toml": [_bridge("grok", "mcp_servers")],
+                grok / "hooks/agentmem.json": _hooks("grok", _TURN, group={}),
+            },
+        ),
+        Host(
+            "copilot",
+            [copilot, "copilot"],
+            {
+                copilot / "mcp-config.json": [_bridge("copilot", type="stdio", tools=["*"])],
+                copilot / "hooks/agentmem.json": [Version(), *_hooks("copilot", _TURN)],
+            },
+        ),
+        Host(
+            "vscode",
+            [apps / "Code/User"],
+            {apps / "Code/User/mcp.json": [_bridge("copilot", "servers", type="stdio")]},
+            todo="VS Code reads Copilot's hooks: for capture, install --host=copilot too.",
+            captures=False,
+        ),
+        Host(
+            "claude-desktop",
+            [apps / "Claude"],
+            {apps / "Claude/claude_desktop_config.json": [_bridge("claude-desktop", **pinned)]},
+            todo=None if project else "It works outside repositories: install again with --project=NAME.",
+            captures=False,
+        ),
+        Host(
+            "opencode",
+            [opencode, "opencode"],
+            {
+                opencode_json: [
+                    Named(("mcp", "agentmem"), {"type": "local", "command": [*program(), "mcp", "--host=opencode"]})
+                ]
+            },
+            {opencode / "plugins/agentmem.js": _plugin("opencode.js")},
+        ),
+        Host(
+            "hermes",
+            [hermes, "hermes"],
+            {hermes / "config.yaml": [_bridge("hermes", "mcp_servers"), Slot(("memory", "provider"))]},
+            {hermes / "plugins/agentmem/__init__.py": _plugin("hermes.py")},
+            todo=outside,
+        ),
+        Host(
+            "openclaw",
+            [claw, "openclaw"],
+            {
+                claw / "openclaw.json": [
+                    _bridge("openclaw", "mcp", "servers"),
+                    Listed(("plugins", "load", "paths"), str(claw_plugin)),
+                    Listed(("plugins", "allow"), "agentmem", optional=True),
+                    Slot(("plugins", "slots", "memory")),
+                    Named(
+                        ("plugins", "entries", "agentmem"),
+                        {"enabled": True, "hooks": {"allowConversationAccess": True}},
+                    ),
+                ]
+            },
+            {
+                claw_plugin / "index.js": _plugin("openclaw.js"),
+                claw_plugin / "package.json": json.dumps(
+                    {"name": "agentmem", "type": "module", "openclaw": {"extensions": ["./index.js"]}}
+                ),
+                claw_plugin / "openclaw.plugin.json": json.dumps(
+                    {"id": "agentmem", "kind": "memory", "configSchema": {"type": "object"}}
+                ),
+            },
+            todo=outside,
+        ),
+    ]
+    return {host.name: host for host in every}

@@ -1,0 +1,73 @@
+// Written by `agentmem install`, which replaces any edits.
+import { execFile } from "node:child_process";
+
+const [PROGRAM, ...ARGUMENTS] = ["agentmem"];
+
+// Resolves to the text to inject. Never rejects: memory must not break the agent.
+function hook(session, cwd, events, inject = false) {
+  return new Promise((resolve) => {
+    const options = { timeout: 5000, killSignal: "SIGKILL", windowsHide: true };
+    const done = (error, output) => resolve(error ? "" : output.trim());
+    const child = execFile(PROGRAM, [...ARGUMENTS, "hook", "opencode"], options, done);
+    child.stdin.on("error", () => {});
+    child.stdin.end(JSON.stringify({ session, cwd, events, inject }));
+  }).catch(() => "");
+}
+
+function toolEvent({ tool, callID: id, args }, result) {
+  if (tool === "bash") {
+    const exit = result?.metadata?.exit;
+    const ok = typeof exit === "number" ? exit === 0 : undefined;
+    return { kind: "command", id, text: args?.command ?? "", ok, output: ok === false ? result.output : "" };
+  }
+  if (["read", "edit", "write"].includes(tool) && args?.filePath) {
+    return { kind: "file", id, path: args.filePath, edited: tool !== "read" };
+  }
+}
+
+export const Agentmem = async ({ directory }) => {
+  const sessions = new Map();
+  const state = (id) => sessions.get(id) ?? sessions.set(id, { source: "startup" }).get(id);
+  const sendReply = (id) => {
+    const { reply } = state(id);
+    state(id).reply = undefined;
+    return reply && hook(id, directory, [reply]);
+  };
+
+  return {
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      const session = state(sessionID);
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
+      const prompt = { kind: "prompt", id: message.id, text: typed.map((part) => part.text).join("\n") };
+      const start = session.source ? [{ kind: "start", source: session.source }] : [];
+      session.source = undefined;
+      const text = await hook(sessionID, directory, [...start, prompt], true);
+      const id = `prt_${message.id.replace(/^msg_/, "")}agentmem`;
+      if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+    },
+    "tool.execute.after": async (call, result) => {
+      const event = toolEvent(call, result);
+      if (event) await hook(call.sessionID, directory, [event]);
+    },
+    event: async ({ event: { type, properties } }) => {
+      const { info, part, sessionID } = properties ?? {};
+      if (type === "message.updated" && info?.role === "assistant") {
+        state(info.sessionID).answering = info.id;
+      } else if (type === "message.part.updated" && part?.type === "text") {
+        const session = state(part.sessionID);
+        if (part.messageID === session.answering) session.reply = { kind: "reply", id: part.id, text: part.text };
+      } else if (type === "session.idle") {
+        await sendReply(sessionID);
+      } else if (type === "session.compacted") {
+        state(sessionID).source = "compact";
+        await hook(sessionID, directory, [{ kind: "compact" }]);
+      }
+    },
+    dispose: async () => {
+      for (const id of sessions.keys()) {
+        await sendReply(id);
+        await hook(id, directory, [{ kind: "end" }]);
+      }
+    },
+  };
+};
