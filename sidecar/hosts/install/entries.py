@@ -71,7 +71,7 @@ class Named:
 
     def add(self, document: Document) -> None:
         if any(document.get((*self.place, name)) for name in ("url", "serverUrl", "httpUrl")):
-            document.put(self.place, self.fields)
+            document.drop(self.place)
         for name, value in self.fields.items():
             document.put((*self.place, name), value)
 

@@ -40,7 +40,7 @@ def _splice(text: str, path: tuple[Any, ...], values: list[Any]) -> str:
     """Sets `path` to the one item of `values`, or removes it if there is none."""
     text += "\n" if text and not text.endswith("\n") else ""
     node, data = yaml.compose(text, yaml.SafeLoader), parse(text)
-    if node is None:
+    if not isinstance(node, yaml.CollectionNode):
         return text + _block(path[0], values[0], 0)
     if not _is_block(node):
         return str(yaml.safe_dump(_changed(data, path, values), sort_keys=False))
