@@ -24,6 +24,9 @@ from sidecar.store.memories import Memories
 Layers = dict[str, list[Item]]
 
 RELEVANT_FROM = 0.25
+STRONG_FROM = 0.6
+_STRONG_MEANING = 0.5
+_STRONG_AT_ONCE = 2
 _RECENT = 14 * time.DAY
 _MOST = {"facts": 20, "principles": 30, "recent": 10, "relevant": 8}
 _READ_EACH = 200
@@ -75,14 +78,20 @@ def _skills(memories: Memories, query: str) -> list[Item]:
     return [Item("skills", each, "its trigger matches the task") for each in matching(enabled, [query])]
 
 
-async def for_task(call: Call, query: str, moment: GetState, least: float, most: int = _MOST["relevant"]) -> Layers:
+async def for_task(call: Call, query: str, moment: GetState, *, only_strong: bool = False) -> Layers:
     from sidecar.search.search import Request
 
     if not query.strip():
         return {}
     # A prompt is prose: its quotes demand nothing.
     request = Request(query.replace('"', " "), [], Filters(origin=_NOT_CAPTURED), 2 * _MOST["relevant"])
-    hits = [hit for hit in await find(call, request, moment.view) if hit.relevance >= least]
+    # A long memory can hold every word of a short prompt by chance, so a strong match must be close in meaning too.
+    least, closest, most = (
+        (STRONG_FROM, _STRONG_MEANING, _STRONG_AT_ONCE) if only_strong else (RELEVANT_FROM, 0, _MOST["relevant"])
+    )
+    hits = [
+        hit for hit in await find(call, request, moment.view) if hit.relevance >= least and not hit.similarity < closest
+    ]
     items = [Item("relevant", hit.record, f"relevance {hit.relevance:.2f}", hit.snippet) for hit in hits]
     skills = await call.read(lambda memories: _skills(moment.view(memories), query))
     skills += [replace(item, layer="skills") for item in items if item.record.fields.get("status") == "enabled"]
@@ -105,7 +114,7 @@ async def context(call: Call, args: Context) -> Json:
     """Get what matters for a task in one call, within a token budget: state, facts, principles, recent
     decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
     layers = await call.read(lambda memories: standing(args.view(memories), args.scope))
-    made = package.assemble(layers | await for_task(call, args.query, args, RELEVANT_FROM), args.budget_tokens, {})
+    made = package.assemble(layers | await for_task(call, args.query, args), args.budget_tokens, {})
     if call.caller.session and made.items and not (args.as_of or args.known_at):
         shown = [item.record for item in made.items]
         await replace(call, retry=None).write(lambda writer: receipts.note_shown(writer, shown), gated=False)

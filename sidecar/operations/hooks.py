@@ -22,8 +22,6 @@ from sidecar.store.memories import Memories
 from sidecar.store.receipts import Progress
 from sidecar.store.writer import Writer
 
-STRONG_FROM = 0.6
-STRONG_AT_ONCE = 2
 TASK_SHARE = 0.5
 # A host that fires one event twice does so within this time.
 _TWICE = 5 * time.SECOND
@@ -64,7 +62,9 @@ def _advance(writer: Writer, state: Progress, event: Observation) -> None:
     restarts = (
         event.kind == "start" and event.source in ("clear", "compact") and writer.now - state.restarted_at > _TWICE
     )
-    if event.kind == "compact" or restarts:
+    # A host may report a compaction's summary just after the start that followed it.
+    late_summary = bool(event.text) and writer.now - state.restarted_at <= _TWICE
+    if restarts or (event.kind == "compact" and not late_summary):
         state.briefed, state.restarted_at = 0, writer.now if restarts else 0
         state.prompted = state.prompted and int(event.source != "clear")
         receipts.note_compacted(writer.tx, session)
@@ -112,8 +112,7 @@ async def _injection(call: Call, args: Observe, state: Progress, seen: dict[str,
     if not prompt and not state.prompted and event.kind != "start":
         prompt = await call.read(_last_prompt)
     if prompt:
-        least, most = (STRONG_FROM, STRONG_AT_ONCE) if state.prompted else (context.RELEVANT_FROM, 6)
-        found = await context.for_task(call, prompt[:2000], GetState(), least, most)
+        found = await context.for_task(call, prompt[:2000], GetState(), only_strong=bool(state.prompted))
         layers |= {
             name: [i for i in items if i.record.by_session != call.caller.session] for name, items in found.items()
         }

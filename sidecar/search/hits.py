@@ -50,6 +50,7 @@ class Hit:
     wording: frozenset[str]
     row: int
     relevance: float
+    similarity: float
     signals: dict[str, float]
     snippet: str = ""
 
@@ -144,4 +145,4 @@ def in_order(
         for place, row in zip(chunk.tolist(), ranking.rows[chunk].tolist(), strict=True):
             if row in texts:
                 signals = {name: values.item(place) for name, values in ranking.signals.items()}
-                yield Hit(*texts[row], row, ranking.relevance.item(place), signals)
+                yield Hit(*texts[row], row, ranking.relevance.item(place), ranking.similarity.item(place), signals)

@@ -53,7 +53,7 @@ class Ranking:
     signals: dict[str, Array]
     scores: Array
     relevance: Array
-    by_keywords_alone: Array
+    similarity: Array  # NaN without a vector
 
 
 class Ranker:
@@ -79,7 +79,7 @@ class Ranker:
         order = np.lexsort((-rows, -self._index["at"][rows], -scores))
         order = order[allowed[rows[order]] & (relevance[order] > 0)]
         ordered = {name: values[order] for name, values in signals.items()}
-        return Ranking(rows[order], ordered, scores[order], relevance[order], np.isnan(similarity[order]))
+        return Ranking(rows[order], ordered, scores[order], relevance[order], similarity[order])
 
     def _candidates(self, allowed: Array, by_words: Array, count: int) -> Array:
         found = [by_words]
@@ -190,4 +190,4 @@ def worth_showing(ranking: Ranking, rows_searched: int, far_above_usual: float, 
     top = ranking.relevance.max(initial=0)
     judged = (top >= floor) & (ranking.relevance >= max(0.7 * floor, 0.35 * top))
     # Without a vector there is no telling a chance word from a real match, so any word counts.
-    return np.asarray(judged | ranking.by_keywords_alone)
+    return np.asarray(judged | np.isnan(ranking.similarity))
