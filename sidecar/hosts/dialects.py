@@ -3,7 +3,7 @@
 import json
 import os
 
-from sidecar.hosts import calls
+from sidecar.hosts import calls, transcripts
 from sidecar.hosts.calls import first
 from sidecar.hosts.config import Json
 
@@ -48,6 +48,7 @@ class Firing:
     def __init__(self, host: str, event: str, payload: Json) -> None:
         self.host = _real_host(host, payload)
         self._payload = payload
+        self._transcript = first(payload, "transcript_path", "transcriptPath")
         self._event = first(payload, "hook_event_name", "hookEventName") or event
         self._moment = _MOMENTS.get(self._event.lower().replace("_", ""), "")
         self.session = first(payload, "session", "conversation_id", "conversationId", "session_id", "sessionId")
@@ -82,10 +83,10 @@ class Firing:
             case "reply":
                 text = first(payload, "last_assistant_message", "lastAssistantMessage", "prompt_response", "text")
                 if not text and self.host in ("copilot", "antigravity"):
-                    text = self._last_turn().get("reply", "")
+                    text = transcripts.last_reply(self._transcript)
                 return [{"kind": "reply", "text": text}] if text and payload.get("reason") != "shutdown" else []
             case "invocation":
-                prompt = self._last_turn().get("prompt")
+                prompt = transcripts.last_turn(self._transcript).get("prompt")
                 return [{"kind": "prompt", "text": prompt} if prompt else {"kind": "tool"}]
         return []
 
@@ -115,6 +116,9 @@ class Firing:
                 ("tool_response", "tool_result", "toolResult", "tool_output"),
             )
         )
+        if self.host == "codex" and payload.get("tool_name") == "Bash" and isinstance(result, str | None):
+            code = transcripts.exit_code(self._transcript, first(payload, "tool_use_id"))
+            result = result if code is None else {"output": result, "exit_code": code}
         error = first(payload, "error", "error_message")
         # Claude Code has an event of its own for a failure, and Gemini gives the exit code only for one.
         ok = False if error or self._moment == "failure" else self.host == "claude-code" or None
@@ -124,11 +128,6 @@ class Firing:
             if self.host == "gemini" and event.get("ok") is None:
                 event["ok"] = True
         return events
-
-    def _last_turn(self) -> dict[str, str]:
-        from sidecar.hosts import transcripts
-
-        return transcripts.last_turn(first(self._payload, "transcript_path", "transcriptPath"))
 
 
 def _real_host(named: str, payload: Json) -> str:

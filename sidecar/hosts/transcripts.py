@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,6 +12,7 @@ from sidecar.hosts.calls import as_object, first, text_of
 from sidecar.hosts.config import Json
 
 _TAIL_BYTES = 2**19
+_WRITTEN_WITHIN = 0.5
 # What Claude Code writes in the user's name.
 _NOT_TYPED = ("<command-", "<local-command-", "<bash-", "<task-notification", "[Request interrupted")
 
@@ -43,15 +45,35 @@ def recognise(path: str) -> Transcript | None:
 def last_turn(path: str) -> dict[str, str]:
     """The `prompt` or `reply` with which a transcript of Copilot or Antigravity ends. Their hooks are not told it."""
     turn: dict[str, str] = {}
+    for row in _last_rows(path):
+        data = as_object(row.get("data"), "")
+        who, text = first(row, "source", "type"), first(data | row, "content")
+        if who in ("USER_EXPLICIT", "user.message"):
+            turn = {"prompt": text.split("<USER_REQUEST>")[-1].partition("</USER_REQUEST>")[0]}
+        elif who in ("MODEL", "assistant.message"):
+            is_final = row.get("type") in (None, who, "PLANNER_RESPONSE") and not data.get("toolRequests")
+            turn = {"reply": text if is_final else ""}
+    return turn
+
+
+def last_reply(path: str) -> str:
+    """Copilot runs its stop hook a moment before it writes the reply down."""
+    deadline = time.monotonic() + _WRITTEN_WITHIN
+    while not (reply := last_turn(path).get("reply", "")) and path and time.monotonic() < deadline:
+        time.sleep(0.03)
+    return reply
+
+
+def exit_code(path: str, call: str) -> int | None:
+    """Of a command in a transcript of Codex, whose hook is given only the output."""
+    items = (as_object(as_object(row.get("payload"), "").get("item"), "") for row in _last_rows(path))
+    return next((item.get("exit_code") for item in items if item.get("id") == call), None)
+
+
+def _last_rows(path: str) -> Iterator[Json]:
     with suppress(OSError), open(path, "rb") as file:
         file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
-        for row in _rows(file):
-            who, text = first(row, "source", "type"), first(as_object(row.get("data"), "") | row, "content")
-            if who in ("USER_EXPLICIT", "user.message"):
-                turn = {"prompt": text.split("<USER_REQUEST>")[-1].partition("</USER_REQUEST>")[0]}
-            elif who in ("MODEL", "assistant.message"):
-                turn = {"reply": text if row.get("type") in (None, who, "PLANNER_RESPONSE") else ""}
-    return turn
+        yield from _rows(file)
 
 
 def _rows(lines: Iterable[bytes]) -> Iterator[Json]:

@@ -6,11 +6,34 @@ It runs in Hermes's own environment, so it uses only the standard library.
 import json
 import os
 import subprocess
+from collections.abc import Iterator
 from typing import Any
 
 from agent.memory_provider import MemoryProvider  # type: ignore[import-not-found]
 
 PROGRAM = ["agentmem"]
+
+
+def _object(text: Any) -> dict[str, Any]:
+    try:
+        value = json.JSONDecoder().raw_decode(text)[0]  # Hermes may add advice after a result
+    except (TypeError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _tool_events(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The commands run and the files touched since the last prompt."""
+    start = max((place for place, message in enumerate(messages) if message.get("role") == "user"), default=0)
+    results = {message.get("tool_call_id"): message.get("content") for message in messages[start:]}
+    for call in (call for message in messages[start:] for call in message.get("tool_calls") or []):
+        id_, function = call.get("id"), call.get("function", {})
+        name, given, result = function.get("name"), _object(function.get("arguments")), _object(results.get(id_))
+        if name == "terminal":
+            ok = result["exit_code"] == 0 if isinstance(result.get("exit_code"), int) else None
+            yield {"kind": "command", "id": id_, "text": given.get("command"), "ok": ok, "output": result.get("output")}
+        elif name in ("read_file", "write_file", "patch") and not result.get("error"):
+            yield {"kind": "file", "id": id_, "path": given.get("path"), "edited": name != "read_file"}
 
 
 class Agentmem(MemoryProvider):  # type: ignore[misc]
@@ -46,8 +69,8 @@ class Agentmem(MemoryProvider):  # type: ignore[misc]
         self._start = None
         return self._hook(*start, {"kind": "prompt", "text": query}, inject=True)
 
-    def sync_turn(self, user_content: str, assistant_content: str, **_: Any) -> None:
-        self._hook({"kind": "reply", "text": assistant_content})
+    def sync_turn(self, user_content: str, assistant_content: str, **details: Any) -> None:
+        self._hook(*_tool_events(details.get("messages") or []), {"kind": "reply", "text": assistant_content})
 
     def on_pre_compress(self, messages: list[Any]) -> str:
         self._start = "compact"

@@ -16,14 +16,30 @@ function hook(session, cwd, events, inject = false) {
 
 // Kept out of `register`, which runs several times in one process.
 const briefed = new Set();
+const folders = new Map(); // a tool call's context does not name one
 
 const sessionOf = (context) => context?.sessionId ?? context?.sessionKey;
-const send = (context, events, inject) =>
-  hook(sessionOf(context), context?.workspaceDir ?? process.cwd(), events, inject);
+
+function send(context, events, inject) {
+  const session = sessionOf(context);
+  if (context?.workspaceDir) folders.set(session, context.workspaceDir);
+  return hook(session, folders.get(session) ?? process.cwd(), events, inject);
+}
 
 function textOf(message) {
   const content = message?.content ?? "";
   return Array.isArray(content) ? content.flatMap((part) => part.text ?? []).join("\n") : String(content);
+}
+
+function toolEvent({ toolName: tool, toolCallId: id, params, result, error }) {
+  if (tool === "exec") {
+    const exit = result?.details?.exitCode;
+    const ok = error ? false : typeof exit === "number" ? exit === 0 : undefined;
+    return { kind: "command", id, text: params?.command ?? "", ok, output: textOf(result) || error };
+  }
+  if (["read", "edit", "write"].includes(tool) && params?.path && !error) {
+    return { kind: "file", id, path: params.path, edited: tool !== "read" };
+  }
 }
 
 export default {
@@ -39,6 +55,10 @@ export default {
       const text = await send(context, [...start, { kind: "prompt", text: event.prompt ?? "" }], true);
       return text ? { prependContext: text } : undefined;
     });
+    api.on("after_tool_call", async (call, context) => {
+      const event = toolEvent(call);
+      if (event) await send(context, [event]);
+    });
     api.on("agent_end", async (event, context) => {
       const text = textOf(event.messages?.findLast((message) => message.role === "assistant"));
       if (text && event.success) await send(context, [{ kind: "reply", id: event.runId, text }]);
@@ -50,6 +70,7 @@ export default {
     api.on("session_end", async (_, context) => {
       briefed.delete(sessionOf(context));
       await send(context, [{ kind: "end" }]);
+      folders.delete(sessionOf(context));
     });
   },
 };
