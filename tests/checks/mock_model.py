@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
@@ -157,8 +157,9 @@ def serve(script: Callable[[Request], Call | str]) -> Iterator[tuple[str, list[R
         def reply(self, content_type: str, text: str) -> None:
             self.send_response(200)
             self.send_header("Content-Type", content_type)
-            self.end_headers()
-            self.wfile.write(text.encode())
+            with suppress(ConnectionError):  # a host that is exiting abandons its side calls
+                self.end_headers()
+                self.wfile.write(text.encode())
 
         def log_message(self, format: str, *args: Any) -> None:
             pass
