@@ -109,3 +109,8 @@ def test_the_capture_policy_decides_what_is_stored(agent, capture, stored):
     observe(agent, "prompt", text="Fix the build")
     observe(agent, "command", text="make", ok=True)
     assert [each["type"] for each in agent.recall(origin="captured")] == stored
+
+
+def test_a_prompt_that_only_mentions_our_frame_is_kept(agent):
+    observe(agent, "prompt", text="Why does <agentmem-context> show up? Also migrate billing.")
+    assert "migrate billing" in agent.recall(type="prompt")[0]["content"]

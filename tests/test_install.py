@@ -90,3 +90,10 @@ def test_paths_with_spaces_are_quoted():
     assert command_line(words, windows=True) == '"C:/My Tools/agentmem.exe" hook x'
     assert command_line(words, windows=True, powershell=True) == "& 'C:/My Tools/agentmem.exe' hook x"
     assert command_line(["/my tools/agentmem", "hook"], windows=False) == "'/my tools/agentmem' hook"
+
+
+def test_installing_again_from_a_personal_repository_does_not_link_it(home, plain_server):
+    key = plain_server.client(role="write").key
+    run(home, "install", f"--url={plain_server.url}", f"--key={key}", "--host=codex")
+    assert run(home, "link", "--remove").json["project"] is None
+    assert run(home, "install", "--host=codex").json["project"] is None

@@ -115,3 +115,10 @@ def test_secret_json_keys_stay_distinct() -> None:
     clean, kinds = redact_json({GITHUB: 1, GITHUB + "x": 2})
     assert clean == {"[REDACTED:github-token]": 1, "[REDACTED:github-token] 2": 2}
     assert kinds == ["github-token"] * 2
+
+
+@pytest.mark.parametrize(
+    "line", ["mysql -uroot -p{} db", "sshpass -p {} ssh x", "redis-cli -a {}", "docker login -p {}"]
+)
+def test_a_password_given_by_a_short_flag_is_redacted(line):
+    assert redact(line.format("Hunter2" + "secret")) == (line.format("[REDACTED:password]"), ["password"])

@@ -31,7 +31,7 @@ def _activity(host: str) -> Json:
 
 
 def _last_capture(host: str) -> str | None:
-    seconds = _activity(host).get("last_ok")
+    seconds = _activity(host).get("last_capture")
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if seconds else None
 
 
@@ -108,7 +108,9 @@ def _client() -> Iterator[Json]:
     if os.name != "nt" and file.exists() and file.stat().st_mode & 0o077:
         yield _check("settings", "other users can read the key", f"Run `chmod 600 {file}`.")
     waiting = spool.waiting()
-    fix = "The next hook that reaches the server delivers them." if waiting else None
+    folder = Path(config.folder(), "spool")
+    advice = f"The next hook that reaches their server delivers them. If its URL has changed, delete {folder}."
+    fix = advice if waiting else None
     yield _check("spool", f"{waiting} waiting", fix, level="warning")
     installed = config.read().get("hosts", [])
     if not installed:

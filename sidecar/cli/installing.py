@@ -103,11 +103,19 @@ def _capture(url: str, key: str, project: str | None) -> Json:
     return {"policy": policy, "meaning": _CAPTURE[policy] + ("" if project else " A project may choose otherwise.")}
 
 
+def _saved() -> Json:
+    """What is about to be rewritten must not be taken for empty because it is damaged."""
+    saved, file = config.read(), Path(config.folder(), "client.json")
+    if not saved and file.exists() and file.read_bytes().strip() not in (b"", b"{}"):
+        raise Invalid(f"{file} is damaged; correct or delete it")
+    return saved
+
+
 def install(
     host: tuple[str, ...], url: str | None, key: str | None, project: str | None, dry_run: bool, strict: bool
 ) -> None:
     _named(host, hosts())
-    saved = config.read()
+    saved, with_key = _saved(), key is not None
     url, key = _credentials(url, key, saved)
     identity = ask(url, key, "/v1/whoami")
     if not (projects := identity.get("projects")):
@@ -115,7 +123,10 @@ def install(
     if project:
         _check_covered(project, projects)
     default, links, repo = project or _only(projects), dict(saved.get("links", {})), repository(os.getcwd())
-    if repo and default and (project or str(repo.common_dir) not in links):
+    links = {folder: name for folder, name in links.items() if {"*", name} & set(projects)}
+    # Repairing a host must not link whichever repository one happens to be in, nor a home that is a repository.
+    setting_up = (with_key or key != saved.get("key")) and repo and Path(repo.root) != Path.home().resolve()
+    if repo and default and (project or (setting_up and str(repo.common_dir) not in links)):
         links[str(repo.common_dir)] = default
     here = repo and (links.get(str(repo.common_dir)) or ({"*", repo.remote_name} & set(projects) and repo.remote_name))
     capture = _capture(url, key, here or default)
@@ -146,7 +157,7 @@ def install(
 
 
 def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
-    table, saved = hosts(), config.read()
+    table, saved = hosts(), _saved()
     report = _change(_named(host, table) or list(table.values()), remove=True, dry_run=dry_run, strict=strict)
     left = [name for name in saved.get("hosts", []) if name not in report or report[name]["status"] == "failed"]
     forget = not host and not left
@@ -157,7 +168,7 @@ def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
 
 
 def link(name: str | None, project: str | None, remove: bool) -> None:
-    saved, repo = config.read(), repository(os.getcwd())
+    saved, repo = _saved(), repository(os.getcwd())
     if not repo:
         raise Invalid(f"{Path.cwd()} is not in a git repository")
     links = {folder: linked for folder, linked in saved.get("links", {}).items() if folder != str(repo.common_dir)}

@@ -62,7 +62,7 @@ def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Js
 def _unframed(text: str) -> str:
     for frame in _FRAMES:
         first, *rest = text.split(f"<{frame}>")
-        text = first + "".join(part.partition(f"</{frame}>")[2] for part in rest)
+        text = first + "".join(part.split(f"</{frame}>", 1)[-1] for part in rest)  # unclosed, it is only a mention
     return text.strip()
 
 

@@ -72,7 +72,12 @@ class _Hook:
             return
         if not (found := firing.events()):
             return
-        if not (name := project.resolve(settings, cwd, lambda: wire.covered(settings, deadline))):
+        try:
+            name = project.resolve(settings, cwd, lambda: wire.covered(settings, deadline))
+        except wire.Failure:  # without a project it cannot even be spooled
+            spool.count_lost(firing.host)
+            raise
+        if not name:
             return
         if not firing.session.strip():
             raise ValueError("the host's input names no session")
@@ -90,7 +95,7 @@ class _Hook:
         refusal = self._catch_up(settings)
         reply = _deliver(settings, entry | {"events": found}, saved, firing.inject, deadline)
         self._text = text if isinstance(text := reply.get("text"), str) and firing.inject else ""
-        spool.note(firing.host, unsaved or refusal)
+        spool.note(firing.host, unsaved or refusal, captured=bool(reply["stored"]))
 
     def _catch_up(self, settings: Config) -> str | None:
         """Delivers the backlog first, to keep the order. Returns why any of it had to be given up."""

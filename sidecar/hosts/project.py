@@ -33,7 +33,7 @@ class Repo:
         if not (found := re.fullmatch(r"(?:[\w+]+://[^/]+/|[^/:]{2,}:(?!//))(.+)", url)):
             return None
         steps = [step for step in found[1].lower().rstrip("/").removesuffix(".git").split("/") if step != "_git"]
-        return re.sub(r"[^\w.-]+", "-", "-".join(steps[-2:])).strip("-.")[:128] or None
+        return re.sub(r"[^\w.-]+", "-", "-".join(steps)).strip("-.")[:128] or None
 
     def relative(self, path: str, cwd: str) -> str | None:
         """The path from the root, with forward slashes, or None if it leads outside."""

@@ -56,8 +56,11 @@ def drop(path: str) -> None:
     """Gives an entry up, and counts it against its host."""
     with suppress(FileNotFoundError):
         os.unlink(path)
-        host = os.path.basename(path).split(".")[1]
-        _set_status(host, dropped=status(host)["dropped"] + 1)
+        count_lost(os.path.basename(path).split(".")[1])
+
+
+def count_lost(host: str) -> None:
+    _set_status(host, dropped=status(host)["dropped"] + 1)
 
 
 def trim() -> None:
@@ -79,8 +82,10 @@ def status(host: str) -> Json:
     return {"last_ok": None, "last_error": None, "last_error_at": None, "dropped": 0} | config.read_json(_status(host))
 
 
-def note(host: str, error: str | None) -> None:
+def note(host: str, error: str | None, *, captured: bool = False) -> None:
     """Records how a host's latest hook call ended."""
+    if captured:
+        _set_status(host, last_capture=time.time())
     if error:
         _set_status(host, last_error=error, last_error_at=time.time())
     else:

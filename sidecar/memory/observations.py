@@ -37,7 +37,7 @@ class Observation(BaseModel):
     def said(self) -> str:
         """The text without anything that we injected ourselves."""
         first, *rest = self.text.split(OPEN)
-        return (first + "".join(part.partition(CLOSE)[2] for part in rest)).strip()
+        return (first + "".join(part.split(CLOSE, 1)[-1] for part in rest)).strip()
 
     def identity(self, session: str) -> str:
         what = [session, self.kind, self.id, self.said, self.path, self.edited, self.ok]

@@ -51,6 +51,13 @@ _PEM = (
 )
 _URL_PASSWORD = r"://(?:\[REDACTED:[a-z-]+\]|[^\s:/\[\]\"<>]*):(?P<value>[^\s/\"<>]+)@(?=[\w\[$<{])"
 _CURL_PASSWORD = r"\bcurl\s[^\n]{0,200}?(?<!\S)(?:-u ?|--user[ =])[\"']?[\w.@-]{0,80}:(?P<value>[^\s\"'`]+)"
+# Clients that take a password by a short flag, each with the word that hints at it.
+_SHORT_FLAGS = (
+    ("mysql", r"\bmysql\w{0,8}\s[^\n]{0,200}?(?<!\S)-p[\"']?(?P<value>[^\s\"'`]+)"),
+    ("sshpass", r"\bsshpass\s+-p ?[\"']?(?P<value>[^\s\"'`]+)"),
+    ("redis-cli", r"\bredis-cli\s[^\n]{0,200}?(?<!\S)-a [\"']?(?P<value>[^\s\"'`]+)"),
+    (" login ", r"\b(?:docker|podman) login [^\n]{0,200}?(?<!\S)-p [\"']?(?P<value>[^\s\"'`]+)"),
+)
 _AUTHORIZATION = (
     r"(?i)authorization\\?[\"']?\]?[ \t]*[:=][ \t]*\\?[\"']?"
     r"(?P<scheme>(?:bearer|basic|token|apikey|bot|negotiate)[ \t]+)?(?P<value>[\w.~+/-]{6,}=*)(?![\w.~+/(-])"
@@ -153,6 +160,9 @@ def _redact_once(text: str, kinds: list[str]) -> str:
         text = _replace_values(_URL_PASSWORD, "password", text, kinds)
     if "curl" in text:
         text = _replace_values(_CURL_PASSWORD, "password", text, kinds)
+    for hint, pattern in _SHORT_FLAGS:
+        if hint in text:
+            text = _replace_values(pattern, "password", text, kinds)
     if "authorization" in lower:
         text = _replace_values(_AUTHORIZATION, "authorization", text, kinds)
     if "bearer" in lower:
