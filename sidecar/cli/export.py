@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import click
 
-from sidecar.cli import generated, shell
+from sidecar.cli import agents_md, generated, shell
 from sidecar.cli.backend import Backend
 from sidecar.cli.progress import progress
 from sidecar.memory.errors import Invalid
@@ -20,9 +20,13 @@ PAGE_LINES = 500
 
 
 def command() -> click.Command:
-    formats = click.Choice(["markdown", "jsonl"])
+    formats = click.Choice(["markdown", "jsonl", "agents-md"])
     parameters = [
-        click.Option(["--target"], metavar="PATH", help="A folder for Markdown; a file, or -, for JSON Lines."),
+        click.Option(
+            ["--target"],
+            metavar="PATH",
+            help="A folder for Markdown; a file, or -, for JSON Lines; a file for agents-md.",
+        ),
         click.Option(["--format"], type=formats, help="Default: jsonl for a .jsonl target or -, otherwise markdown."),
         click.Option(
             ["--private/--no-private"],
@@ -31,7 +35,7 @@ def command() -> click.Command:
         ),
         *generated.options(OPERATIONS["export_markdown"], ["cursor"]),
     ]
-    text = "Write the project as linked Markdown files, or with its history as JSON Lines."
+    text = "Write the project as linked Markdown files, with its history as JSON Lines, or into AGENTS.md."
     return generated.command("export", text, parameters, _run)
 
 
@@ -39,7 +43,12 @@ def _run(target: str | None, format: str | None, **arguments: Any) -> None:
     given = {name: value for name, value in arguments.items() if value is not None}
     path = Path(target) if target and target != "-" else None
     lines = target == "-" or (path is not None and path.suffix.lower() in (".jsonl", ".ndjson"))
-    if format == "jsonl" or (format is None and lines):
+    if format == "agents-md":
+        if given:
+            raise Invalid(f"--{next(iter(given))} does not apply to --format=agents-md")
+        file = path / "AGENTS.md" if path and path.is_dir() else path or Path("AGENTS.md")
+        shell.show(shell.execute(lambda backend: agents_md.write(backend, file)))
+    elif format == "jsonl" or (format is None and lines):
         if path is None:
             shell.execute(lambda backend: _stream(backend, sys.stdout.buffer, given))
         else:

@@ -10,7 +10,7 @@ from sidecar.hosts.config import Json
 PLUGINS = ("opencode", "hermes", "openclaw")
 # The events, by our name for them, in answer to which a host shows its model text.
 _SHOWS = {
-    "claude-code": ("start", "prompt", "tool"),
+    "claude-code": ("start", "prompt", "tool", "failure"),
     "codex": ("start", "prompt", "tool"),
     "copilot": ("start", "prompt", "tool"),
     "cursor": ("start", "prompt", "tool"),

@@ -9,6 +9,7 @@ from sidecar.memory.redaction import redact
 
 TEXT_CHARS = 2000
 OUTPUT_CHARS = 1200
+_OPENING_CHARS = 500
 
 _KINDS = ("start", "prompt", "reply", "command", "file", "compact", "end", "tool")
 # Far more is redacted than is kept, so that no cut can hide a secret's shape; but not so much as to miss the deadline.
@@ -55,7 +56,7 @@ def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Js
         if isinstance(event.get("ok"), bool):
             made["ok"] = event["ok"]
         if event.get("ok") is False:
-            made["output"] = _tail(_unframed(given.get("output", "")))
+            made["output"] = _both_ends(_unframed(given.get("output", "")))
     return made | ({"text": _head(text, TEXT_CHARS)} if text else {})
 
 
@@ -70,6 +71,14 @@ def _head(text: str, most: int) -> str:
     if len(text) <= _WINDOW:
         return redact(text)[0][:most]
     return redact(text[:_WINDOW])[0][:-most][:most]  # the window may end inside a secret
+
+
+def _both_ends(text: str) -> str:
+    """Some tools name the error before a long trace, and some after it."""
+    tail = _tail(text)
+    if len(tail) < OUTPUT_CHARS:
+        return tail
+    return _head(text, _OPENING_CHARS).rpartition("\n")[0] + "\n…\n" + tail[_OPENING_CHARS + 3 :].partition("\n")[2]
 
 
 def _tail(text: str) -> str:

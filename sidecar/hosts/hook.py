@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from sidecar.hosts import config, dialects, events, project, spool, wire
+from sidecar.hosts import checkout, config, dialects, events, project, spool, wire
 from sidecar.hosts.config import Config, Json
 from sidecar.memory.redaction import redact
 
@@ -94,7 +94,8 @@ class _Hook:
             return
         refusal = self._catch_up(settings)
         reply = _deliver(settings, entry | {"events": found}, saved, firing.inject, deadline)
-        self._text = text if isinstance(text := reply.get("text"), str) and firing.inject else ""
+        text = text if isinstance(text := reply.get("text"), str) and firing.inject else ""
+        self._text = checkout.checked(text, reply["items"], repo.root) if text and repo else text
         spool.note(firing.host, unsaved or refusal, captured=bool(reply["stored"]))
 
     def _catch_up(self, settings: Config) -> str | None:

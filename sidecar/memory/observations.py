@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from sidecar.memory import prose
+from sidecar.memory import failures, prose
 from sidecar.memory.inputs import Id, Label, Time
 from sidecar.memory.kinds import Path
 from sidecar.memory.package import CLOSE, OPEN
@@ -55,7 +55,11 @@ class Observation(BaseModel):
         if self.kind == "command" and said:
             outcome = {True: "It succeeded.", False: f"It failed.\n{self.output[-OUTPUT_CHARS:]}", None: ""}[self.ok]
             content = f"{one_line(said, 400)}\n{outcome}".strip()
-            return {"type": "command", "title": one_line(said, 100), "content": content, "metadata": {"ok": self.ok}}
+            failure = failures.recognise(self.output) if self.ok is False else None
+            metadata = {"ok": self.ok} | (
+                {"fingerprint": failure.fingerprint, "error": failure.line} if failure else {}
+            )
+            return {"type": "command", "title": one_line(said, 100), "content": content, "metadata": metadata}
         if capture == "turns" and self.kind == "compact":
             return {"type": "checkpoint", "title": "Checkpoint", "content": said or "The context was compacted."}
         if capture == "turns" and self.kind in ("prompt", "reply") and said:

@@ -61,6 +61,7 @@ async def session(call: Call, args: Session) -> Json | str:
     """Call once before starting work: the project's current state, the last three days' decisions and
     findings, the team's principles and recent lessons."""
     briefing = await call.read(lambda memories: gather(args.view(memories), args.scope))
+    call.showed(((r.uid, r.version) for r in (*briefing.events, *briefing.principles, *briefing.lessons)), args)
     return briefing.as_text() if args.format == "compact" else briefing.as_json()
 
 

@@ -1,12 +1,14 @@
 """What an operation is handed: a store that is already bound to one project and one caller."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from sidecar.memory.caller import Caller
+from sidecar.memory.package import Shown
+from sidecar.operations.moments import Moment
 from sidecar.operations.runtime import Runtime
-from sidecar.store import projects, replies
+from sidecar.store import projects, receipts, replies
 from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
 from sidecar.store.replies import Retry
@@ -45,6 +47,15 @@ class Call:
             return cast(T, replies.once(tx, writer.project.id, self.retry, lambda: work(writer)))
 
         return await self.runtime.db.write(run)
+
+    def showed(self, shown: Iterable[Shown], moment: Moment | None = None) -> None:
+        """Keep receipts for the caller's session, without making the reply wait for the write."""
+        if self.caller.session and not (moment and (moment.as_of or moment.known_at)) and (listed := list(shown)):
+
+            def note(tx: Tx) -> None:
+                receipts.note_shown(Memories(tx, projects.find(tx, self.project), self.caller), listed)
+
+            self.runtime.write_later(note)
 
     async def finish_jobs(self) -> None:
         """A command on the database file has no worker behind it, so it runs the jobs that it caused."""

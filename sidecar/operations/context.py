@@ -10,7 +10,7 @@ from sidecar.jobs.skills import matching
 from sidecar.memory import package, time
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.inputs import Number
-from sidecar.memory.package import Item, Package
+from sidecar.memory.package import Item
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.operations import replies
@@ -18,7 +18,6 @@ from sidecar.operations.briefing import GetState, is_consolidated
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
 from sidecar.operations.search import QueryText, find
-from sidecar.store import receipts
 from sidecar.store.memories import Memories
 
 Layers = dict[str, list[Item]]
@@ -98,12 +97,6 @@ async def for_task(call: Call, query: str, moment: GetState, *, only_strong: boo
     return {"skills": skills, "relevant": [item for item in items if item.record.kind != "skill"][:most]}
 
 
-def present(made: Package) -> Json:
-    text = made.text
-    used = sum(map(package.tokens, text.splitlines()))
-    return {"text": text, "tokens": used, "items": [item.present() for item in made.items], "trace": made.trace}
-
-
 class Context(GetState):
     query: QueryText = Field("", description="The task at hand.")
     budget_tokens: Budget = 2000
@@ -115,7 +108,5 @@ async def context(call: Call, args: Context) -> Json:
     decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
     layers = await call.read(lambda memories: standing(args.view(memories), args.scope))
     made = package.assemble(layers | await for_task(call, args.query, args), args.budget_tokens, {})
-    if call.caller.session and made.items and not (args.as_of or args.known_at):
-        shown = [item.record for item in made.items]
-        await replace(call, retry=None).write(lambda writer: receipts.note_shown(writer, shown), gated=False)
-    return present(made)
+    call.showed(made.receipts, args)
+    return made.present() | {"tokens": sum(map(package.tokens, made.text.splitlines())), "trace": made.trace}

@@ -10,6 +10,7 @@ from sidecar.memory.filters import Condition, active
 from sidecar.memory.inputs import Input, Label, Limit
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.observations import Observation
+from sidecar.memory.package import Item, Notice, Package, Shown
 from sidecar.memory.redaction import redact
 from sidecar.memory.values import Json
 from sidecar.operations import context, replies
@@ -17,12 +18,14 @@ from sidecar.operations.briefing import GetState
 from sidecar.operations.call import Call
 from sidecar.operations.context import Budget, Layers
 from sidecar.operations.registry import operation
-from sidecar.store import receipts, sessions
+from sidecar.store import fixes, notices, receipts, sessions
 from sidecar.store.memories import Memories
 from sidecar.store.receipts import Progress
 from sidecar.store.writer import Writer
 
 TASK_SHARE = 0.5
+_NOTICE_TOKENS = 1000
+_NOTICED_EVENTS = 20
 # A host that fires one event twice does so within this time.
 _TWICE = 5 * time.SECOND
 
@@ -48,7 +51,9 @@ def _capture(writer: Writer, event: Observation) -> str:
     expires = time.iso(writer.now + policy.capture_days * time.DAY)
     common = {"id": ids[0], "timestamp": time.iso(at), "visibility": "agent", "expires_at": expires}
     try:
-        writer.store(EVENT, fields | common, "captured")
+        stored = writer.store(EVENT, fields | common, "captured")
+        if event.kind == "command" and event.ok and not writer.importing:
+            fixes.learn(writer, stored)
     except Invalid:  # it holds an excluded term
         return "refused"
     return "stored"
@@ -116,20 +121,45 @@ async def _injection(call: Call, args: Observe, state: Progress, seen: dict[str,
         layers |= {
             name: [i for i in items if i.record.by_session != call.caller.session] for name, items in found.items()
         }
-    made = package.assemble(layers, budget, seen)
 
-    def note(writer: Writer) -> bool:
-        latest = receipts.progress(writer.tx, receipts.session_of(writer))
-        if (latest.briefed, latest.prompted) != (state.briefed, state.prompted):
-            return False  # the same event, fired twice, got there first
-        receipts.note_shown(writer, [item.record for item in made.items])
-        receipts.save_progress(writer, replace(latest, briefed=1, prompted=latest.prompted or int(bool(prompt))))
-        return True
+    def gather(memories: Memories) -> tuple[list[Notice | Item], list[Shown]]:
+        corrected, silent = notices.corrections(memories)
+        found, touched = notices.about_events(memories, args.events[-_NOTICED_EVENTS:], seen)
+        return [*corrected, *found], silent + touched
 
-    changes = made.items or not state.briefed or (prompt and not state.prompted)
-    if changes and not await call.write(note, gated=False):
-        return {"text": "", "items": []}
-    return {"text": made.text, "items": [item.present() for item in made.items]}
+    told, silent = await call.read(gather)
+    made = package.assemble({**layers, "notices": told}, budget, seen)
+    progress = replace(state, briefed=1, prompted=state.prompted or int(bool(prompt)))
+    return (await _deliver(call, made, silent, seen, (state, progress))).present()
+
+
+async def _deliver(
+    call: Call, made: Package, silent: list[Shown], seen: dict[str, int], step: tuple[Progress, Progress] | None = None
+) -> Package:
+    """Write the receipts. What a concurrent call, such as the same event fired twice, has just shown is left out."""
+
+    def note(writer: Writer) -> Package:
+        session = receipts.session_of(writer)
+        meanwhile = receipts.seen(writer.tx, session).items() - seen.items()
+        new = Package([item for item in made.items if item.receipts[0] not in meanwhile], made.trace)
+        receipts.note_shown(writer, [*silent, *new.receipts])
+        if step:
+            latest = receipts.progress(writer.tx, session)
+            receipts.save_progress(writer, replace(latest, briefed=step[1].briefed, prompted=step[1].prompted))
+        return new
+
+    changes = made.items or silent or (step and step[0] != step[1])
+    return await call.write(note, gated=False) if changes else made
+
+
+async def corrections_for(call: Call) -> str:
+    """For an agent without hooks: what has changed under its session, to go with its next tool result."""
+
+    def gather(memories: Memories) -> tuple[list[Notice], list[Shown], dict[str, int]]:
+        return *notices.corrections(memories), receipts.seen(memories.tx, receipts.session_of(memories))
+
+    told, silent, seen = await call.read(gather)
+    return (await _deliver(call, package.assemble({"notices": told}, _NOTICE_TOKENS, seen), silent, seen)).text
 
 
 def _last_prompt(memories: Memories) -> str:

@@ -53,11 +53,10 @@ def _or_held(writer: Writer, kind: Kind, changes: Json, write: Callable[[], Json
             return write()
     except NeedsReview as held:
         writer.take_redacted()
-        data, caller = writer.admit(changes), writer.caller
+        data = writer.admit(changes)
         target = writer.target(kind, data)
-        by = {name: getattr(caller, name) for name in ("key_id", "owner", "key_agent", "claimed_agent", "session")}
-        payload, same_as = {"type": kind.name, "data": data, "by": by}, [kind.name, data, target and target.version]
-        proposal, _ = proposals.propose(writer, "held", same_as, held.message, [target.uid] if target else [], payload)
+        same_as = [kind.name, data, target and target.version]
+        proposal = proposals.hold(writer, kind.name, data, same_as, held.message, [target.uid] if target else [])
         if proposal.status == "rejected":
             raise Conflict("an admin has already rejected this very write") from None
         id_ = target.id if target else data.get("id") or kind.default_id(writer.project.name, data)
@@ -151,7 +150,9 @@ async def recall(call: Call, args: Recall) -> Page:
             page.next_cursor = cursor_after(found[args.limit - 1])
         return page
 
-    return await call.read(read)
+    page = await call.read(read)
+    call.showed(((each["uid"], each["version"]) for each in page if each["lifecycle"] == "active"), args)
+    return page
 
 
 class One(Input):
@@ -177,6 +178,7 @@ async def get(call: Call, args: Get) -> Json:
 
     shown = await call.read(read)
     call.runtime.uses[shown["uid"]] += 1
+    call.showed([(shown["uid"], shown["version"])])
     return shown
 
 

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from sidecar.memory.errors import Problem
 from sidecar.operations.keyring import Keyring
 from sidecar.settings import Settings
 from sidecar.store import usage
-from sidecar.store.database import Database
+from sidecar.store.database import Database, Tx
 from sidecar.store.engine import open_database
+from sidecar.telemetry import log
 
 if TYPE_CHECKING:
     from sidecar.jobs.kind import Services
@@ -26,7 +28,19 @@ class Runtime:
         self.db = db
         self.keyring = Keyring(db, settings.rate_limit)
         self.in_background = False
+        self.later: set[asyncio.Task[None]] = set()
         self.uses: Counter[str] = Counter()  # saved in the background, so that a search never waits for a write
+
+    def write_later(self, work: Callable[[Tx], None]) -> None:
+        async def write() -> None:
+            try:
+                await self.db.write(work)
+            except Problem as problem:
+                log.warning("receipts_not_saved", reason=problem.message)
+
+        task = asyncio.create_task(write())
+        self.later.add(task)
+        task.add_done_callback(self.later.discard)
 
     async def save_uses(self) -> None:
         uses, self.uses = self.uses, Counter()
@@ -82,4 +96,5 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
     finally:
         if "services" in vars(runtime):
             await runtime.services.embeddings.close()
+        await asyncio.gather(*runtime.later)
         await runtime.db.close()

@@ -73,4 +73,6 @@ async def search(call: Call, args: Search) -> list[Json]:
             hit.signals["project"] = (scale - 1) * hit.score
     merged = sorted(((name, hit) for name in found for hit in found[name]), key=lambda pair: -round(pair[1].score, 6))
     call.runtime.uses.update(hit.record.uid for _, hit in merged[: min(args.limit, USED_HITS)])
+    own = (hit.record for name, hit in merged[: args.limit] if name == call.project)
+    call.showed(((record.uid, record.version) for record in own), args)
     return [hit.present(name, explain=args.explain) for name, hit in merged[: args.limit]]

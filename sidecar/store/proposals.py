@@ -80,3 +80,9 @@ def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]
     sql = f"SELECT sources FROM proposals WHERE project_id = ? AND kind = ? AND sources IN ({slots(uids)})"
     rows = memories.tx.all(sql, [memories.project.id, kind, *(dumps([uid]) for uid in uids)])
     return {json.loads(sources)[0] for (sources,) in rows}
+
+
+def hold(memories: Memories, kind: str, data: Json, same_as: object, reason: str, sources: Sequence[str]) -> Proposal:
+    """Keep a caller's write for an admin to accept, with who made it."""
+    by = {name: getattr(memories.caller, name) for name in ("key_id", "owner", "key_agent", "claimed_agent", "session")}
+    return propose(memories, "held", same_as, reason, sources, {"type": kind, "data": data, "by": by})[0]

@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields
 
 from sidecar.memory import time
+from sidecar.memory.package import Shown
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
 from sidecar.store.sessions import Session
+
+# The version on a receipt about which there is nothing more to say.
+SPENT = 0
 
 _THIS = "project_id = ? AND owner = ? AND name = ?"
 
@@ -51,13 +55,29 @@ def seen(tx: Tx, session: Session) -> dict[str, int]:
     return dict(tx.all(f"SELECT uid, version FROM receipts WHERE {_THIS} AND in_context = 1", session))
 
 
-def note_shown(memories: Memories, records: Iterable[Record]) -> None:
+def note_shown(memories: Memories, shown: Iterable[Shown]) -> None:
     memories.tx.many(
         "INSERT INTO receipts (project_id, owner, name, uid, version, shown_at, in_context) "
         "VALUES (?, ?, ?, ?, ?, ?, 1) ON CONFLICT (project_id, owner, name, uid) "
         "DO UPDATE SET version = excluded.version, shown_at = excluded.shown_at, in_context = 1",
-        [(*session_of(memories), record.uid, record.version, memories.now) for record in records],
+        [(*session_of(memories), uid, version, memories.now) for uid, version in shown],
     )
+
+
+def outdated(memories: Memories) -> list[tuple[str, Record | None]]:
+    """What the session was shown that no longer holds, with the version shown if it can still be seen."""
+    rows = memories.tx.all(
+        "SELECT c.uid, r.seq FROM receipts c LEFT JOIN records r ON r.uid = c.uid AND r.version = c.version "
+        "WHERE c.project_id = ? AND c.owner = ? AND c.name = ? AND c.version <> ? "
+        "AND (r.seq IS NULL OR r.valid_to <= ?) "
+        "ORDER BY c.shown_at, c.uid LIMIT 50",
+        [*session_of(memories), SPENT, memories.now],
+    )
+    return [(uid, next(iter(memories.by_seq([seq] if seq else [])), None)) for uid, seq in rows]
+
+
+def is_live(tx: Tx, session: Session) -> bool:
+    return bool(tx.all(f"SELECT 1 FROM sessions WHERE {_THIS} AND ended_at IS NULL AND hooked_at IS NOT NULL", session))
 
 
 def note_compacted(tx: Tx, session: Session) -> None:

@@ -1,5 +1,6 @@
 """`/mcp`: stateless streamable HTTP on the MCP SDK."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -15,7 +16,8 @@ from sidecar.memory import limits
 from sidecar.memory.errors import GateClosed, NotFound, Problem, quoted
 from sidecar.memory.values import dumps
 from sidecar.operations import OPERATIONS
-from sidecar.operations.invoke import invoke
+from sidecar.operations.hooks import corrections_for
+from sidecar.operations.invoke import authorise, invoke
 from sidecar.operations.runtime import Runtime
 from sidecar.web import tools
 from sidecar.web.http import authenticate, header_claims, read_body
@@ -63,12 +65,13 @@ class McpEndpoint:
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            text, failed = await self._run(_request(context), params.name, params.arguments or {}), False
+            texts, failed = await self._run(_request(context), params.name, params.arguments or {}), False
         except Problem as problem:
-            text, failed = problem.message if isinstance(problem, GateClosed) else dumps(problem.body()), True
-        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+            texts, failed = [problem.message if isinstance(problem, GateClosed) else dumps(problem.body())], True
+        blocks: list[types.ContentBlock] = [types.TextContent(type="text", text=text) for text in texts]
+        return types.CallToolResult(content=blocks, is_error=failed)
 
-    async def _run(self, request: Request, name: str, given: dict[str, Any]) -> str:
+    async def _run(self, request: Request, name: str, given: dict[str, Any]) -> list[str]:
         if not (operation := OPERATIONS.get(name)):
             raise NotFound(f"no tool {quoted(name)}; valid are {', '.join(OPERATIONS)}")
         # Hosts add arguments of their own, and models send null for one that they leave out.
@@ -77,7 +80,12 @@ class McpEndpoint:
         claims = header_claims(request) | {key: given[key] for key in ("project", "session") if given.get(key)}
         arguments |= {key: value for key, value in given.items() if key in tools.MEANINGFUL}  # to be refused
         caller, retry = request.scope["agentmem.caller"], request.headers.get("idempotency-key")
-        return tools.render(operation, await invoke(self._runtime, operation, caller, claims, arguments, retry))
+        texts = [tools.render(operation, await invoke(self._runtime, operation, caller, claims, arguments, retry))]
+        if operation.in_project and claims["session"]:
+            # The call itself has succeeded. Notices that cannot be had now, as at a closed gate, keep until the next.
+            with contextlib.suppress(Problem):
+                texts += filter(None, [await corrections_for(authorise(self._runtime, operation, caller, claims))])
+        return texts
 
 
 def _request(context: ServerRequestContext[Any]) -> Request:

@@ -1,0 +1,74 @@
+"""Keeps one marked block of AGENTS.md in step with the project's memory, and leaves the rest alone."""
+
+import codecs
+import shutil
+from pathlib import Path
+
+from sidecar.cli.backend import Backend
+from sidecar.memory import limits
+from sidecar.memory.errors import Invalid
+from sidecar.memory.values import Json, one_line
+
+BEGIN = "<!-- agentmem:begin -->"
+END = "<!-- agentmem:end -->"
+_NOTE = "<!-- Written by `agentmem export --format=agents-md`. Change the memories, not this block. -->"
+
+
+async def _shared(backend: Backend, kind: str, filters: Json) -> list[Json]:
+    found: list[Json] = []
+    asked = {"type": kind, "filters": filters, "limit": limits.ITEMS}
+    while page := await backend.call("recall", asked | ({"cursor": found[-1]["uid"]} if found else {})):
+        found += page
+    # By id, so that a diff shows only what changed.
+    return sorted((each for each in found if each["visibility"] == "shared"), key=lambda each: each["id"])
+
+
+def _item(label: str, text: str) -> str:
+    body = "\n  ".join(line.rstrip() for line in text.strip().splitlines() if line.strip())
+    return (f"- **{one_line(label)}**: {body}" if label else f"- {body}").replace("<!--", "&lt;!--")
+
+
+async def write(backend: Backend, target: Path) -> Json:
+    principles, facts = await _shared(backend, "principles", {}), await _shared(backend, "facts", {})
+    skills = await _shared(backend, "skills", {"status": "enabled"})
+    sections = {
+        "Principles": [_item(each["name"], each["content"]) for each in principles],
+        "Facts": [_item(" ".join(filter(None, (each["subject"], each["key"]))), each["content"]) for each in facts],
+        "Skills": [
+            _item(s["name"], f"When: {s['trigger']}\n{s['content']}" if s["trigger"] else s["content"]) for s in skills
+        ],
+    }
+    parts = ["\n".join([f"## {heading}", "", *items]) for heading, items in sections.items() if items]
+    changed = _replace_block(target.resolve(), "\n\n".join([f"{BEGIN}\n{_NOTE}", *parts, END]))
+    return {"path": str(target.resolve()), "changed": changed, **{name.lower(): len(s) for name, s in sections.items()}}
+
+
+def _encoding(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16-le" if data.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
+    return "utf-8"
+
+
+def _replace_block(path: Path, block: str) -> bool:
+    data = path.read_bytes() if path.exists() else b""
+    encoding = _encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is neither UTF-8 nor UTF-16; save it as UTF-8. It was left as it is.") from None
+    newline = "\r\n" if "\r\n" in text else "\n"
+    block = block.replace("\n", newline)
+    if BEGIN not in text and END not in text:
+        gap = newline * (1 if text.endswith("\n") else 2) if text.strip("\ufeff") else ""
+        updated = text + gap + block + newline
+    elif text.count(BEGIN) == text.count(END) == 1 and text.index(BEGIN) < text.index(END):
+        updated = text.partition(BEGIN)[0] + block + text.partition(END)[2]
+    else:
+        raise Invalid(f"{path} must have one {BEGIN} and then one {END}. It was left as it is.")
+    if updated != text:
+        aside = path.with_name(f".{path.name}.part")
+        aside.write_bytes(updated.encode(encoding))
+        if data:
+            shutil.copymode(path, aside)
+        aside.replace(path)
+    return updated != text

@@ -1,0 +1,80 @@
+"""When a command that failed passes, what happened in between becomes a lesson for whoever meets that error."""
+
+import re
+from itertools import islice, takewhile
+
+from sidecar.memory import time
+from sidecar.memory.filters import Condition, active
+from sidecar.memory.kinds import EVENT, LESSON
+from sidecar.memory.record import Record
+from sidecar.memory.values import Json, one_line
+from sidecar.store import proposals
+from sidecar.store.writer import Writer
+
+_LOOK_BACK = 6 * time.HOUR
+_MOST_STEPS_READ = 100
+_MOST_LISTED = 6
+_ONLY_LOOKS = re.compile(
+    r"(?:ls|cat|head|tail|grep|rg|find|pwd|which|wc|sed -n|git (?:status|diff|log|show))\b[^>;&]*$"
+)
+
+
+def lesson_id(fingerprint: str) -> str:
+    return f"fix-{fingerprint}"
+
+
+def _command(capture: Record) -> str | None:
+    return capture.content.partition("\n")[0] if capture.fields["type"] == "command" else None
+
+
+def learn(writer: Writer, passed: Record) -> None:
+    """`passed` is the capture of a command that has just succeeded."""
+    conditions = [
+        *active(EVENT.name),
+        Condition("scope", "in", [passed.scope]),
+        Condition("session", "in", [passed.fields["session"]]),
+        Condition("origin", "in", ["captured"]),
+        Condition("type", "in", ["command", "file"]),
+        Condition("at", ">=", passed.at - _LOOK_BACK),
+    ]
+
+    def since_it_last_passed(capture: Record) -> bool:
+        return _command(capture) != _command(passed) or capture.fields["metadata"].get("ok") is False
+
+    earlier = islice(writer.scan(conditions, (passed.at, passed.seq)), _MOST_STEPS_READ)
+    steps = list(takewhile(since_it_last_passed, earlier))[::-1]
+    for place, failed in enumerate(steps):
+        fingerprint = failed.fields["metadata"].get("fingerprint")
+        # One that exists stays as it is, even if forgotten: someone may have corrected or refused it.
+        if _command(failed) == _command(passed) and fingerprint and not writer.matches(lesson_id(fingerprint)):
+            _write(writer, failed, [each for each in steps[place:] if _may_have_helped(each)], passed)
+
+
+def _may_have_helped(step: Record) -> bool:
+    command = _command(step)
+    return command is None or (step.fields["metadata"].get("ok") is not False and not _ONLY_LOOKS.match(command))
+
+
+def _write(writer: Writer, failed: Record, between: list[Record], passed: Record) -> None:
+    if not between:  # it passed by itself
+        return
+    paths = list(dict.fromkeys(path for step in between for path in step.paths))[:_MOST_LISTED]
+    commands = list(dict.fromkeys(f"`{one_line(line, 100)}`" for step in between if (line := _command(step))))
+    did = [
+        f"{verb} {', '.join(items)}" for verb, items in (("edited", paths), ("ran", commands[-_MOST_LISTED:])) if items
+    ]
+    who, error = writer.caller.agent or "An agent", one_line(failed.fields["metadata"]["error"], 160)
+    data: Json = {
+        "id": lesson_id(failed.fields["metadata"]["fingerprint"]),
+        "type": "observed_fix",
+        "title": error,
+        "content": f"{who} saw `{one_line(_command(passed) or '', 100)}` fail with this error. "
+        f"It passed after they {' and '.join(did)}.",
+        "files": paths,
+        "visibility": "shared",
+        "confidence": 0.6,
+    }
+    if writer.project.rules.project.require_review and not writer.caller.has_role("admin"):
+        proposals.hold(writer, LESSON.name, data, data["id"], "an observed fix would be shown to every agent", [])
+    else:
+        writer.store(LESSON, data | {"sources": [each.uid for each in (failed, *between, passed)]}, "derived")
