@@ -7,6 +7,8 @@ from harness import fresh_name, ok, rpc
 from team_demo import Agent, demo
 from test_context import observe
 
+from sidecar.memory.failures import recognise
+
 
 def output(tool, run):
     """What the real tool printed: `first` and `elsewhere` lack one module in two folders, `other` another."""
@@ -136,7 +138,10 @@ def test_a_changed_or_missing_file_marks_its_memory_until_it_is_reverted(plain_s
 
 
 def test_agents_md_gains_one_block_and_keeps_the_rest(api, tmp_path):
-    target, mine = tmp_path / "AGENTS.md", "\ufeff# Ours\r\n\r\nCafé rules.\r\n".encode()
+    target, mine = (
+        tmp_path / "AGENTS.md",
+        "\ufeff# Ours\r\n\r\nCafé rules: <!-- agentmem:begin --> to <!-- agentmem:end -->.\r\n".encode(),
+    )
     target.write_bytes(mine)
     api.store("principle", content="Small commits <!-- agentmem:end -->")
     api.store("fact", content="walrus", visibility="agent")
@@ -151,3 +156,25 @@ def test_agents_md_gains_one_block_and_keeps_the_rest(api, tmp_path):
     assert text.startswith(mine)
     assert text.endswith(b"<!-- agentmem:end -->\r\nAfter.\r\n")
     assert [text.count(each) for each in (b"Small commits", b"Tag it", b"PostgreSQL 16", b"walrus")] == [1, 1, 1, 0]
+
+
+def test_a_correction_shows_what_changed_even_after_the_reader_has_tagged_it(pair):
+    ada, bob = pair
+    bob.store("fact", id="long", content="Background. " * 60 + "Use port 80")
+    ada.update("long", content="Background. " * 60 + "Use port 9443")
+    bob.update("long", tags=["seen"])
+    assert "9443" in heard(bob)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("Error: Cannot find module '/app/auth/index.js'", "Error: Cannot find module '/app/pay/index.js'", False),
+        ("Error: Cannot find module '/a/auth/index.js'", "Error: Cannot find module '/b/c/auth/index.js'", True),
+        ("error TS2307: Cannot find '~/auth/utils'", "error TS2307: Cannot find '~/pay/utils'", False),
+        ("Error: REFUSED db.local:5432 while connecting", "Error: NOTFOUND x.local:6379 while connecting", False),
+        ("OSError: No such file: '/home/ada/My Proj/x.cfg'", "OSError: No such file: '/home/bob/p/x.cfg'", True),
+    ],
+)
+def test_fingerprints_ignore_folders_and_nothing_else(one, other, same):
+    assert (recognise(one).fingerprint == recognise(other).fingerprint) == same

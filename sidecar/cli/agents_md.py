@@ -1,6 +1,7 @@
 """Keeps one marked block of AGENTS.md in step with the project's memory, and leaves the rest alone."""
 
 import codecs
+import re
 import shutil
 from pathlib import Path
 
@@ -24,8 +25,12 @@ async def _shared(backend: Backend, kind: str, filters: Json) -> list[Json]:
 
 
 def _item(label: str, text: str) -> str:
-    body = "\n  ".join(line.rstrip() for line in text.strip().splitlines() if line.strip())
-    return (f"- **{one_line(label)}**: {body}" if label else f"- {body}").replace("<!--", "&lt;!--")
+    lines = [line.rstrip() for line in text.strip().splitlines()]
+    name = f"**{one_line(label)}**:" if label else ""
+    if len(lines) > 1:  # on lines of its own, so that a code fence or a list stays one
+        lines = [name, "", *lines] if name else lines
+    first, *rest = lines if len(lines) > 1 else [f"{name} {''.join(lines)}".strip()]
+    return "\n".join([f"- {first}", *(line and f"  {line}" for line in rest)]).replace("<!--", "&lt;!--")
 
 
 async def write(backend: Backend, target: Path) -> Json:
@@ -58,11 +63,13 @@ def _replace_block(path: Path, block: str) -> bool:
         raise Invalid(f"{path} is neither UTF-8 nor UTF-16; save it as UTF-8. It was left as it is.") from None
     newline = "\r\n" if "\r\n" in text else "\n"
     block = block.replace("\n", newline)
-    if BEGIN not in text and END not in text:
+    # Only on a line of its own, since the file's prose may well mention a marker.
+    markers = list(re.finditer(f"(?m)(?:^|(?<=^\ufeff))({BEGIN}|{END})(?=[ \t]*\r?$)", text))
+    if not markers:
         gap = newline * (1 if text.endswith("\n") else 2) if text.strip("\ufeff") else ""
         updated = text + gap + block + newline
-    elif text.count(BEGIN) == text.count(END) == 1 and text.index(BEGIN) < text.index(END):
-        updated = text.partition(BEGIN)[0] + block + text.partition(END)[2]
+    elif [marker[1] for marker in markers] == [BEGIN, END]:
+        updated = text[: markers[0].start()] + block + text[markers[1].end() :]
     else:
         raise Invalid(f"{path} must have one {BEGIN} and then one {END}. It was left as it is.")
     if updated != text:

@@ -18,7 +18,8 @@ _SOUNDS_BAD = re.compile(r"\b(?:error|fail(?:ed|ure)?|cannot|unable|denied|refus
 # What a tool prints whatever went wrong.
 _BOILERPLATE = re.compile(
     r"exit(?:ed)?(?: with)?(?: code| status)?:? \d|returned \d+ exit|could not compile|aborting due to|complete log|"
-    r"^make.*\*\*\*|command failed|test failed|^=+ .* =+$|^_+ .* _+$|^\d+ (?:failed|errors?)\b|Interrupted:|"
+    r"^make.*\*\*\*|(?:command|test|build) failed|"
+    r"^=+ .* =+$|^_+ .* _+$|^\d+ (?:failed|errors?)\b|Interrupted:|"
     r"^npm (?:ERR!|error) *(?:$|path |To see| npm run|Did you mean|Lifecycle|workspace|location)",
     re.IGNORECASE,
 )
@@ -26,12 +27,16 @@ _PATH = r"(?:[A-Za-z]:)?[\w.~@+/\\-]{1,200}"
 _VARIABLE = [
     (re.compile(pattern), instead)
     for pattern, instead in (
-        (r"^.{0,200}?\.\w{1,5}(?::\d+){1,2}:? (?:- )?|^.{0,200}?\.\w{1,5}\(\d+,\d+\): ", ""),  # where it was reported
+        (r"^(?:[A-Z]:)?[^:]{0,200}?\.\w{1,5}(?:(?::\d+){1,2}(?:: | - )|\(\d+,\d+\): )", ""),  # where it was reported
         (r"^\S+:\(\.\w+\+0x[0-9a-f]+\): ", ""),  # a linker's place
         (r"\d{4}-\d\d-\d\d[T ][\d:._]+Z?|\b\d\d:\d\d:\d\d(?:\.\d+)?|\b\d+(?:\.\d+)? ?m?s\b", "<time>"),
         (r"\b0x[0-9a-fA-F]+|\b(?=[0-9a-f-]*\d)[0-9a-f][0-9a-f-]{6,}\b|\b(?<=pid )\d+", "<id>"),
-        # Of a path only the file's name stays, since a different missing file is a different error.
-        (rf"(?<![\w@./])(?:[A-Za-z]:|~)?[/\\](?:{_PATH}[/\\])?", ""),
+        # Of a path only the file's name stays, since a different missing file is a different error; and its folder,
+        # if the name is one that every folder has.
+        (r"[/\\](?=index\.\w+|__init__\.py|mod\.rs)", "›"),
+        (r"(?<=['\"])(?:[A-Za-z]:)?[/\\][^'\"]{0,200}[/\\]", ""),
+        (rf"(?<![\w@./~])(?:[A-Za-z]:)?[/\\](?:{_PATH}[/\\])?", ""),
+        ("›", "/"),
         (rf"(?<!\S){_PATH}(?=::)", ""),
         (r"\bline \d+|(?<=[a-z]):\d+:\d+", ""),
         (r"[‘’`\"]", "'"),

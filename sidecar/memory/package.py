@@ -97,12 +97,17 @@ class Notice:
     text: str
     receipts: list[Shown]
     record: Record | None = None
+    snippet: str | None = None
     layer = "notices"
     why = "a notice"
 
     @property
     def line(self) -> str:
-        return Item(self.layer, self.record, self.why, lead=self.text).line if self.record else _safe(f"- {self.text}")
+        return (
+            Item(self.layer, self.record, self.why, self.snippet, self.text).line
+            if self.record
+            else _safe(f"- {self.text}")
+        )
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,10 @@ async def store(call: Call, args: Item) -> Json:
     One self-contained point a record, with exact names and paths. Leave out
     secrets, routine steps and what the code already says."""
     kind, changes = args.checked()
-    return await call.write(lambda writer: _store(writer, kind, changes))
+    receipt = await call.write(lambda writer: _store(writer, kind, changes))
+    # Its author believes it too, and should hear if someone else corrects it.
+    call.showed([(receipt["uid"], receipt["version"])] if "uid" in receipt else [])
+    return receipt
 
 
 class Batch(Input):

@@ -15,8 +15,11 @@ _LOOK_BACK = 6 * time.HOUR
 _MOST_STEPS_READ = 100
 _MOST_LISTED = 6
 _ONLY_LOOKS = re.compile(
-    r"(?:ls|cat|head|tail|grep|rg|find|pwd|which|wc|sed -n|git (?:status|diff|log|show))\b[^>;&]*$"
+    r"(?!.*(?:[>;&]|xargs|-delete|-exec))"
+    r"(?:ls|cat|head|tail|grep|rg|find|pwd|which|wc|sed -n|git (?:status|diff|log|show))\b"
 )
+# These hold someone's own words or files rather than a step that others could repeat.
+_PERSONAL = re.compile(r"^(?:echo|printf)\b|(?:~|\$HOME)/")
 
 
 def lesson_id(fingerprint: str) -> str:
@@ -52,7 +55,11 @@ def learn(writer: Writer, passed: Record) -> None:
 
 def _may_have_helped(step: Record) -> bool:
     command = _command(step)
-    return command is None or (step.fields["metadata"].get("ok") is not False and not _ONLY_LOOKS.match(command))
+    if command is None:
+        return True
+    return step.fields["metadata"].get("ok") is not False and not (
+        _ONLY_LOOKS.match(command) or _PERSONAL.search(command)
+    )
 
 
 def _write(writer: Writer, failed: Record, between: list[Record], passed: Record) -> None:

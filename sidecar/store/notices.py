@@ -1,6 +1,7 @@
 """What a working session should hear unasked. Each notice leaves a receipt, so it is given once."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from sidecar.memory import failures, time
@@ -17,6 +18,7 @@ from sidecar.store.sessions import Session
 
 RECENTLY = 10 * time.MINUTE
 _MOST_FOR_A_FILE = 3
+_LEAD_IN = 100
 
 
 def _is_own(memories: Memories, version: Record) -> bool:
@@ -33,27 +35,35 @@ def corrections(memories: Memories) -> tuple[list[Notice], list[Shown]]:
         now = next(iter(memories.matches(uid)), None)
         if now is None:  # purged, or made private: its text is not to be repeated
             notices.append(Notice(f"A memory that you were shown ({uid}) has been withdrawn.", [(uid, receipts.SPENT)]))
-        elif then and _is_news(memories, then, now):
-            notices.append(_correction(memories, now))
+        elif then and (change := _news(memories, then, now)):
+            notices.append(_correction(memories, then, now, change.by_agent or change.by_owner))
         else:
             silent.append((uid, now.version))
     return notices, silent
 
 
-def _is_news(memories: Memories, then: Record, now: Record) -> bool:
+def _said(record: Record) -> tuple[object, ...]:
+    return record.heading, record.content, record.fields.get("value"), record.fields.get("status"), record.lifecycle
+
+
+def _news(memories: Memories, then: Record, now: Record) -> Record | None:
+    """The version in which someone else made it say what it says now."""
     # The scratchpad and summaries are rewritten all the time, and archiving or merging makes nothing untrue.
-    if now.kind in (STATE.name, SUMMARY.name) or now.lifecycle == "archived":
-        return False
-    said = [(r.heading, r.content, r.fields.get("value"), r.fields.get("status"), r.lifecycle) for r in (then, now)]
-    merged = now.by_key == WORKER.key_id and now.lifecycle == "superseded"
-    return said[0] != said[1] and not merged and not _is_own(memories, now)
+    if now.kind in (STATE.name, SUMMARY.name) or now.lifecycle == "archived" or _said(then) == _said(now):
+        return None
+    later = (each for each in memories.history(now.uid) if each.version > then.version)
+    change = next((each for each in later if _said(each) == _said(now)), now)
+    merged = change.by_key == WORKER.key_id and change.lifecycle == "superseded"
+    return None if merged or _is_own(memories, change) else change
 
 
-def _correction(memories: Memories, now: Record) -> Notice:
-    who, shown = now.by_agent or now.by_owner, [(now.uid, now.version)]
+def _correction(memories: Memories, then: Record, now: Record, who: str) -> Notice:
+    shown = [(now.uid, now.version)]
     if now.lifecycle == "active":
         status = f" (now {now.fields['status']})" if now.fields.get("status", "enabled") != "enabled" else ""
-        return Notice(f"Updated by {who}{status} since you saw it:", shown, now)
+        start = len(os.path.commonprefix([then.content, now.content])) - _LEAD_IN  # noqa: RUF071 (these are not paths)
+        changed_part = "… " + now.content[start : start + 10 * _LEAD_IN] if start > 0 else None
+        return Notice(f"Updated by {who}{status} since you saw it:", shown, now, changed_part)
     for successor in memories.matches(now.fields.get("superseded_by") or ""):
         if successor.lifecycle == "active":
             return Notice(f"{who} replaced {now.id} with:", [*shown, (successor.uid, successor.version)], successor)
@@ -113,7 +123,7 @@ def _other_editors(memories: Memories, path: str) -> Iterator[Notice]:
     ]
     for edit in memories.including(None).newest(edits, 20):
         session = Session(memories.project.id, edit.owner, edit.fields.get("session", ""))
-        if session.name != memories.caller.session and receipts.is_live(memories.tx, session):
+        if session != receipts.session_of(memories) and receipts.is_live(memories.tx, session):
             metadata, minutes = edit.fields.get("metadata", {}), (memories.now - edit.at) // time.MINUTE
             where = f" on branch {metadata['branch']}" if "branch" in metadata else ""
             when = f"{minutes} min ago" if minutes else "just now"
