@@ -82,6 +82,16 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     llm_context_tokens: int = Field(16_000, ge=1024)
 
     @property
+    def names_llm(self) -> bool:
+        return bool(self.llm_api_url or self.llm_command)
+
+    def with_saved_llm(self, saved: dict[str, Any]) -> "Settings":
+        """A saved endpoint gets none of the environment's LLM secrets, which were meant for another."""
+        if self.names_llm:
+            return self
+        return Settings.model_validate(saved | {"llm_context_tokens": self.llm_context_tokens})
+
+    @property
     def extra_llm_headers(self) -> dict[str, str]:
         return _headers(self.llm_headers) if self.llm_headers else {}
 

@@ -76,13 +76,24 @@ def new_key(name: str) -> click.Command:
 
 def _until_stopped(name: str, text: str) -> click.Command:
     def run() -> None:
+        from sidecar.console.routes import routes
         from sidecar.web import server
 
         loaded = settings.load()
         configure_logging(loaded.log_level)
-        server.run(server.serve(loaded) if name == "serve" else server.work(loaded))
+        server.run(server.serve(loaded, routes) if name == "serve" else server.work(loaded))
 
     return command(name, text, [], run)
+
+
+def console() -> click.Command:
+    def run() -> None:
+        loaded = shell.client_settings()
+        host = "127.0.0.1" if loaded.host in ("0.0.0.0", "::") else loaded.host
+        base = loaded.url or f"http://{f'[{host}]' if ':' in host else host}:{loaded.port}"
+        shell.show({"url": base + shell.call("console_link", {})["path"]})
+
+    return command("console", OPERATIONS["console_link"].description, [], run)
 
 
 def version() -> click.Command:
@@ -184,5 +195,6 @@ BUILDERS = {
     "key rotate": lambda: new_key("rotate_key"),
     "serve": lambda: _until_stopped("serve", "Serve REST and MCP on AGENTMEM_HOST:AGENTMEM_PORT, and run jobs."),
     "worker": lambda: _until_stopped("worker", "Run background jobs and the schedule, without serving."),
+    "console": console,
     "version": version,
 }

@@ -32,8 +32,9 @@ def common_options() -> list[click.Option]:
     return [click.Option(list(names), help=text, expose_value=False, callback=_claim) for names, text in flags.items()]
 
 
-def _with_installed_server(loaded: settings.Settings) -> settings.Settings:
+def client_settings() -> settings.Settings:
     """On a machine with no database of its own, commands go to the server and project that hooks use."""
+    loaded = settings.load()
     if loaded.url or "db_path" in loaded.model_fields_set or loaded.db_path.exists():
         return loaded
     client = config.load()
@@ -47,9 +48,7 @@ def execute(work: Callable[[Backend], Awaitable[Any]]) -> Any:
     configure_logging("warning")
 
     async def run() -> Any:
-        async with connect(
-            _with_installed_server(settings.load()), click.get_current_context().meta.get("claims", {})
-        ) as backend:
+        async with connect(client_settings(), click.get_current_context().meta.get("claims", {})) as backend:
             return await work(backend)
 
     return asyncio.run(run())

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from sidecar.memory.caller import SHARED, WORKER
 from sidecar.memory.values import Json
-from sidecar.models.chat import Chat
+from sidecar.models.chat import Chat, configured
 from sidecar.models.embeddings import Embeddings
 from sidecar.search.searcher import Searcher
 from sidecar.settings import Settings
-from sidecar.store import projects
+from sidecar.store import llm_settings, projects
 from sidecar.store.database import Database, Tx
 from sidecar.store.jobs import Job
 from sidecar.store.memories import Memories
@@ -25,7 +25,9 @@ class Services:
     db: Database
     embeddings: Embeddings
     searcher: Searcher
-    chat: Chat | None
+
+    async def chat(self) -> Chat | None:
+        return configured(self.settings.with_saved_llm(await self.db.read(llm_settings.load)))
 
     async def read(self, job: Job, work: Callable[[Memories], T]) -> T:
         """Read the job's project. Only shared memories are in sight, unless the job asks for more."""

@@ -145,13 +145,13 @@ async def ask(
     services: Services, project: str, task: str, sections: Mapping[str, str], texts: Sequence[str]
 ) -> tuple[list[Statement] | None, Json]:
     """The LLM's statements, or None if extraction must serve; and a note of which it was."""
-    if not services.chat or not texts:
+    if not texts or not (chat := await services.chat()):
         return None, EXTRACTIVE
     try:
-        statements = await Llm(services, services.chat, project, task, sections).statements(texts)
+        statements = await Llm(services, chat, project, task, sections).statements(texts)
     except BudgetSpent:
         return None, EXTRACTIVE | {"note": "today's LLM token budget is spent"}
-    return statements, {"method": "llm", "model": services.chat.name}
+    return statements, {"method": "llm", "model": chat.name}
 
 
 async def claims_about(

@@ -31,6 +31,7 @@ class Filters(Input):
     key: Label | None = Field(None, description="Facts with this key.")
     subject: Label | None = Field(None, description="Facts about this subject.")
     status: Label | None = Field(None, description="Skills with this status.")
+    period: Label | None = Field(None, description="Summaries of this period.")
     tier: Literal["hot", "warm", "cold"] | None = Field(None, description="By age: 72 hours, 30 days, older.")
     since: Time | None = Field(None, description="At or after this time.")
     until: EndTime | None = Field(None, description="At or before this time; a date includes that day.")
@@ -77,7 +78,7 @@ class Filters(Input):
             found.append(Condition("importance", ">=", self.min_importance))
         if self.file:
             found.append(Condition("mark", "in", [f"file:{path}" for path in self.file]))
-        for name in ("key", "subject", "status"):
+        for name in ("key", "subject", "status", "period"):
             if value := getattr(self, name):
                 found.append(Condition("mark", "in", [f"{name}:{value}"]))
         return found + [Condition("mark", "in", [f"tag:{tag}"]) for tag in self.tags or []]

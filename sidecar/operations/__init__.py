@@ -2,6 +2,7 @@
 
 from sidecar.operations import (  # noqa: F401
     briefing,
+    console,
     context,
     export,
     forgetting,
@@ -9,6 +10,7 @@ from sidecar.operations import (  # noqa: F401
     inbox,
     jobs,
     keys,
+    llm,
     memories,
     policy,
     search,

@@ -12,7 +12,7 @@ from sidecar.memory.inputs import Content, Id, Input, Label, Limit
 from sidecar.memory.values import Json, dumps
 from sidecar.operations import replies
 from sidecar.operations.call import Call
-from sidecar.operations.registry import NoInput, operation
+from sidecar.operations.registry import operation
 from sidecar.store import jobs, sessions
 from sidecar.store.memories import Memories
 from sidecar.store.writer import Writer
@@ -158,19 +158,3 @@ async def cancel_job(call: Call, args: OneJob) -> Json:
         return _find(writer, args.id)
 
     return await call.write(write)
-
-
-@operation("POST /v1/llm/test", "admin", replies.LlmTest, whole_server=True, changes_data=False)
-async def test_llm(call: Call, args: NoInput) -> Json:
-    """Ask the configured LLM one small question, and say whether its answer can be used."""
-    from sidecar.models.chat import json_in
-    from sidecar.models.embedder import ModelError
-
-    if not (chat := call.runtime.services.chat):
-        return {"ok": False, "model": None, "error": "no LLM is set; see AGENTMEM_LLM_API_URL"}
-    schema = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
-    try:
-        json_in(await chat.ask("Answer with JSON only.", 'Answer {"ok": true}.', schema, 1000))
-    except ModelError as error:
-        return {"ok": False, "model": chat.name, "error": str(error)}
-    return {"ok": True, "model": chat.name, "error": None}

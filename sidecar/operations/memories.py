@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from sidecar.memory import limits
-from sidecar.memory.errors import Conflict, Invalid, NeedsReview, NotFound, Problem, quoted
+from sidecar.memory.errors import Conflict, Forbidden, Invalid, NeedsReview, NotFound, Problem, quoted
 from sidecar.memory.filters import parse_filters
 from sidecar.memory.inputs import Id, Input, Limit, validate
 from sidecar.memory.kinds import ENTITY, FACT, KINDS, SKILL, STORED, Kind, KindName, KindNames
@@ -18,7 +18,7 @@ from sidecar.operations.call import Call
 from sidecar.operations.moments import Moment
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
-from sidecar.store import proposals, upkeep, usage
+from sidecar.store import audit, proposals, upkeep, usage
 from sidecar.store.memories import Memories, Position
 from sidecar.store.writer import Writer
 
@@ -112,7 +112,20 @@ async def store_batch(call: Call, args: Batch) -> list[Json]:
 _KindsAsText = BeforeValidator(lambda value: list_from_text("type", value) if isinstance(value, str) else value)
 
 
-class Recall(Moment):
+class Private(Input):
+    private: bool = Field(False, description="For admins: include others' private memories, which is audited.")
+
+    async def audit(self, call: Call) -> None:
+        if self.private:
+            if not call.caller.has_role("admin"):
+                raise Forbidden("private: others' private memories need a key with the admin role")
+            await call.runtime.db.write(lambda tx: audit.record(tx, call.project, call.caller, "read_private", {}))
+
+    def widened(self, memories: Memories) -> Memories:
+        return memories.including(None) if self.private else memories
+
+
+class Recall(Private, Moment):
     type: Annotated[KindNames, Field(min_length=1), _KindsAsText] = Field(
         description=f"One or more of {', '.join(kind.plural for kind in KINDS.values())}.",
         json_schema_extra={"type": "string"},
@@ -145,7 +158,7 @@ async def recall(call: Call, args: Recall) -> Page:
     filters = parse_filters(args.filters, args.type)
 
     def read(memories: Memories) -> Page:
-        memories = args.view(memories)
+        memories = args.view(args.widened(memories))
         conditions = filters.conditions(args.type, memories.now)
         found = memories.newest(conditions, args.limit + 1, position(memories, args.cursor))
         page = Page(record.present(memories.now) for record in found[: args.limit])
@@ -153,6 +166,7 @@ async def recall(call: Call, args: Recall) -> Page:
             page.next_cursor = cursor_after(found[args.limit - 1])
         return page
 
+    await args.audit(call)
     page = await call.read(read)
     call.showed(((each["uid"], each["version"]) for each in page if each["lifecycle"] == "active"), args)
     return page
@@ -163,7 +177,7 @@ class One(Input):
     kind: KindName | None = Field(None, description="Tells apart records of different kinds that share an id.")
 
 
-class Get(One):
+class Get(Private, One):
     history: bool = Field(False, description="Add every version, with who made it and when.")
 
 
@@ -172,6 +186,7 @@ async def get(call: Call, args: Get) -> Json:
     """Read one record in full, after search or recall showed a part of it."""
 
     def read(memories: Memories) -> Json:
+        memories = args.widened(memories)
         record = memories.find(args.id, args.kind)
         shown = record.present(memories.now) | _links(memories, record)
         if args.history:
@@ -179,6 +194,7 @@ async def get(call: Call, args: Get) -> Json:
         _refuse_forgotten(record)
         return shown
 
+    await args.audit(call)
     shown = await call.read(read)
     call.runtime.uses[shown["uid"]] += 1
     call.showed([(shown["uid"], shown["version"])])

@@ -300,3 +300,21 @@ class WorkingSession(Reply):
     last_at: str
     last_hook_at: str | None
     ended_at: str | None
+
+
+class LlmSettings(Reply):
+    url: str | None
+    model: str | None
+    has_key: bool
+    disable_json_mode: bool
+    from_environment: bool
+
+
+class Activity(Reply):
+    day: str
+    agent: str | None
+    count: int
+
+
+class Link(Reply):
+    path: str

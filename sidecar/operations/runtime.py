@@ -51,13 +51,12 @@ class Runtime:
     @cached_property
     def services(self) -> "Services":
         from sidecar.jobs.kind import Services
-        from sidecar.models import chat
         from sidecar.models.embeddings import Embeddings
         from sidecar.search.searcher import Searcher
 
         embeddings = Embeddings(self.settings)
         searcher = Searcher(embeddings, self.settings.cache_mb * 2**20)
-        return Services(self.settings, self.db, embeddings, searcher, chat.configured(self.settings))
+        return Services(self.settings, self.db, embeddings, searcher)
 
     @cached_property
     def worker(self) -> "Worker":

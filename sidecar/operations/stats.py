@@ -14,7 +14,7 @@ from sidecar.store.memories import Memories
 @operation("GET P/stats", "read", replies.Stats)
 async def stats(call: Call, args: NoInput) -> Json:
     """Count the memories that the caller can see. `pending` is how much background work is still owed."""
-    embeddings, chat = call.runtime.services.embeddings, call.runtime.services.chat
+    embeddings, chat = call.runtime.services.embeddings, await call.runtime.services.chat()
     if not call.runtime.in_background:
         await embeddings.start(60)
     status = embeddings.describe()

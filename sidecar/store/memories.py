@@ -9,7 +9,7 @@ from sidecar.memory.errors import Conflict, NotFound, quoted
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import STATE, state_id
 from sidecar.memory.record import Record
-from sidecar.store.database import Tx, slots
+from sidecar.store.database import Row, Tx, slots
 from sidecar.store.projects import Project
 from sidecar.store.timeline import RECORD_COLUMNS, read_record
 
@@ -116,6 +116,16 @@ class Memories:
     def counts(self) -> dict[str, int]:
         sql, params = self.holding(active())
         return dict(self.tx.all(f"SELECT r.kind, COUNT(*) FROM records r WHERE {sql} GROUP BY r.kind", params))
+
+    def activity(self, days: int) -> list[Row]:
+        """Counts by day and agent, for the days that lead up to the latest memory."""
+        written = [*active("event", "lesson", "fact", "entity", "principle", "skill"), Condition("at", "<=", self.now)]
+        last_day = next((record.at // time.DAY for record in self.newest(written, 1)), 0)
+        sql, params = self.holding([*written, Condition("at", ">=", (last_day - days + 1) * time.DAY)])
+        return self.tx.all(
+            f"SELECT r.at / {time.DAY}, r.agent, COUNT(*) FROM records r WHERE {sql} GROUP BY 1, 2 ORDER BY 1, 2",
+            params,
+        )
 
     def state(self, scope: str | None) -> Record | None:
         found = self.newest([*active(STATE.name), Condition("id", "in", [state_id(scope)])], 1)

@@ -1,6 +1,6 @@
 """The ASGI application."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from starlette.exceptions import HTTPException
@@ -32,12 +32,13 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 @asynccontextmanager
-async def application(runtime: Runtime) -> AsyncIterator[ASGIApp]:
+async def application(runtime: Runtime, more: Sequence[Route]) -> AsyncIterator[ASGIApp]:
     mcp = McpEndpoint(runtime)
     routes = [
         *service.routes(runtime),
         *(Route(path, mcp, methods=["POST"], name="/mcp") for path in ("/mcp", "/mcp/")),
         *rest.routes(runtime),
+        *more,
     ]
     router = Router(routes, redirect_slashes=False)
     app: ASGIApp = ExceptionMiddleware(router, {HTTPException: _refuse, Problem: _refuse})

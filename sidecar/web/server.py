@@ -14,10 +14,11 @@ from typing import Any, cast
 
 from hypercorn.asyncio import serve as hypercorn_serve
 from hypercorn.config import Config
+from starlette.routing import Route
 
 from sidecar import __version__
 from sidecar.memory.errors import Unavailable
-from sidecar.operations.runtime import open_runtime
+from sidecar.operations.runtime import Runtime, open_runtime
 from sidecar.settings import Settings
 from sidecar.telemetry import log
 from sidecar.web.app import application
@@ -81,14 +82,14 @@ async def work(settings: Settings) -> None:
         await stopped()
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: Settings, more_routes: Callable[[Runtime], list[Route]]) -> None:
     stopped = on_signal()
     # First, so that a port in use is reported plainly and not from inside the task groups below.
     listener = listen(settings.host, settings.port)
     async with (
         open_runtime(settings) as runtime,
         runtime.background(working=settings.worker),
-        application(runtime) as app,
+        application(runtime, more_routes(runtime)) as app,
     ):
         gc.freeze()  # what start-up loaded is permanent, and full collections would rescan it under load
         gc.set_threshold(20_000)

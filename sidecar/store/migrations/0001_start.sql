@@ -195,3 +195,15 @@ CREATE TABLE llm_spend (
     tokens BIGINT NOT NULL,
     PRIMARY KEY (day, project_id)
 );
+
+CREATE TABLE signins (
+    digest TEXT PRIMARY KEY,
+    purpose TEXT NOT NULL,
+    key_id TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE server_settings (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);

@@ -1,0 +1,101 @@
+"""Serves the pages, signs a browser in, and passes its calls to `invoke`."""
+
+from importlib.resources import files
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from sidecar.memory.caller import LOCAL, Caller
+from sidecar.memory.errors import Forbidden, Invalid, NotFound, Unauthorized
+from sidecar.memory.values import Json, loads
+from sidecar.operations import OPERATIONS
+from sidecar.operations.invoke import invoke
+from sidecar.operations.runtime import Runtime
+from sidecar.store import signins
+from sidecar.web.http import json_response, read_body
+
+COOKIE = "agentmem_console"
+CSRF_HEADER = "x-agentmem-console"
+
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+
+def _assets() -> dict[str, bytes]:
+    """Read once and by name, so that no request ever becomes a path."""
+    static = files(__package__) / "static"
+    folders = {"": static, "pages/": static / "pages"}
+    return {at + file.name: file.read_bytes() for at in folders for file in folders[at].iterdir() if file.is_file()}
+
+
+async def _body(request: Request) -> Json:
+    # Another site can neither set this header without our leave nor hide where its request comes from.
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    own = site == "same-origin" if site else not origin or urlsplit(origin).netloc == request.headers.get("host")
+    if not own or CSRF_HEADER not in request.headers:
+        raise Forbidden("only the console's own pages may send this request")
+    if not isinstance(body := loads(await read_body(request), "body"), dict):
+        raise Invalid("body: must be a JSON object")
+    return body
+
+
+def routes(runtime: Runtime) -> list[Route]:
+    assets = _assets()
+
+    async def asset(request: Request) -> Response:
+        if (name := request.path_params.get("name", "index.html")) not in assets:
+            raise NotFound("no such file")
+        return Response(assets[name], headers=_HEADERS, media_type=_TYPES.get(name.rpartition(".")[2]))
+
+    async def caller_of(key_id: str | None, otherwise: str) -> Caller:
+        """The key is looked at on every call, so a session dies with it."""
+        if key_id == LOCAL.key_id:
+            return LOCAL
+        if key_id is None or (key := await runtime.keyring.current(key_id)) is None:
+            raise Unauthorized(otherwise)
+        return runtime.keyring.admit(key)
+
+    async def sign_in(request: Request) -> Response:
+        body = await _body(request)
+        if "token" in body:
+            key_id = await runtime.db.write(lambda tx: signins.spend(tx, "link", str(body["token"])))
+            caller = await caller_of(key_id, "that link was used or has expired; `agentmem console` makes another")
+        else:
+            caller = await runtime.keyring.authenticate(str(body.get("key", "")).strip())
+        token = await runtime.db.write(lambda tx: signins.issue(tx, "browser", caller.key_id))
+        response = json_response({}, headers=_HEADERS)
+        secure = request.headers.get("origin", "").startswith("https:")
+        response.set_cookie(COOKIE, token, path="/admin", secure=secure, httponly=True, samesite="strict")
+        return response
+
+    async def sign_out(request: Request) -> Response:
+        await _body(request)
+        await runtime.db.write(lambda tx: signins.spend(tx, "browser", request.cookies.get(COOKIE, "")))
+        response = json_response({}, headers=_HEADERS)
+        response.delete_cookie(COOKIE, path="/admin")
+        return response
+
+    async def call(request: Request) -> Response:
+        body = await _body(request)
+        key_id = await runtime.db.read(lambda tx: signins.holder(tx, request.cookies.get(COOKIE, "")))
+        caller = await caller_of(key_id, "sign in to continue")
+        request.scope["agentmem.key"] = caller.key_id
+        if not (operation := OPERATIONS.get(request.path_params["name"])):
+            raise NotFound("no such operation")
+        reply = await invoke(runtime, operation, caller, {"project": body.pop("project", None)}, body)
+        return json_response(reply, headers=_HEADERS)
+
+    return [
+        *(Route(path, asset, name="/admin") for path in ("/admin", "/admin/", "/admin/static/{name:path}")),
+        Route("/admin/signin", sign_in, methods=["POST"], name="/admin/signin"),
+        Route("/admin/signout", sign_out, methods=["POST"], name="/admin/signout"),
+        Route("/admin/api/{name}", call, methods=["POST"], name="/admin/api"),
+    ]

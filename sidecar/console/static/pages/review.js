@@ -1,0 +1,55 @@
+import { api, go, may } from "../api.js";
+import { action, ask, badge, button, card, done, empty, field, form, h, header, memoryLink, row, soft, table, when } from "../ui.js";
+
+const TITLES = { conflict: "Possible conflict", principle: "Proposed principle", skill: "Skill candidate", archive: "Archive this?", held: "Held for review" };
+const NEXT_STATUS = { draft: ["enabled", "retired"], enabled: ["disabled", "retired"], disabled: ["enabled", "retired"], retired: ["draft"] };
+const VERBS = { enabled: "Enable", disabled: "Disable", retired: "Retire", draft: "Back to draft" };
+
+function proposal(item, guarded) {
+  const decides = item.status === "open" && may(item.kind === "held" || (guarded && item.kind === "principle") ? "admin" : "write");
+  const accept = (more) => api("accept", { id: item.id, ...more });
+  const edit = () => {
+    const fields = [item.data.name && field("Name", "name", item.data.name, { size: "full" }), field("Content", "content", item.data.content, { rows: 8, size: "full", required: true })];
+    ask("Edit, then accept", fields, "Accept", (edits) => accept({ edits }).then(() => "Accepted."));
+  };
+  const side = (each, place) =>
+    card(null, row(h("h3", memoryLink(each)), badge(place ? "newer" : "older")), h("p.text", each.content), decides && row(action("Keep this one", () => accept({ keep: each.uid }), "The other was superseded.")));
+  const body =
+    item.kind === "conflict"
+      ? h(".columns", item.memories.map(side))
+      : [item.data && [h("h3", item.data.name || item.data.title || item.data.id), h("pre", item.data.content ?? JSON.stringify(item.data, null, 2))], item.memories.map((each) => h("p", memoryLink(each)))];
+  const controls = [
+    item.kind !== "conflict" && action("Accept", accept, "Accepted.", "primary"),
+    item.data?.content && button("Edit", edit),
+    action(item.kind === "conflict" ? "Both are right" : "Reject", () => api("reject", { id: item.id }), "It will not be proposed again."),
+  ];
+  return card(TITLES[item.kind], soft(`${when(item.created_at)} · ${item.reason}`), body, decides && row(controls));
+}
+
+export async function review({ kind = "", status = "open" }) {
+  const [found, policy] = await Promise.all([api("list_proposals", { kind: kind || null, status }), api("get_policy")]);
+  const fields = [field("Kind", "kind", kind, { options: ["", ...Object.keys(TITLES)] }), field("Status", "status", status, { options: ["open", "accepted", "rejected"] })];
+  return [
+    header("Review inbox", "What background work proposes, and what policy holds back. The latest 50."),
+    card(null, form(fields, "Apply", (values) => go("review", values))),
+    found.length ? found.map((item) => proposal(item, policy.require_review)) : card(null, empty("Nothing waits for a decision.")),
+  ];
+}
+
+export async function skills() {
+  const listed = await api("recall", { type: "skills", limit: 100 });
+  const found = await Promise.all(listed.map((skill) => api("get", { id: skill.uid })));
+  const change = (skill, status) =>
+    button(VERBS[status], async () => {
+      const reply = await api("update", { id: skill.uid, data: { status } });
+      done(reply.review ? "The change waits for an admin's review." : `The skill is now ${status}.`);
+    });
+  const columns = {
+    Skill: (skill) => [memoryLink(skill), skill.trigger && soft(skill.trigger)],
+    Status: (skill) => badge(skill.status, skill.status === "enabled" && "good"),
+    Feedback: (skill) => Object.entries(skill.feedback).filter(([, count]) => count).map(([name, count]) => `${count} ${name}`).join(", ") || "none",
+    Advice: (skill) => skill.recommendation,
+    "": (skill) => may("write") && row(NEXT_STATUS[skill.status].map((status) => change(skill, status))),
+  };
+  return [header("Skills", "Only an enabled skill is given to agents."), card(null, table(columns, found, "No skill yet. Digests propose candidates in the review inbox."))];
+}

@@ -1,0 +1,31 @@
+"""Operations that exist for the console's sake. Like all others, they work over REST, MCP and the command too."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from sidecar.memory import time
+from sidecar.memory.inputs import Input, Number
+from sidecar.memory.values import Json
+from sidecar.operations import replies
+from sidecar.operations.call import Call
+from sidecar.operations.registry import NoInput, operation
+from sidecar.store import signins
+
+
+class Activity(Input):
+    days: Annotated[int, Number] = Field(30, ge=1, le=366, description="How many days, up to the latest memory.")
+
+
+@operation("GET P/activity", "read", list[replies.Activity])
+async def activity(call: Call, args: Activity) -> list[Json]:
+    """Count the memories of each UTC day by agent."""
+    rows = await call.read(lambda memories: memories.activity(args.days))
+    return [{"day": time.iso(day * time.DAY)[:10], "agent": agent, "count": count} for day, agent, count in rows]
+
+
+@operation("POST /v1/console/link", "read", replies.Link, command="console", changes_data=True)
+async def console_link(call: Call, args: NoInput) -> Json:
+    """Make a link that signs in to the console as the caller: once, within five minutes."""
+    token = await call.runtime.db.write(lambda tx: signins.issue(tx, "link", call.caller.key_id))
+    return {"path": f"/admin#/signin?token={token}"}
