@@ -83,7 +83,7 @@ class Record:
 
     @property
     def title(self) -> str:
-        return self.heading or one_line(self.content[:400], 80) or self.id
+        return self.fields.get("name") or self.heading or one_line(self.content[:400], 80) or self.id
 
     @property
     def expires(self) -> int:

@@ -14,12 +14,12 @@ from sidecar.store import signins
 
 
 class Activity(Input):
-    days: Annotated[int, Number] = Field(30, ge=1, le=366, description="How many days, up to the latest memory.")
+    days: Annotated[int, Number] = Field(30, ge=1, le=366, description="How many days, up to the latest one.")
 
 
 @operation("GET P/activity", "read", list[replies.Activity])
 async def activity(call: Call, args: Activity) -> list[Json]:
-    """Count the memories of each UTC day by agent."""
+    """Count the events and lessons of each UTC day by agent."""
     rows = await call.read(lambda memories: memories.activity(args.days))
     return [{"day": time.iso(day * time.DAY)[:10], "agent": agent, "count": count} for day, agent, count in rows]
 

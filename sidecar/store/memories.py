@@ -118,8 +118,8 @@ class Memories:
         return dict(self.tx.all(f"SELECT r.kind, COUNT(*) FROM records r WHERE {sql} GROUP BY r.kind", params))
 
     def activity(self, days: int) -> list[Row]:
-        """Counts by day and agent, for the days that lead up to the latest memory."""
-        written = [*active("event", "lesson", "fact", "entity", "principle", "skill"), Condition("at", "<=", self.now)]
+        """Events and lessons by day and agent, for the days that lead up to the latest."""
+        written = [*active("event", "lesson"), Condition("at", "<=", self.now)]
         last_day = next((record.at // time.DAY for record in self.newest(written, 1)), 0)
         sql, params = self.holding([*written, Condition("at", ">=", (last_day - days + 1) * time.DAY)])
         return self.tx.all(

@@ -40,10 +40,12 @@ export const bar = (share, tone) =>
 export const facts = (pairs) =>
   h("dl", Object.entries(pairs).filter(([, value]) => value || value === 0).map(([name, value]) => [h("dt", name), h("dd", value)]));
 
+const dataCell = (value) => h(/^\d{4}-\d\d-\d\d\s\d\d:\d\d$/.test(value) ? "td.time" : "td", value);
+
 export function table(columns, rows, otherwise) {
   if (!rows.length) return empty(otherwise);
   const head = h("tr", Object.keys(columns).map((name) => h("th", { scope: "col" }, name)));
-  const body = rows.map((each) => h("tr", Object.values(columns).map((cell) => h("td", cell(each)))));
+  const body = rows.map((each) => h("tr", Object.values(columns).map((cell) => dataCell(cell(each)))));
   return h(".scroll", h("table", h("thead", head), h("tbody", body)));
 }
 
@@ -122,3 +124,10 @@ export function ask(title, fields, submitText, work, tone) {
 }
 
 export const warning = (...text) => h("label.full", h("span", text));
+
+// A summary's own headings and list items, still as plain text.
+export const digestText = (content) =>
+  content.split("\n").filter(Boolean).map((line) => {
+    const [, text, cited] = line.match(/^(?:## |- )?(.*?)( \[[^\]]*\])?$/s);
+    return line.startsWith("## ") ? h("h3", text) : h("p", line.startsWith("- ") ? "• " : "", text, cited && h("span.soft", cited));
+  });

@@ -1,12 +1,5 @@
 import { api, go, may, refresh } from "../api.js";
-import { action, badge, button, card, done, empty, field, form, h, header, link, row, soft, table, when } from "../ui.js";
-
-// A summary's own headings and list items, still as plain text.
-const digestText = (content) =>
-  content.split("\n").filter(Boolean).map((line) => {
-    const [, text, cited] = line.match(/^(?:## |- )?(.*?)( \[[^\]]*\])?$/s);
-    return line.startsWith("## ") ? h("h3", text) : h("p", line.startsWith("- ") ? "• " : "", text, cited && h("span.soft", cited));
-  });
+import { action, badge, button, card, digestText, done, empty, field, form, h, header, link, row, soft, table, when } from "../ui.js";
 
 function schedule(policy) {
   if (!may("admin")) return soft(policy.schedule_enabled ? `Daily at ${policy.schedule_time}, ${policy.schedule_zone}.` : "Off.");

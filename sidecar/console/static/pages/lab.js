@@ -7,6 +7,7 @@ export async function lab({ q, floor, as_of }) {
   const widest = Math.max(...hits.flatMap((hit) => Object.values(hit.explain).map(Math.abs)));
   const signals = (hit) =>
     Object.entries(hit.explain)
+      .filter(([, value]) => Math.abs(value) >= 0.005)
       .sort((a, b) => b[1] - a[1])
       .map(([name, value]) => [h("span", name.replace("_", " ")), bar(Math.abs(value) / widest, value < 0 && "minus"), h("span.soft", value.toFixed(2))]);
   const fields = [
@@ -14,7 +15,7 @@ export async function lab({ q, floor, as_of }) {
     field("Least relevance, 0 to 1", "floor", floor, { placeholder: "automatic", inputMode: "decimal" }),
     field("As of", "as_of", as_of, { type: "date" }),
   ];
-  const drawn = (hit) => card(null, h(".columns", summaryOf(hitAsRecord(hit)), h("div", soft(`Score ${(-hit.score).toFixed(2)} · relevance ${hit.relevance.toFixed(2)}`), h(".signals", signals(hit)))));
+  const drawn = (hit) => card(null, h(".columns.apart", summaryOf(hitAsRecord(hit)), h("div", soft(`Score ${(-hit.score).toFixed(2)} · relevance ${hit.relevance.toFixed(2)}`), h(".signals", signals(hit)))));
   return [
     header("Search lab", "Why each hit ranks where it does. Red signals count against it."),
     card(null, form(fields, "Search", (values) => go("lab", values))),

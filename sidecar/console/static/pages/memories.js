@@ -9,7 +9,7 @@ export function summaryOf(record, params) {
   return h(
     "div",
     row(h("h3", memoryLink(record, params)), labels && badge(labels), record.visibility && record.visibility !== "shared" && badge("private", "bad")),
-    h("p", { style: { overflowWrap: "anywhere" } }, clip(record.content, 240)),
+    h("p", { style: { overflowWrap: "anywhere" } }, clip(record.kind === "summary" ? record.content.replace(/^## (.*)\n- /gm, "$1: ") : record.content, 240)),
     soft([when(dateOf(record)), record.agent, ...(record.tags || []).map((tag) => `#${tag}`)].filter(Boolean).join(" · ")),
   );
 }

@@ -27,12 +27,19 @@ function proposal(item, guarded) {
 }
 
 export async function review({ kind = "", status = "open" }) {
-  const [found, policy] = await Promise.all([api("list_proposals", { kind: kind || null, status }), api("get_policy")]);
+  // A kind at a time, so that many stale memories cannot bury one conflict.
+  const kinds = kind ? [kind] : ["held", "conflict", "principle", "skill", "archive"];
+  const [policy, ...groups] = await Promise.all([api("get_policy"), ...kinds.map((each) => api("list_proposals", { kind: each, status }))]);
+  const [found, stale] = [true, false].map((weighty) => groups.flat().filter((item) => (item.kind !== "archive") === weighty));
+  const verdicts = (item) => [action("Archive", () => api("accept", { id: item.id }), "Archived."), action("Keep", () => api("reject", { id: item.id }), "It stays.")];
+  const columns = { Memory: (item) => memoryLink(item.memories[0]), "": (item) => status === "open" && may("write") && row(verdicts(item)) };
   const fields = [field("Kind", "kind", kind, { options: ["", ...Object.keys(TITLES)] }), field("Status", "status", status, { options: ["open", "accepted", "rejected"] })];
   return [
-    header("Review inbox", "What background work proposes, and what policy holds back. The latest 50."),
+    header("Review inbox", "What background work proposes, and what policy holds back. The latest 50 of each kind."),
     card(null, form(fields, "Apply", (values) => go("review", values))),
-    found.length ? found.map((item) => proposal(item, policy.require_review)) : card(null, empty("Nothing waits for a decision.")),
+    found.map((item) => proposal(item, policy.require_review)),
+    stale.length > 0 && card("Not used for a long time", table(columns, stale)),
+    found.length + stale.length === 0 && card(null, empty("Nothing waits for a decision.")),
   ];
 }
 

@@ -1,5 +1,5 @@
 import { api, may } from "../api.js";
-import { ask, badge, button, card, empty, h, header, link, row, table, toast, warning, when } from "../ui.js";
+import { ask, badge, button, card, digestText, empty, h, header, link, row, table, toast, warning, when } from "../ui.js";
 import { KINDS, list } from "./memories.js";
 
 const LIVE_MS = 30 * 60 * 1000;
@@ -40,7 +40,7 @@ export async function session({ id }) {
   return [
     header(`Session ${id}`, `${found.agent || "No agent"} · ${found.owner} · started ${when(found.started_at)}`),
     h(".row.spread", row(status(found)), may("write") && button("Undo its writes", () => previewUndo({ session: id, owner: found.owner }), "danger")),
-    card("Summary", summary ? h("p.text", summary.content) : empty("One is written when the session ends or goes quiet.")),
+    card("Summary", summary ? digestText(summary.content) : empty("One is written when the session ends or goes quiet.")),
     h(".columns", card("What it was shown", table(columns, found.shown, "Nothing.")), card("What it wrote", list(written, "Nothing that this key can see."))),
   ];
 }

@@ -13,7 +13,7 @@ function reveal({ key }) {
 export async function keys() {
   const fields = [
     field("Label", "label", "", { required: true }),
-    field("Projects, with commas", "projects", me.project, { required: true }),
+    field("Projects", "projects", me.project, { required: true, placeholder: "a, b or *" }),
     field("Role", "role", "write", { options: ["read", "write", "admin"] }),
     field("Owner", "owner", "", { placeholder: "its own" }),
     field("Agent", "agent", "", { placeholder: "any" }),
