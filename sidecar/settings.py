@@ -107,6 +107,9 @@ def load() -> Settings:
                 values[name] = source[variable]
             if "SecretStr" in str(field.annotation) and (path := source.get(f"{variable}_FILE")):
                 values[name] = source.get(variable) or _read(Path(path), f"{variable}_FILE: ").strip()
+    if os.environ.get(f"{PREFIX}DATABASE_URL", from_file.get(f"{PREFIX}DATABASE_URL")):
+        # Ignoring it would put each replica's memories in a file of its own.
+        raise Invalid(f"{PREFIX}DATABASE_URL: this version stores only in SQLite; unset it and use {PREFIX}DB_PATH")
     try:
         # An empty variable means the default, so the environment can switch off what the file sets.
         return Settings.model_validate({name: value for name, value in values.items() if value})
