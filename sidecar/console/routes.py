@@ -90,7 +90,8 @@ def routes(runtime: Runtime) -> list[Route]:
         request.scope["agentmem.key"] = caller.key_id
         if not (operation := OPERATIONS.get(request.path_params["name"])):
             raise NotFound("no such operation")
-        reply = await invoke(runtime, operation, caller, {"project": body.pop("project", None)}, body)
+        claims = {"project": body.pop("project", None), "agent": body.pop("as_agent", None)}
+        reply = await invoke(runtime, operation, caller, claims, body)
         return json_response(reply, headers=_HEADERS)
 
     return [

@@ -14,7 +14,15 @@ export async function post(path, body) {
   throw error;
 }
 
-export const api = (operation, args = {}) => post(`api/${operation}`, { project: me.project, ...args });
+// Naming an agent opens that agent's private memories, if they are this key's owner's.
+export function api(operation, args = {}) {
+  const { page, params } = route();
+  const asAgent = page === "memory" || ["recall", "search", "context"].includes(operation);
+  return post(`api/${operation}`, { project: me.project, as_agent: asAgent ? params.agent : null, ...args });
+}
+
+export const changed = (values, before) =>
+  Object.fromEntries(Object.entries(values).filter(([name, value]) => String(value) !== String(before[name] ?? "")));
 
 export const may = (role) => ["read", "write", "admin"].indexOf(me.role) >= ["read", "write", "admin"].indexOf(role);
 export const governsServer = () => may("admin") && me.projects.includes("*");

@@ -71,7 +71,7 @@ async function draw(page, params) {
   try {
     return await (me.project || NEED_NO_PROJECT.includes(page) ? render(params) : firstSteps());
   } catch (error) {
-    return card("This page cannot be shown", h("p.error", { role: "alert" }, error.message), row(button("Try again", refresh)));
+    return card("This page cannot be shown", h("p.error", { role: "alert" }, error.message), row(button("Try again", refresh), button("Start over", () => go(PARENTS[page] || page))));
   }
 }
 
@@ -86,6 +86,9 @@ async function show() {
     }
     const [identity, known] = await Promise.all([api("whoami", { project: null }), api("list_projects", { project: null })]);
     Object.assign(me, identity, { known, project: params.project || known[0]?.name });
+    if (me.project && !known.some((each) => each.name === me.project)) known.push({ name: me.project });
+    // Pinned in the URL, so that a new project cannot take this one's place between two clicks.
+    if (!params.project && turn === latest) history.replaceState(null, "", href(page, params));
   } catch (error) {
     return signIn(error.message === "sign in to continue" ? "" : error.message);
   }
@@ -95,7 +98,10 @@ async function show() {
   app.replaceChildren(frame(page, main));
   document.title = `${main.querySelector("h1")?.textContent || "Console"} · agentmem`;
   root.dataset.page = page;
-  if (moved) scrollTo(0, 0);
+  if (moved) {
+    scrollTo(0, 0);
+    document.querySelector("dialog")?.close();
+  }
   ((!moved && focused && document.getElementsByName(focused)[0]) || main).focus({ preventScroll: true });
 }
 

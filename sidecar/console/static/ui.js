@@ -68,6 +68,7 @@ export function button(text, work, tone) {
       toast(error.message);
     }
     node.disabled = false;
+    if (document.activeElement === document.body) node.focus();
   };
   return node;
 }
@@ -98,7 +99,9 @@ export function form(fields, submitText, work, tone = "primary") {
     try {
       await work(values);
     } catch (error) {
-      fault.textContent = error.message;
+      const raced = error.message.startsWith("expected_version");
+      fault.textContent = raced ? "Someone has changed this meanwhile. Copy your text, then close this to see theirs." : error.message;
+      if (raced) node.closest("dialog")?.addEventListener("close", refresh, { once: true });
     }
     submit.disabled = false;
   };

@@ -12,7 +12,7 @@ export async function lab({ q, floor, as_of }) {
       .map(([name, value]) => [h("span", name.replace("_", " ")), bar(Math.abs(value) / widest, value < 0 && "minus"), h("span.soft", value.toFixed(2))]);
   const fields = [
     field("Query", "q", q, { type: "search", size: "wide" }),
-    field("Least relevance, 0 to 1", "floor", floor, { placeholder: "automatic", inputMode: "decimal" }),
+    field("Least relevance, 0 to 1", "floor", floor, { placeholder: "automatic", pattern: "0|1|0?[.][0-9]+", title: "A number such as 0.3" }),
     field("As of", "as_of", as_of, { type: "date" }),
   ];
   const drawn = (hit) => card(null, h(".columns.apart", summaryOf(hitAsRecord(hit)), h("div", soft(`Score ${(-hit.score).toFixed(2)} · relevance ${hit.relevance.toFixed(2)}`), h(".signals", signals(hit)))));
@@ -23,9 +23,9 @@ export async function lab({ q, floor, as_of }) {
   ];
 }
 
-export async function context({ q = "", budget = "2000", as_of }) {
+export async function context({ q = "", budget = "2000", agent, as_of }) {
   const made = await api("context", { query: q, budget_tokens: budget, ...given({ as_of }) });
-  const fields = [field("Task", "q", q, { size: "wide" }), field("Budget in tokens", "budget", budget, { type: "number", min: 1 }), field("As of", "as_of", as_of, { type: "date" })];
+  const fields = [field("Task", "q", q, { size: "wide" }), field("Budget in tokens", "budget", budget, { type: "number", min: 1, max: 100000, required: true }), field("Agent", "agent", agent), field("As of", "as_of", as_of, { type: "date" })];
   const columns = {
     Layer: (step) => step.layer,
     Memory: (step) => link(step.id, "memory", { id: step.id }),

@@ -58,7 +58,7 @@ export async function memories(params) {
   const day = (record) => record && dateOf(record).slice(0, 10);
   const items = shown.map((record, place) => [
     !q && day(record) !== day(shown[place - 1]) && h("h2.day", day(record)),
-    h(".item", may("write") && boxes[place], summaryOf(record, others)),
+    h(".item", may("write") && boxes[place], summaryOf(record, record.visibility === "shared" ? {} : { ...others, agent })),
   ]);
   const fields = [
     field("Search", "q", q, { type: "search", size: "wide", placeholder: "Ask in your own words" }),

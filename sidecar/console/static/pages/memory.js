@@ -1,4 +1,4 @@
-import { api, go, may } from "../api.js";
+import { api, changed, go, may, me } from "../api.js";
 import { diff } from "../diff.js";
 import { ask, badge, button, card, dateOf, facts, field, h, header, link, row, soft, titleOf, when } from "../ui.js";
 import { hitAsRecord, lifecycleButtons, list } from "./memories.js";
@@ -10,7 +10,7 @@ export function history(versions) {
   return versions
     .map((version, place) => {
       const before = versions[place - 1];
-      const changed = before ? COMPARED.filter((name) => JSON.stringify(before[name]) !== JSON.stringify(version[name])) : [];
+      const differing = before ? COMPARED.filter((name) => JSON.stringify(before[name]) !== JSON.stringify(version[name])) : [];
       const span = `held from ${when(version.holds_from)}${version.holds_until ? ` to ${when(version.holds_until)}` : ""}`;
       return h(
         ".item",
@@ -18,7 +18,7 @@ export function history(versions) {
           "div",
           h("h3", `Version ${version.version}`),
           soft(`${when(version.recorded_at)} · ${version.by.agent || version.by.owner} · key ${version.by.key} · ${span}`),
-          changed.map((name) => h("p", `${name}: `, h("del", JSON.stringify(before[name])), " ", h("ins", JSON.stringify(version[name])))),
+          differing.map((name) => h("p", `${name}: `, h("del", JSON.stringify(before[name])), " ", h("ins", JSON.stringify(version[name])))),
           before?.content !== version.content && diff(before?.content ?? version.content, version.content),
         ),
       );
@@ -29,13 +29,15 @@ export function history(versions) {
 function edit(record) {
   const fields = [
     "title" in record && field("Title", "title", record.title, { size: "full" }),
+    "name" in record && field("Name", "name", record.name, { size: "full" }),
+    "trigger" in record && field("When to use it", "trigger", record.trigger, { size: "full" }),
     field("Content", "content", record.content, { rows: 10, size: "full" }),
     field("Tags, with commas", "tags", record.tags.join(", "), { size: "wide" }),
     field("Importance", "importance", record.importance, { type: "number", min: 0, max: 1, step: "any", required: true }),
   ];
   ask("Edit memory", fields, "Save", async (values) => {
     const edited = { ...values, tags: values.tags.split(",").map((tag) => tag.trim()).filter(Boolean) };
-    const data = Object.fromEntries(Object.entries(edited).filter(([name, value]) => String(value) !== String(record[name])));
+    const data = changed(edited, record);
     if (!Object.keys(data).length) return "Nothing was changed.";
     const reply = await api("update", { id: record.uid, data: { ...data, expected_version: record.version } });
     return reply.review ? "The edit waits for an admin's review." : "Saved.";
@@ -60,7 +62,7 @@ export async function memory(params) {
     Date: when(dateOf(record)),
     Agent: record.agent,
     Owner: record.owner,
-    Session: record.session && link(record.session, "session", { id: record.session }),
+    Session: record.session && (may("admin") || record.owner === me.owner ? link(record.session, "session", { id: record.session }) : record.session),
     Origin: record.origin,
     Visibility: record.visibility,
     Importance: record.importance,
@@ -71,7 +73,9 @@ export async function memory(params) {
     Metadata: JSON.stringify(record.metadata) !== "{}" && h("code", JSON.stringify(record.metadata)),
   });
   const active = record.lifecycle === "active";
-  const controls = [may("write") && active && button("Edit", () => edit(record), "primary"), lifecycleButtons(() => [record.uid], record.lifecycle, () => go("memories"))];
+  const changes = [may("write") && active && button("Edit", () => edit(record), "primary"), ...lifecycleButtons(() => [record.uid], record.lifecycle, () => go("memories"))];
+  // Of another's private memory, only the purge.
+  const controls = params.private && record.visibility !== "shared" ? changes.slice(-1) : changes;
   const count = (title, uids) => (uids.length > LINKED ? `${title} (${LINKED} of ${uids.length})` : title);
   return [
     header(titleOf(record)),

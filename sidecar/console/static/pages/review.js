@@ -1,4 +1,5 @@
 import { api, go, may } from "../api.js";
+import { diff } from "../diff.js";
 import { action, ask, badge, button, card, done, empty, field, form, h, header, memoryLink, row, soft, table, when } from "../ui.js";
 
 const TITLES = { conflict: "Possible conflict", principle: "Proposed principle", skill: "Skill candidate", archive: "Archive this?", held: "Held for review" };
@@ -14,10 +15,16 @@ function proposal(item, guarded) {
   };
   const side = (each, place) =>
     card(null, row(h("h3", memoryLink(each)), badge(place ? "newer" : "older")), h("p.text", each.content), decides && row(action("Keep this one", () => accept({ keep: each.uid }), "The other was superseded.")));
+  const target = item.target;
   const body =
     item.kind === "conflict"
       ? h(".columns", item.memories.map(side))
-      : [item.data && [h("h3", item.data.name || item.data.title || item.data.id), h("pre", item.data.content ?? JSON.stringify(item.data, null, 2))], item.memories.map((each) => h("p", memoryLink(each)))];
+      : [
+          h("h3", item.data.name || item.data.title || target?.title),
+          item.data.status && item.kind === "held" && h("p", "New status: ", badge(item.data.status)),
+          target ? diff(target.content, item.data.content ?? target.content) : h("p.text", item.data.content),
+          item.memories.map((each) => h("p", memoryLink(each))),
+        ];
   const controls = [
     item.kind !== "conflict" && action("Accept", accept, "Accepted.", "primary"),
     item.data?.content && button("Edit", edit),
@@ -31,6 +38,8 @@ export async function review({ kind = "", status = "open" }) {
   const kinds = kind ? [kind] : ["held", "conflict", "principle", "skill", "archive"];
   const [policy, ...groups] = await Promise.all([api("get_policy"), ...kinds.map((each) => api("list_proposals", { kind: each, status }))]);
   const [found, stale] = [true, false].map((weighty) => groups.flat().filter((item) => (item.kind !== "archive") === weighty));
+  const edits = found.filter((item) => item.kind === "held" && item.sources.length);
+  await Promise.all(edits.map(async (item) => (item.target = { ...item.memories[0], ...(await api("get", { id: item.sources[0], history: true })) })));
   const verdicts = (item) => [action("Archive", () => api("accept", { id: item.id }), "Archived."), action("Keep", () => api("reject", { id: item.id }), "It stays.")];
   const columns = { Memory: (item) => memoryLink(item.memories[0]), "": (item) => status === "open" && may("write") && row(verdicts(item)) };
   const fields = [field("Kind", "kind", kind, { options: ["", ...Object.keys(TITLES)] }), field("Status", "status", status, { options: ["open", "accepted", "rejected"] })];

@@ -1,4 +1,4 @@
-import { api, given, governsServer, me, refresh } from "../api.js";
+import { api, changed, given, governsServer, me, refresh } from "../api.js";
 import { ask, badge, button, card, dialog, done, field, form, h, header, link, row, soft, table, warning, when } from "../ui.js";
 import { installLine } from "./overview.js";
 
@@ -55,7 +55,7 @@ export async function policy() {
     field("Principles, enabled skills and observed fixes by non-admins need review", "require_review", now.require_review),
     field("Only its owner or an admin may change a shared memory", "owner_only_edits", now.owner_only_edits),
   ];
-  const save = (values) => api("set_policy", { ...values, excluded_terms: values.excluded_terms.split("\n").map((term) => term.trim()).filter(Boolean) });
+  const save = (values) => api("set_policy", changed({ ...values, excluded_terms: values.excluded_terms.split("\n").map((term) => term.trim()).filter(Boolean) }, now));
   return [header("Policy", `The rules of ${me.project}.`), card(null, form(fields, "Save policy", (values) => save(values).then(() => done("The policy is saved."))))];
 }
 

@@ -4,8 +4,8 @@ import { history } from "./memory.js";
 
 const PAGE = 200;
 
-function editState(scope, content) {
-  const save = (values) => api("set_state", { ...values, ...given({ scope }) }).then(() => "Saved.");
+function editState(scope, content, version) {
+  const save = (values) => api("set_state", { ...values, expected_version: version, ...given({ scope }) }).then(() => "Saved.");
   ask("Edit state", field("State", "content", content, { rows: 12, size: "full" }), "Save", save);
 }
 
@@ -35,7 +35,7 @@ export async function state(params) {
     card(null, form(picker, "Show", (values) => go("state", values))),
     card(
       null,
-      h(".row.spread", h("h2", "State"), editable && button("Edit state", () => editState(scope, present.content))),
+      h(".row.spread", h("h2", "State"), editable && button("Edit state", () => editState(scope, record?.content, record?.version ?? 0))),
       present.content ? [h("p.text", present.content), soft(`Written ${when(present.updated_at)}`)] : empty("No state was set."),
       record && h("details", h("summary", "History"), h(".stack", history(record.versions.slice(-20)))),
     ),
