@@ -56,6 +56,7 @@ Url = Annotated[str, AfterValidator(_web_address)]
 
 class Settings(BaseModel, frozen=True, validate_default=True):
     db_path: Annotated[Path, AfterValidator(Path.expanduser)] = Path("~/.agentmem/memory.db")
+    database_url: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = Field(8422, ge=0, le=65535)
     allowed_origins: Annotated[tuple[str, ...], BeforeValidator(_commas)] = ()
@@ -107,9 +108,6 @@ def load() -> Settings:
                 values[name] = source[variable]
             if "SecretStr" in str(field.annotation) and (path := source.get(f"{variable}_FILE")):
                 values[name] = source.get(variable) or _read(Path(path), f"{variable}_FILE: ").strip()
-    if os.environ.get(f"{PREFIX}DATABASE_URL", from_file.get(f"{PREFIX}DATABASE_URL")):
-        # Ignoring it would put each replica's memories in a file of its own.
-        raise Invalid(f"{PREFIX}DATABASE_URL: this version stores only in SQLite; unset it and use {PREFIX}DB_PATH")
     try:
         # An empty variable means the default, so the environment can switch off what the file sets.
         return Settings.model_validate({name: value for name, value in values.items() if value})

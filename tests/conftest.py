@@ -1,5 +1,6 @@
 """Two servers serve the whole run, and each test has a project of its own on them."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -9,12 +10,16 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import MCP_MODES, Client, Mcp, Server, fresh_name  # noqa: E402
+from postgres import Postgres  # noqa: E402
 
 
 def _shared(folder: Path, *, model: bool) -> Iterator[Server]:
-    # A zone far from UTC, so that any use of local time shows.
-    with closing(Server(folder, model=model, TZ="NZT-13")) as server:
-        yield server.start()
+    with ExitStack() as stack:
+        engine = {}
+        if os.environ.get("AGENTMEM_TEST_ENGINE") == "postgres":
+            engine["AGENTMEM_DATABASE_URL"] = stack.enter_context(closing(Postgres())).new_database()
+        # A zone far from UTC, so that any use of local time shows.
+        yield stack.enter_context(closing(Server(folder, model=model, TZ="NZT-13", **engine))).start()
 
 
 @pytest.fixture(scope="session")

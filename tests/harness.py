@@ -58,7 +58,7 @@ _HTTP = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "trust_env": False, 
 
 
 def database_settings(folder: Path) -> dict[str, str]:
-    """The settings for a new, empty database. The engine under test is chosen here and nowhere else."""
+    """The settings for a new, empty database."""
     return {"AGENTMEM_DB_PATH": str(folder / "data" / "memory.db")}
 
 
@@ -188,6 +188,8 @@ class Server:
 
     def on_disk(self) -> bytes:
         """The bytes of the database file and its companions."""
+        if "AGENTMEM_DATABASE_URL" in self.env:
+            pytest.skip("it reads the SQLite file")
         return b"".join(file.read_bytes() for file in self.db_path.parent.glob(f"{self.db_path.name}*"))
 
     def skip_waits(self, status: str = "queued") -> None:
@@ -490,7 +492,7 @@ class Client:
         return self.server.cli(
             *args,
             stdin=stdin,
-            **dict.fromkeys(database_settings(self.server.folder)),
+            **dict.fromkeys([*database_settings(self.server.folder), "AGENTMEM_DATABASE_URL"]),
             AGENTMEM_URL=self.server.url,
             AGENTMEM_API_KEY=self.key,
             AGENTMEM_PROJECT=self.project,

@@ -142,7 +142,3 @@ def test_version_is_printed_without_making_a_database(new_server):
     machine = new_server()
     assert __version__ in machine.cli("version").text
     assert not machine.db_path.exists()
-
-
-def test_a_database_url_is_refused_rather_than_ignored(plain_server):
-    assert "SQLite" in plain_server.cli("projects", AGENTMEM_DATABASE_URL="postgresql://db.example.test/x").error

@@ -1,5 +1,6 @@
 """Commands whose shape is fixed by habit, or that are not one operation."""
 
+import asyncio
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from sidecar.cli.importing import command as importing
 from sidecar.memory.errors import Invalid
 from sidecar.operations import OPERATIONS
 from sidecar.store import backup as backups
+from sidecar.store import moving
+from sidecar.store.engine import open_database
 from sidecar.telemetry import configure_logging
 
 
@@ -38,6 +41,8 @@ def _database_file() -> Path:
     loaded = settings.load()
     if loaded.url:
         raise Invalid("this works on the database file: run it where the server runs, without AGENTMEM_URL")
+    if loaded.database_url:
+        raise Invalid("this works on a SQLite file; for PostgreSQL use pg_dump and pg_restore")
     configure_logging("warning")
     return loaded.db_path
 
@@ -60,6 +65,24 @@ def restore() -> click.Command:
 
     text = "Check a backup, then put it in place of the database, which is kept beside it."
     return command("restore", text, [click.Argument(["path"], type=Path)], run)
+
+
+def copy_to_postgres() -> click.Command:
+    async def copy(loaded: settings.Settings) -> dict[str, int]:
+        db = await open_database(loaded)
+        try:
+            return await db.write(lambda tx: moving.copy_into(tx, loaded.db_path))
+        finally:
+            await db.close()
+
+    def run() -> None:
+        if not (loaded := settings.load()).database_url:
+            raise Invalid("set AGENTMEM_DATABASE_URL to the empty PostgreSQL database to copy into")
+        configure_logging("warning")
+        shell.show({"rows": asyncio.run(copy(loaded))})
+
+    text = "Copy all of AGENTMEM_DB_PATH into the empty database at AGENTMEM_DATABASE_URL, and verify it."
+    return command("copy-to-postgres", text, [], run)
 
 
 def new_key(name: str) -> click.Command:
@@ -196,5 +219,6 @@ BUILDERS = {
     "serve": lambda: _until_stopped("serve", "Serve REST and MCP on AGENTMEM_HOST:AGENTMEM_PORT, and run jobs."),
     "worker": lambda: _until_stopped("worker", "Run background jobs and the schedule, without serving."),
     "console": console,
+    "copy-to-postgres": copy_to_postgres,
     "version": version,
 }

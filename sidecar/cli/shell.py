@@ -35,7 +35,7 @@ def common_options() -> list[click.Option]:
 def client_settings() -> settings.Settings:
     """On a machine with no database of its own, commands go to the server and project that hooks use."""
     loaded = settings.load()
-    if loaded.url or "db_path" in loaded.model_fields_set or loaded.db_path.exists():
+    if loaded.url or loaded.database_url or "db_path" in loaded.model_fields_set or loaded.db_path.exists():
         return loaded
     client = config.load()
     if not (client.url and client.key):

@@ -142,6 +142,8 @@ def due(tx: Tx, kinds: Sequence[str]) -> dict[int, int]:
 
 
 def claim(tx: Tx, seq: int) -> Job | None:
+    # Wait for the project's writer, who may have just relied on this job being queued to cover its write.
+    tx.run("UPDATE projects SET change = change WHERE id = (SELECT project_id FROM jobs WHERE seq = ?)", [seq])
     now, lease = time.now(), secrets.token_hex(8)
     rows = tx.all(
         "UPDATE jobs SET status = 'running', attempts = attempts + 1, lease = ?, due_at = ? "

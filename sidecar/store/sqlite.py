@@ -16,7 +16,7 @@ from sidecar.store.database import Row, Tx
 
 T = TypeVar("T")
 
-TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB"}
+TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB", "bytewise": "TEXT"}
 READERS = 4
 LOCK_WAIT_SECONDS = 60
 # A group stops growing after this long, so that a small write is not held behind many large ones.

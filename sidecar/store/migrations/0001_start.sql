@@ -71,7 +71,7 @@ CREATE TABLE vectors (
     project_id BIGINT NOT NULL,
     digest BIGINT NOT NULL,
     change BIGINT NOT NULL,
-    model TEXT NOT NULL DEFAULT '',
+    model {bytewise} NOT NULL DEFAULT '',
     data {blob},
     PRIMARY KEY (project_id, digest)
 );

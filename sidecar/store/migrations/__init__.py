@@ -1,4 +1,4 @@
-"""The schema, as numbered steps. A released step never changes; `{serial}` and `{blob}` are the engine's."""
+"""The schema, as numbered steps. A released step never changes; types in braces are the engine's."""
 
 import re
 from collections.abc import Mapping
