@@ -17,7 +17,7 @@ from sidecar.operations import context, replies
 from sidecar.operations.briefing import GetState
 from sidecar.operations.call import Call
 from sidecar.operations.context import Budget, Layers
-from sidecar.operations.registry import operation
+from sidecar.operations.registry import OneSession, operation
 from sidecar.store import fixes, notices, receipts, sessions
 from sidecar.store.memories import Memories
 from sidecar.store.receipts import Progress
@@ -188,10 +188,6 @@ class Sessions(Input):
 async def list_sessions(call: Call, args: Sessions) -> list[Json]:
     """List the caller's own sessions, or for an admin everyone's, the latest first."""
     return await call.read(lambda memories: receipts.listing(memories, args.limit))
-
-
-class OneSession(Input):
-    id: Label = Field(description="The session's id.")
 
 
 @operation("GET P/sessions/{id}", "read", replies.WorkingSession)

@@ -12,7 +12,7 @@ from sidecar.memory.inputs import Content, Id, Input, Label, Limit
 from sidecar.memory.values import Json, dumps
 from sidecar.operations import replies
 from sidecar.operations.call import Call
-from sidecar.operations.registry import operation
+from sidecar.operations.registry import OneSession, operation
 from sidecar.store import jobs, sessions
 from sidecar.store.memories import Memories
 from sidecar.store.writer import Writer
@@ -100,10 +100,6 @@ async def _queued(call: Call, id_: str, more: Json) -> Json:
 async def start_job(call: Call, args: StartJob) -> Json:
     """Queue a digest, summary, consolidation, curation, review or profile."""
     return await _queued(call, *await call.write(lambda writer: (_submit(writer, args), writer.take_redacted())))
-
-
-class OneSession(Input):
-    id: Label = Field(description="The session's id.")
 
 
 @operation("POST P/sessions/{id}/end", "write", replies.Queued, status=202)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar, get_type_hints
 
+from pydantic import Field
+
 from sidecar.memory.caller import Role
-from sidecar.memory.inputs import Input
+from sidecar.memory.inputs import Input, Label
 from sidecar.memory.values import Json, one_line
 from sidecar.operations.schemas import flat_schema
 
@@ -17,6 +19,10 @@ PROJECT_PATH = "/v1/projects/{project}"
 
 class NoInput(Input):
     pass
+
+
+class OneSession(Input):
+    id: Label = Field(description="The session's id.")
 
 
 class Page(list[Json]):

@@ -24,7 +24,7 @@ WAIT_SECONDS = 3
 
 _MIGRATING = int.from_bytes(b"agentmem")
 _DEADLOCK_RETRIES = 3
-_WITH_TEXT = "records, marks, vectors, jobs, replies, proposals"
+_WITH_TEXT = ("records", "marks", "vectors", "jobs", "replies", "proposals")
 
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # an outage reaches our log as the errors that it causes
 
@@ -146,7 +146,7 @@ class Postgres:
     async def scrub(self) -> None:
         def rewrite() -> None:
             with _readable_errors(), self._pool.connection() as connection:
-                for table in _WITH_TEXT.split(", "):
+                for table in _WITH_TEXT:
                     connection.execute(f"VACUUM FULL {table}".encode())
 
         await asyncio.to_thread(rewrite)

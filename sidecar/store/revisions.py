@@ -39,6 +39,9 @@ class Revisions(Memories):
             raise Invalid("data.visibility: `session` needs a session; send X-Session or a session argument")
         return scope_of(visibility, owner or self.caller.owner, fields.get("agent"), fields.get("session"))
 
+    def _changes_audience(self, old: Record, fields: Json) -> bool:
+        return self.scope_for(fields, old.owner) != self.scope_for(old.fields, old.owner)
+
     def may_edit(self, record: Record) -> bool:
         own = record.owner == self.caller.owner or record.kind == STATE.name
         return own or not self.project.rules.project.owner_only_edits or self.caller.has_role("admin")
@@ -73,16 +76,15 @@ class Revisions(Memories):
         """A fact's value holds from its time on, wherever no value with a later time does."""
         changes = {"effective_at": time.iso(max(self.now, record.valid_from))} | changes
         start = time.parse(changes["effective_at"])
-        if self.scope_for(without_nulls(record.fields | changes), record.owner) != self.scope_for(
-            record.fields, record.owner
-        ):
+        if self._changes_audience(record, without_nulls(record.fields | changes)):
             if start > self.now:
                 raise Invalid("data.visibility: change it and schedule a value in two steps")
             # The new value first, so that the old one is never shown to the new audience.
             audience: Json = {name: changes.pop(name) for name in ("visibility", "agent", "session") if name in changes}
             return self.amend(self.new_value(record, changes, lifecycle), audience, lifecycle)
         written: list[tuple[int, int]] = []
-        for span in self._spans(record, start):
+        spans = self._spans(record, start)
+        for span in spans:
             set_aside_later = span.lifecycle in ("superseded", "archived") and span.valid_from > start
             if (span.at > start and span.lifecycle != "forgotten") or set_aside_later:
                 continue
@@ -90,7 +92,7 @@ class Revisions(Memories):
             if written and written[-1][1] == begin:
                 begin = written.pop()[0]
             written.append((begin, span.valid_to))
-        first = self._spans(record, start)[0].valid_from
+        first = spans[0].valid_from
         if first > start:  # earlier than every value so far
             written.insert(0, (start, first))
         return [self._write(record, changes, lifecycle, begin, end) for begin, end in written][0]  # noqa: RUF015
@@ -102,10 +104,9 @@ class Revisions(Memories):
         kind = STORED[old.kind]
         fields = without_nulls(old.fields | changes | ({"superseded_by": None} if lifecycle == "active" else {}))
         check_required(kind, fields)
-        moves = self.scope_for(fields, old.owner) != self.scope_for(old.fields, old.owner)
         new = replace(
             old,
-            scope=self._move(old, fields) if moves else old.scope,
+            scope=self._move(old, fields) if self._changes_audience(old, fields) else old.scope,
             lifecycle=lifecycle,
             at=time.parse(changes[kind.clock]) if kind.clock in changes else old.at,
             valid_from=start,
