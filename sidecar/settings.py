@@ -61,8 +61,13 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     port: int = Field(8422, ge=0, le=65535)
     allowed_origins: Annotated[tuple[str, ...], BeforeValidator(_commas)] = ()
     rate_limit: float = Field(5000, ge=0)
+    client_timeout: float = Field(30, ge=1, le=3600)
     cache_mb: int = Field(256, ge=1)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+
+    backup_dir: Annotated[Path, AfterValidator(Path.expanduser)] | None = None
+    backup_hours: float = Field(24, gt=0, le=24 * 366)
+    backup_keep: int = Field(7, ge=1)
 
     url: Url | None = None
     api_key: SecretStr | None = None

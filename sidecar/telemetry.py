@@ -25,6 +25,10 @@ LLM_TOKENS = Counter("agentmem_llm_tokens", "Tokens of LLM calls that were answe
 JOBS = Gauge("agentmem_jobs", "Jobs in the queue", ["status"])
 JOB_DELAY = Gauge("agentmem_job_delay_seconds", "How long the oldest due job has waited")
 JOB_RUNS = Counter("agentmem_job_runs", "Job attempts by outcome", ["kind", "outcome"])
+DATABASE_BYTES = Gauge("agentmem_database_bytes", "Size of the database")
+DISK_FREE_BYTES = Gauge("agentmem_disk_free_bytes", "Room left on the SQLite file's disk")
+BACKUP_TIME = Gauge("agentmem_backup_timestamp_seconds", "When the newest scheduled backup was made; 0 if none")
+BACKUP_INTERVAL = Gauge("agentmem_backup_interval_seconds", "Time between scheduled backups; 0 if they are off")
 
 
 def fault(error: BaseException) -> dict[str, Any]:

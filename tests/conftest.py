@@ -1,6 +1,8 @@
-"""Two servers serve the whole run, and each test has a project of its own on them."""
+"""Two servers serve the whole run, and each test has a project of its own on them.
 
-import os
+A test that uses a server runs on both engines, unless it is marked `sqlite_only`.
+"""
+
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -13,32 +15,43 @@ from harness import MCP_MODES, Client, Mcp, Server, fresh_name  # noqa: E402
 from postgres import Postgres  # noqa: E402
 
 
-def _shared(folder: Path, *, model: bool) -> Iterator[Server]:
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    def on_postgres(item: pytest.Item) -> bool:
+        return hasattr(item, "callspec") and item.callspec.params.get("engine") == "postgres"
+
+    items[:] = [item for item in items if not (on_postgres(item) and item.get_closest_marker("sqlite_only"))]
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def engine(request: pytest.FixtureRequest) -> Iterator[Postgres | None]:
+    """What to pass to `Server`."""
     with ExitStack() as stack:
-        engine = {}
-        if os.environ.get("AGENTMEM_TEST_ENGINE") == "postgres":
-            engine["AGENTMEM_DATABASE_URL"] = stack.enter_context(closing(Postgres())).new_database()
-        # A zone far from UTC, so that any use of local time shows.
-        yield stack.enter_context(closing(Server(folder, model=model, TZ="NZT-13", **engine))).start()
+        yield stack.enter_context(closing(Postgres())) if request.param == "postgres" else None
+
+
+def _shared(folder: Path, engine: Postgres | None, *, model: bool) -> Iterator[Server]:
+    # A zone far from UTC, so that any use of local time shows.
+    with closing(Server(folder, engine, model=model, TZ="NZT-13")) as server:
+        yield server.start()
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+def server(tmp_path_factory: pytest.TempPathFactory, engine: Postgres | None) -> Iterator[Server]:
     """The shared server with the real embedding model."""
-    yield from _shared(tmp_path_factory.mktemp("server"), model=True)
+    yield from _shared(tmp_path_factory.mktemp("server"), engine, model=True)
 
 
 @pytest.fixture(scope="session")
-def plain_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
+def plain_server(tmp_path_factory: pytest.TempPathFactory, engine: Postgres | None) -> Iterator[Server]:
     """The shared server that searches by keyword alone."""
-    yield from _shared(tmp_path_factory.mktemp("plain"), model=False)
+    yield from _shared(tmp_path_factory.mktemp("plain"), engine, model=False)
 
 
 @pytest.fixture
-def new_server(tmp_path: Path) -> Iterator[Callable[..., Server]]:
+def new_server(tmp_path: Path, engine: Postgres | None) -> Iterator[Callable[..., Server]]:
     """Makes private servers, not yet started. Starting one takes seconds, so prefer the shared two."""
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(closing(Server(tmp_path / fresh_name(), **options)))
+        yield lambda **options: stack.enter_context(closing(Server(tmp_path / fresh_name(), engine, **options)))
 
 
 @pytest.fixture
@@ -54,7 +67,7 @@ def hybrid(server: Server) -> Client:
 
 
 @pytest.fixture(params=["plain_server", "server"], ids=["keywords", "hybrid"])
-def either(request: pytest.FixtureRequest) -> Client:
+def either(request: pytest.FixtureRequest, engine: Postgres | None) -> Client:
     """Runs the test without embeddings and with them."""
     return request.getfixturevalue(request.param).client()
 

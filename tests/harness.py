@@ -24,8 +24,10 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx2
+import psycopg
 import pytest
 from jsonschema import Draft202012Validator
+from postgres import Postgres
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 AGENTMEM = str(Path(sys.executable).with_name("agentmem"))
@@ -55,11 +57,6 @@ ALL_KINDS = list(REQUIRED)
 
 # Nothing here speaks TLS, but a client given no context spends its time loading the trust store.
 _HTTP = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "trust_env": False, "timeout": 60}
-
-
-def database_settings(folder: Path) -> dict[str, str]:
-    """The settings for a new, empty database."""
-    return {"AGENTMEM_DB_PATH": str(folder / "data" / "memory.db")}
 
 
 def data_file(name: str) -> Path:
@@ -157,8 +154,9 @@ class Server:
     Keyword arguments are environment variables. The model is off unless `model` is true.
     """
 
-    def __init__(self, folder: Path, *, model: bool = False, **env: str) -> None:
+    def __init__(self, folder: Path, postgres: Postgres | None = None, *, model: bool = False, **env: str) -> None:
         self.folder = folder
+        self._postgres = postgres
         self.home = folder / "home"
         self.home.mkdir(parents=True)
         with socket.socket() as probe:
@@ -172,7 +170,8 @@ class Server:
             "HOME": str(self.home),
             "HF_HOME": os.environ.get("HF_HOME", str(cache / "huggingface")),
             "AGENTMEM_PORT": str(self.port),
-            **database_settings(folder),
+            "AGENTMEM_DB_PATH": str(folder / "data" / "memory.db"),
+            **({"AGENTMEM_DATABASE_URL": postgres.new_database()} if postgres else {}),
             **({} if model else {"AGENTMEM_EMBEDDING_MODEL": "none"}),
             **env,
         }
@@ -187,15 +186,16 @@ class Server:
         return Path(self.env["AGENTMEM_DB_PATH"])
 
     def on_disk(self) -> bytes:
-        """The bytes of the database file and its companions."""
-        if "AGENTMEM_DATABASE_URL" in self.env:
-            pytest.skip("it reads the SQLite file")
+        """The bytes of the database's files."""
+        if self._postgres:
+            return self._postgres.table_files(self.env["AGENTMEM_DATABASE_URL"])
         return b"".join(file.read_bytes() for file in self.db_path.parent.glob(f"{self.db_path.name}*"))
 
     def skip_waits(self, status: str = "queued") -> None:
         """Stands in for the clock: ends every backoff or, given "running", every lease."""
-        with closing(sqlite3.connect(self.db_path, timeout=30)) as db, db:
-            db.execute("UPDATE jobs SET due_at = 0 WHERE status = ?", [status])
+        url = self.env.get("AGENTMEM_DATABASE_URL")
+        with closing(psycopg.connect(url) if url else sqlite3.connect(self.db_path, timeout=30)) as db, db:
+            db.execute(f"UPDATE jobs SET due_at = 0 WHERE status = '{status}'")
 
     def start(self, **env: str) -> Server:
         """Serves, with `env` added to the settings, and waits until the model has loaded or failed."""
@@ -492,7 +492,7 @@ class Client:
         return self.server.cli(
             *args,
             stdin=stdin,
-            **dict.fromkeys([*database_settings(self.server.folder), "AGENTMEM_DATABASE_URL"]),
+            **dict.fromkeys(["AGENTMEM_DB_PATH", "AGENTMEM_DATABASE_URL"]),
             AGENTMEM_URL=self.server.url,
             AGENTMEM_API_KEY=self.key,
             AGENTMEM_PROJECT=self.project,

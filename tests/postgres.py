@@ -7,6 +7,8 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import suppress
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -47,3 +49,14 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    def table_files(self, url: str) -> bytes:
+        """The bytes of a database's tables and indexes, without the write-ahead log."""
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("CHECKPOINT")
+            [(number,)] = connection.execute("SELECT oid FROM pg_database WHERE datname = current_database()")
+        found = []
+        for file in Path(self._folder, "data", "base", str(number)).iterdir():
+            with suppress(FileNotFoundError):
+                found.append(file.read_bytes())
+        return b"".join(found)

@@ -8,6 +8,8 @@ import pytest
 from harness import AGENTMEM, MCP_MODES, item, rpc
 from workstation import Workstation
 
+pytestmark = pytest.mark.sqlite_only
+
 
 @pytest.fixture
 def desk(api, tmp_path):

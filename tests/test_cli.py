@@ -9,6 +9,7 @@ from harness import REQUIRED, TIME, ids, item
 from sidecar import __version__
 
 
+@pytest.mark.sqlite_only
 def test_the_main_commands_work_with_no_server_and_no_settings(new_server):
     machine = new_server()
 
@@ -75,12 +76,14 @@ def test_other_operations_are_commands_too(api, cli):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.sqlite_only
 def test_stdin_is_understood_in_any_encoding_a_shell_sends(api, encoding):
     text = json.dumps(REQUIRED["event"] | {"content": "Zoë 温室 🌱"}, ensure_ascii=False, indent=1)
     stdin = (text + "\n").replace("\n", "\r\n").encode(encoding)
     assert api.get(api.cli("store", "--type=event", stdin=stdin).json["id"])["content"] == "Zoë 温室 🌱"
 
 
+@pytest.mark.sqlite_only
 def test_output_is_utf8_under_a_windows_code_page(api):
     api.set_state("温室 🌱")
     assert api.server.cli("state", "-u", api.project, PYTHONIOENCODING="cp1252").json["content"] == "温室 🌱"
@@ -99,6 +102,7 @@ def test_output_is_utf8_under_a_windows_code_page(api):
     ],
     ids=str,
 )
+@pytest.mark.sqlite_only
 def test_a_mistake_is_an_error_on_stderr_and_the_process_exits(api, args, naming):
     assert naming in api.server.cli("-u", api.project, *args).error
 
@@ -107,6 +111,7 @@ def test_a_missing_project_names_the_flag(api):
     assert "--project" in api.server.cli("state").error
 
 
+@pytest.mark.sqlite_only
 def test_a_bad_setting_is_named(new_server):
     assert "AGENTMEM_PORT" in new_server(AGENTMEM_PORT="high").cli("serve").error
 
@@ -118,6 +123,7 @@ def test_a_remote_client_is_bound_by_its_key_and_makes_no_database(api):
     assert not list(api.server.home.rglob("*.db"))
 
 
+@pytest.mark.sqlite_only
 def test_an_unreachable_server_is_named(new_server):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
@@ -125,6 +131,7 @@ def test_an_unreachable_server_is_named(new_server):
         assert url in new_server(AGENTMEM_URL=url, AGENTMEM_API_KEY="am_0_0").cli("state", "-u", "demo").error
 
 
+@pytest.mark.sqlite_only
 def test_settings_come_from_the_environment_then_the_env_file_and_secrets_from_files(api, new_server):
     other = api.server.client()
     api.set_state("from the file")
@@ -138,6 +145,7 @@ def test_settings_come_from_the_environment_then_the_env_file_and_secrets_from_f
     assert machine.cli("state", AGENTMEM_PROJECT=other.project).json["content"] == "from the environment"
 
 
+@pytest.mark.sqlite_only
 def test_version_is_printed_without_making_a_database(new_server):
     machine = new_server()
     assert __version__ in machine.cli("version").text

@@ -15,6 +15,8 @@ from endpoint import Endpoint, Reply
 from harness import ALL_KINDS, contents, fresh_name, ids, item, ok, refused
 from playwright.sync_api import expect, sync_playwright
 
+pytestmark = pytest.mark.sqlite_only
+
 MARKUP = '<script>window.ran = 1</script><img src="/planted" onerror="window.ran = 1"><b>bold</b>'
 ADMIN_PAGES = ["Keys", "Policy", "Audit log", "LLM"]
 WRITES = re.compile(

@@ -10,6 +10,8 @@ from contextlib import closing
 import pytest
 from harness import Server, ago, data_file, ids
 
+pytestmark = pytest.mark.sqlite_only
+
 ORIGINAL_SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA user_version = 1;

@@ -25,14 +25,14 @@ def endpoint(shared_endpoint):
 
 
 @pytest.fixture(scope="module")
-def remote_server(shared_endpoint, tmp_path_factory):
+def remote_server(shared_endpoint, tmp_path_factory, engine):
     settings = {
         "AGENTMEM_EMBEDDING_API_URL": shared_endpoint.url,
         "AGENTMEM_EMBEDDING_API_KEY": "fake-key",
         "AGENTMEM_EMBEDDING_MODEL": "first",
         "AGENTMEM_CACHE_MB": "1",
     }
-    with closing(Server(tmp_path_factory.mktemp("remote"), **settings)) as server:
+    with closing(Server(tmp_path_factory.mktemp("remote"), engine, **settings)) as server:
         yield server.start()
 
 

@@ -16,6 +16,8 @@ from workstation import Workstation
 
 from sidecar.hosts import config, project, spool
 
+pytestmark = pytest.mark.sqlite_only
+
 SECRET = "ghp_" + "a1B2" * 9
 START = {"hook_event_name": "SessionStart", "source": "startup"}
 

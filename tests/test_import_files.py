@@ -8,6 +8,8 @@ import pytest
 from harness import KINDS, item
 from test_conversion import write_original
 
+pytestmark = pytest.mark.sqlite_only
+
 NOTES = "Café rules.\n\n# Build\n\n## Tests\nRun “make”.\n```sh\n# not a heading\n```\n\nDeploy\n------\nOn Fridays.\n"
 
 

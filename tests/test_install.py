@@ -11,6 +11,8 @@ from harness import AGENTMEM, Run
 from sidecar.hosts.install import changes
 from sidecar.hosts.install.table import command_line, hosts
 
+pytestmark = pytest.mark.sqlite_only
+
 THEIRS = {
     ".claude/settings.json": '{\n  // mine\n  "hooks": {\n    "Stop": [\n'
     '      {"hooks": [{"command": "say done"}]} // loud\n    ]\n  }\n}\n',

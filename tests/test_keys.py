@@ -30,7 +30,7 @@ def test_a_key_is_shown_once_and_writes_by_default(api):
 def test_the_database_holds_an_argon2id_hash_and_not_the_key(new_server):
     server = new_server()
     key = server.admin.key
-    held = b"".join(path.read_bytes() for path in server.db_path.parent.iterdir())
+    held = server.on_disk()
     assert b"$argon2id$" in held
     assert key[-16:].encode() not in held
 

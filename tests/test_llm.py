@@ -13,8 +13,8 @@ GOOD = claims(("decisions", "The ledger moved to Postgres", ["s1"]))
 
 
 @pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with closing(Endpoint()) as llm, closing(Server(tmp_path_factory.mktemp("llm"))) as server:
+def shared(tmp_path_factory, engine):
+    with closing(Endpoint()) as llm, closing(Server(tmp_path_factory.mktemp("llm"), engine)) as server:
         server.start(
             AGENTMEM_LLM_API_URL=llm.url,
             AGENTMEM_LLM_API_KEY="llm-key",

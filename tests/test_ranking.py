@@ -125,7 +125,7 @@ def test_a_date_alone_finds_that_day(either):
 
 
 @pytest.fixture(scope="module", params=["plain_server", "server"], ids=["keywords", "hybrid"])
-def crowded(request):
+def crowded(request, engine):
     """One weak match behind more strong ones than a search considers."""
     client = request.getfixturevalue(request.param).client()
     crowd = {f"n{n}": {"title": "Cache eviction", "content": "cache eviction"} for n in range(700)}

@@ -12,7 +12,10 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+import pytest
 from harness import AGENTMEM, CHECKOUT, Mcp, Server
+
+pytestmark = pytest.mark.sqlite_only
 
 README = (CHECKOUT / "README.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"^```\w*\n(.*?)^```", README, re.MULTILINE | re.DOTALL)

@@ -1,48 +1,129 @@
 """Several servers on one PostgreSQL database."""
 
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
-from harness import ALL_KINDS, eventually, ids, item, ok, refused
+from harness import AGENTMEM, ALL_KINDS, Server, ago, eventually, ids, item, ok, refused
 from postgres import Postgres
+from prometheus_client.parser import text_string_to_metric_families
+
+from sidecar.operations.keyring import FRESH_SECONDS
 
 
 @pytest.fixture(scope="module")
 def postgres():
+    """Not the suite's, since this one is restarted."""
     with closing(Postgres()) as running:
         yield running
 
 
-def test_replicas_start_together_agree_and_outlast_a_database_restart(new_server, postgres):
+@pytest.fixture(scope="module")
+def replicas(postgres, tmp_path_factory):
+    """Two servers that made their first start at the same moment."""
     url = postgres.new_database()
-    servers = [new_server(AGENTMEM_DATABASE_URL=url) for _ in range(2)]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda server: server.start(), servers))
-        one = servers[0].client(role="write")
-        two = one.using(server=servers[1])
-        stored = list(pool.map(lambda n: (one, two)[n % 2].store(content=f"Shipped part {n}"), range(20)))
-    assert len(set(ids(stored))) == 20
-    for writer, reader, word in ((one, two, "walrus"), (two, one, "quokka")):
-        assert reader.search(word) == []
-        assert ids([writer.store(content=word)]) == ids(reader.search(word))
-    assert one.get(two.run("digest")["uid"])["version"] == 1
+    with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
+        servers = [Server(tmp_path_factory.mktemp("replica"), AGENTMEM_DATABASE_URL=url) for _ in range(2)]
+        for server in servers:
+            stack.callback(server.close)
+        yield list(pool.map(Server.start, servers))
 
+
+@pytest.fixture
+def pair(replicas):
+    """One caller, at each replica."""
+    client = replicas[0].client(role="admin")
+    return client, client.using(server=replicas[1])
+
+
+def jobs_done(replicas, kind):
+    """How many jobs of a kind each replica has run, by its own count."""
+    texts = [replicas[0].admin.using(server=server).request("GET", "/metrics").text for server in replicas]
+    wanted = ("agentmem_job_runs_total", {"kind": kind, "outcome": "done"})
+    return [
+        sum(s.value for family in text_string_to_metric_families(text) for s in family.samples if s[:2] == wanted)
+        for text in texts
+    ]
+
+
+def test_a_write_on_one_is_found_by_the_next_search_on_the_other(pair):
+    def relay(number):
+        writer, reader, word = pair[number % 2], pair[1 - number % 2], f"walrus{chr(97 + number) * 3}"
+        stored = writer.store(content=word)
+        assert ids(reader.search(word)) == [stored["id"]]
+        writer.forget(stored["id"])
+        assert reader.search(word) == []
+        return stored
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(ids(list(pool.map(relay, range(24)))))) == 24
+
+
+def test_a_write_that_is_retried_on_the_other_happens_once(pair):
+    with ThreadPoolExecutor(4) as pool:
+        replies = list(pool.map(lambda client: ok(client.post("store", item(), {"Idempotency-Key": "k"})), pair * 2))
+    assert replies == replies[:1] * 4
+    assert pair[0].stats()["total"] == 1
+
+
+def test_a_revoked_key_stops_on_both_within_a_second(pair, replicas):
+    for client in pair:
+        client.state()
+    ok(replicas[0].admin.request("DELETE", f"/v1/keys/{pair[0].key.split('_')[1]}"))
+    refused(pair[0].request("GET", "state"), 401, "revoked")
+    assert FRESH_SECONDS < 1
+    time.sleep(FRESH_SECONDS)
+    refused(pair[1].request("GET", "state"), 401, "revoked")
+
+
+def test_each_job_and_each_scheduled_digest_happens_once(replicas):
+    clients = [replicas[0].admin.using(project=f"daily{n}", server=replicas[n % 2]) for n in range(8)]
+    for client in clients:
+        client.batch([item(content=f"We shipped part {days}.", timestamp=ago(days=days)) for days in (3, 4, 5)])
+    for client in clients:
+        client.set_policy(schedule_time="00:00")
+    queued = [(client, client.queue("profile", agent=f"a{n}")) for client in clients for n in range(4)]
+    for client, job in queued:
+        client.finish(job)
+        assert client.job(job)["attempts"] == 1
+    for client in clients:
+        eventually(lambda client=client: len(client.recall("summaries", type="day")) == 3, "the digests")
+        client.settle()
+        assert [each["version"] for each in client.recall("summaries", type="day")] == [1, 1, 1]
+        assert [job["attempts"] for job in client.jobs() if job["kind"] == "digest"] == [1, 1, 1]
+    digests, profiles = jobs_done(replicas, "digest"), jobs_done(replicas, "profile")
+    assert (sum(digests), sum(profiles)) == (24, 32)
+    assert all(map(sum, zip(digests, profiles, strict=True))), "both replicas took part"
+
+
+def test_a_database_restart_gives_503_and_then_recovery(pair, postgres):
+    pair[0].store()
     postgres.stop()
     try:
-        reply = one.post("store", item())
-        refused(reply, 503, "PostgreSQL")
-        assert reply.headers["Retry-After"]
+        with ThreadPoolExecutor(2) as pool:
+            replies = [pool.submit(pair[0].post, "store", item()), pool.submit(pair[1].request, "GET", "/ready")]
+        for reply in replies:
+            refused(reply.result(), 503, "PostgreSQL")
+            assert reply.result().headers["Retry-After"]
+        assert ok(pair[0].request("GET", "/health"))
     finally:
         postgres.start()
-    for client in (one, two):
-        eventually(lambda client=client: client.request("GET", "state").is_success, "recovery")
-    assert two.stats()["counts"]["events"] == 22
-
-    ok(servers[0].admin.request("DELETE", f"/v1/keys/{one.key.split('_')[1]}"))
-    eventually(lambda: two.request("GET", "state").status_code == 401, "the other replica to refuse the key")
+    for client in pair:
+        eventually(lambda client=client: client.post("store", item()).is_success, "recovery")
+    assert pair[1].stats()["counts"]["events"] == 3
+    assert pair[0].run("digest")["uid"]
 
 
+def test_scheduled_backups_are_refused_by_name(replicas, tmp_path):
+    env = replicas[0].env | {"AGENTMEM_BACKUP_DIR": str(tmp_path), "AGENTMEM_PORT": "0"}
+    done = subprocess.run([AGENTMEM, "serve"], env=env, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert done.stderr.startswith("Error: AGENTMEM_BACKUP_DIR is for SQLite")
+
+
+@pytest.mark.sqlite_only
 def test_an_installation_is_copied_with_its_keys_and_history(new_server, postgres):
     old, url = new_server().start(), postgres.new_database()
     client = old.client(role="write")

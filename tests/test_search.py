@@ -24,7 +24,7 @@ NOTES = {
 
 
 @pytest.fixture(scope="module", params=["plain_server", "server"], ids=["keywords", "hybrid"])
-def notes(request):
+def notes(request, engine):
     client = request.getfixturevalue(request.param).client()
     client.batch([item(id=id, title="Note", content=text) for id, text in NOTES.items()])
     client.settle()

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from harness import ALL_KINDS, ago, contents, ids, item, moment, ok
 
 
@@ -55,6 +56,7 @@ def test_a_clashing_id_is_renamed_once_and_a_bad_line_is_reported(api):
     assert ok(api.import_lines(source.export_lines()))["unchanged"] == 1
 
 
+@pytest.mark.sqlite_only
 def test_backup_and_restore_while_serving(new_server, tmp_path):
     server = new_server().start()
     api, backup, broken = server.admin, tmp_path / "backup.db", tmp_path / "broken.db"

@@ -14,7 +14,8 @@ from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import invoke
 from sidecar.operations.runtime import Runtime
 from sidecar.store import signins
-from sidecar.web.http import json_response, read_body
+from sidecar.web.bodies import Bodies
+from sidecar.web.http import json_response
 
 COOKIE = "agentmem_console"
 CSRF_HEADER = "x-agentmem-console"
@@ -36,18 +37,21 @@ def _assets() -> dict[str, bytes]:
     return {at + file.name: file.read_bytes() for at in folders for file in folders[at].iterdir() if file.is_file()}
 
 
-async def _body(request: Request) -> Json:
+def _check_site(request: Request) -> None:
     # Another site can neither set this header without our leave nor hide where its request comes from.
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     own = site == "same-origin" if site else not origin or urlsplit(origin).netloc == request.headers.get("host")
     if not own or CSRF_HEADER not in request.headers:
         raise Forbidden("only the console's own pages may send this request")
-    if not isinstance(body := loads(await read_body(request), "body"), dict):
+
+
+def _object(raw: bytes) -> Json:
+    if not isinstance(body := loads(raw, "body"), dict):
         raise Invalid("body: must be a JSON object")
     return body
 
 
-def routes(runtime: Runtime) -> list[Route]:
+def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
     assets = _assets()
 
     async def asset(request: Request) -> Response:
@@ -64,7 +68,9 @@ def routes(runtime: Runtime) -> list[Route]:
         return runtime.keyring.admit(key)
 
     async def sign_in(request: Request) -> Response:
-        body = await _body(request)
+        _check_site(request)
+        async with bodies.read(request) as raw:
+            body = _object(raw)
         if "token" in body:
             key_id = await runtime.db.write(lambda tx: signins.spend(tx, "link", str(body["token"])))
             caller = await caller_of(key_id, "that link was used or has expired; `agentmem console` makes another")
@@ -77,21 +83,23 @@ def routes(runtime: Runtime) -> list[Route]:
         return response
 
     async def sign_out(request: Request) -> Response:
-        await _body(request)
+        _check_site(request)
         await runtime.db.write(lambda tx: signins.spend(tx, "browser", request.cookies.get(COOKIE, "")))
         response = json_response({}, headers=_HEADERS)
         response.delete_cookie(COOKIE, path="/admin")
         return response
 
     async def call(request: Request) -> Response:
-        body = await _body(request)
+        _check_site(request)
         key_id = await runtime.db.read(lambda tx: signins.holder(tx, request.cookies.get(COOKIE, "")))
         caller = await caller_of(key_id, "sign in to continue")
         request.scope["agentmem.key"] = caller.key_id
         if not (operation := OPERATIONS.get(request.path_params["name"])):
             raise NotFound("no such operation")
-        claims = {"project": body.pop("project", None), "agent": body.pop("as_agent", None)}
-        reply = await invoke(runtime, operation, caller, claims, body)
+        async with bodies.read(request) as raw:
+            body = _object(raw)
+            claims = {"project": body.pop("project", None), "agent": body.pop("as_agent", None)}
+            reply = await invoke(runtime, operation, caller, claims, body)
         return json_response(reply, headers=_HEADERS)
 
     return [

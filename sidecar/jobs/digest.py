@@ -7,13 +7,13 @@ from itertools import islice
 
 from sidecar.jobs import extract, llm, skills, summaries
 from sidecar.jobs.kind import Effects, Services, as_worker
-from sidecar.jobs.pace import paced
 from sidecar.jobs.summaries import Draft
 from sidecar.memory import calendar, claims
 from sidecar.memory.calendar import Period
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json
+from sidecar.sharing.pace import paced
 from sidecar.store import upkeep
 from sidecar.store.jobs import Job
 from sidecar.store.memories import Memories

@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from sidecar.jobs.pace import paced
 from sidecar.memory import prose, time
 from sidecar.memory.claims import Claim
 from sidecar.memory.record import Record
 from sidecar.memory.terms import terms
 from sidecar.memory.values import one_line
+from sidecar.sharing.pace import paced
 
 _SECTION_OF_KIND = {"fact": "facts", "lesson": "lessons", "principle": "principles", "entity": "about"}
 _SECTION_OF_TYPE = {

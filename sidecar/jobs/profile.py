@@ -4,10 +4,10 @@ from itertools import islice
 
 from sidecar.jobs import extract, summaries
 from sidecar.jobs.kind import Effects, Services, as_worker
-from sidecar.jobs.pace import paced
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
 from sidecar.memory.terms import words
+from sidecar.sharing.pace import paced
 from sidecar.store.jobs import Job
 from sidecar.store.memories import Memories
 

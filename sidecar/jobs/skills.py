@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sidecar.jobs.pace import paced
 from sidecar.memory import prose
 from sidecar.memory.record import Record
 from sidecar.memory.terms import terms
 from sidecar.memory.values import one_line
+from sidecar.sharing.pace import paced
 from sidecar.store import proposals
 from sidecar.store.memories import Memories
 

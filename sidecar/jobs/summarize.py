@@ -7,10 +7,10 @@ from itertools import islice
 
 from sidecar.jobs import digest, extract, skills, summaries
 from sidecar.jobs.kind import Effects, Services, as_worker
-from sidecar.jobs.pace import paced
 from sidecar.memory.claims import Claim
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
+from sidecar.sharing.pace import paced
 from sidecar.store import sessions
 from sidecar.store.jobs import Job
 from sidecar.store.memories import Memories

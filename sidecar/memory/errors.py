@@ -73,6 +73,10 @@ class DiskFull(Problem):
     status, code = 507, "storage_full"
 
 
+class OverQuota(DiskFull):
+    code = "over_quota"
+
+
 def quoted(value: object) -> str:
     """A caller's value, short enough to repeat in a message."""
     text = repr(value)

@@ -5,6 +5,9 @@ Time is linear: each unbounded repeat either ends in a match or cannot run past 
 """
 
 import re
+from collections.abc import Callable
+
+Redact = Callable[[str], tuple[str, list[str]]]
 
 _MARK = "[REDACTED:"
 
@@ -88,6 +91,10 @@ _CODE = (
     r"|[(\[{]|[&*][A-Za-z_]+\Z|[~.]{0,2}/[a-z]+/"
 )
 _WORDS = r"[^\W\d]+(?:[/-][^\W\d]+){0,9}"
+# How many times over the text may be read in looking inside values. The cap keeps the time linear.
+_MOST_SCANS = 4
+
+_Span = tuple[int, int, str]  # a secret's start, end and kind
 
 _compiled: "dict[str, re.Pattern[str]]" = {}
 
@@ -104,13 +111,13 @@ def redact(text: str) -> tuple[str, list[str]]:
     return text, kinds
 
 
-def redact_json(value: object) -> tuple[object, list[str]]:
+def redact_json(value: object, redact: Redact = redact) -> tuple[object, list[str]]:
     """A redacted copy of a JSON value, covering keys and the strings under names such as `password`."""
     kinds: list[str] = []
-    return _redact_node(value, "", kinds), kinds
+    return _redact_node(value, "", kinds, redact), kinds
 
 
-def _redact_node(value: object, named_kind: str, kinds: list[str]) -> object:
+def _redact_node(value: object, named_kind: str, kinds: list[str], redact: Redact) -> object:
     """`named_kind` is the kind of secret that the enclosing key announces, or empty."""
     if isinstance(value, str):
         text, found = redact(value)
@@ -120,13 +127,13 @@ def _redact_node(value: object, named_kind: str, kinds: list[str]) -> object:
             return _marker(named_kind, kinds)
         return text
     if isinstance(value, list | tuple):
-        return [_redact_node(item, named_kind, kinds) for item in value]
+        return [_redact_node(item, named_kind, kinds, redact) for item in value]
     if not isinstance(value, dict):
         return value
     copy: dict[object, object] = {}
     number = 1
     for key, item in value.items():
-        new_key = _redact_node(key, "", kinds)
+        new_key = _redact_node(key, "", kinds, redact)
         if new_key != key:
             # Two secret keys of one kind must not collapse into one entry.
             stem = new_key
@@ -135,7 +142,7 @@ def _redact_node(value: object, named_kind: str, kinds: list[str]) -> object:
                 new_key = f"{stem} {number}"
         name = str(key)
         is_secret = _has_any(name.lower(), _NAME_HINTS) and _regex(_SECRET_KEY).search(name)
-        copy[new_key] = _redact_node(item, _kind_of(name) if is_secret else "", kinds)
+        copy[new_key] = _redact_node(item, _kind_of(name) if is_secret else "", kinds, redact)
     return copy
 
 
@@ -156,22 +163,24 @@ def _redact_once(text: str, kinds: list[str]) -> str:
                 if hint in long_words:
                     text = _replace(f"{_TOKEN_START}(?:{pattern})", kind, text, kinds)
                     break
+    spans: list[_Span] = []
     if "@" in text and "://" in text:
-        text = _replace_values(_URL_PASSWORD, "password", text, kinds)
+        spans += _given_values(_URL_PASSWORD, "password", text)
     if "curl" in text:
-        text = _replace_values(_CURL_PASSWORD, "password", text, kinds)
+        spans += _given_values(_CURL_PASSWORD, "password", text)
     for hint, pattern in _SHORT_FLAGS:
         if hint in text:
-            text = _replace_values(pattern, "password", text, kinds)
+            spans += _given_values(pattern, "password", text)
     if "authorization" in lower:
-        text = _replace_values(_AUTHORIZATION, "authorization", text, kinds)
+        spans += _given_values(_AUTHORIZATION, "authorization", text)
     if "bearer" in lower:
-        text = _replace_values(_BEARER, "authorization", text, kinds)
+        spans += _given_values(_BEARER, "authorization", text)
     if "--" in text and _has_any(lower, _NAME_HINTS):
-        text = _replace_assigned(_FLAG, text, kinds)
+        spans += _assigned_values(_FLAG, text)
     if ("=" in text or ":" in text) and _has_any(lower, _NAME_HINTS) and _may_assign(lower):
-        text = _replace_assigned(_ASSIGNMENT, text, kinds)
-    return text
+        spans += _assigned_values(_ASSIGNMENT, text)
+    # All are found before any is replaced, since what one takes for a value may be the name of another.
+    return _replace_spans(spans, text, kinds) if spans else text
 
 
 def _may_assign(lower: str) -> bool:
@@ -199,14 +208,37 @@ def _replace(pattern: str, kind: str, text: str, kinds: list[str]) -> str:
     return _regex(pattern).sub(lambda _: _marker(kind, kinds), text)
 
 
-def _replace_values(pattern: str, kind: str, text: str, kinds: list[str]) -> str:
-    def replacement(match: "re.Match[str]") -> str:
-        value = match["value"].rstrip(".")
-        if _is_placeholder(value) or (kind == "authorization" and not _is_credential(match, value)):
-            return match[0]
-        return _splice(match, "value", value, _marker(kind, kinds))
+def _replace_spans(spans: list[_Span], text: str, kinds: list[str]) -> str:
+    """Of spans that start together the first one counts. Others that overlap become one."""
+    parts: list[str] = []
+    kept_from = 0
+    for start, (end, kind) in sorted({start: (end, kind) for start, end, kind in reversed(spans)}.items()):
+        if start >= kept_from:
+            parts += (text[kept_from:start], _marker(kind, kinds))
+        kept_from = max(kept_from, end)
+    return "".join(parts) + text[kept_from:]
 
-    return _regex(pattern).sub(replacement, text)
+
+def _matches(pattern: str, text: str) -> "list[re.Match[str]]":
+    """Also those inside another's value, as in `credentials=Login(password="...")`. The last group is the value."""
+    found = []
+    position = reached = scanned = 0
+    while match := _regex(pattern).search(text, position):
+        found.append(match)
+        reached, scanned = max(reached, match.end()), scanned + len(match[0])
+        position = match.start(match.lastgroup or 0) if scanned <= _MOST_SCANS * reached else reached
+        if variable := _regex(r"\$\{\w+").match(text, position):  # in `${TOKEN:-$OTHER}` the colon assigns nothing
+            position = variable.end()
+    return found
+
+
+def _given_values(pattern: str, kind: str, text: str) -> list[_Span]:
+    spans = []
+    for match in _matches(pattern, text):
+        value, start = match["value"].rstrip("."), match.start("value")
+        if not _is_placeholder(value) and (kind != "authorization" or _is_credential(match, value)):
+            spans.append((start, start + len(value), kind))
+    return spans
 
 
 def _is_credential(match: "re.Match[str]", value: str) -> bool:
@@ -218,15 +250,14 @@ def _is_credential(match: "re.Match[str]", value: str) -> bool:
     return bool(match.groupdict().get("scheme")) and not (value[1:].islower() or value.isupper())
 
 
-def _replace_assigned(pattern: str, text: str, kinds: list[str]) -> str:
-    def replacement(match: "re.Match[str]") -> str:
+def _assigned_values(pattern: str, text: str) -> list[_Span]:
+    spans = []
+    for match in _matches(pattern, text):
         group = match.lastgroup or "bare"
         value = match[group].rstrip(".)]}") if group == "bare" else match[group]
-        if not _is_assigned_secret(match, value):
-            return match[0]
-        return _splice(match, group, value, _marker(_kind_of(match["name"]), kinds))
-
-    return _regex(pattern).sub(replacement, text)
+        if _is_assigned_secret(match, value):
+            spans.append((match.start(group), match.start(group) + len(value), _kind_of(match["name"])))
+    return spans
 
 
 def _is_assigned_secret(match: "re.Match[str]", value: str) -> bool:
@@ -254,12 +285,6 @@ def _is_placeholder(value: str) -> bool:
 
 def _kind_of(name: str) -> str:
     return "password" if _has_any(name.lower(), ("pass", "pwd")) else "secret"
-
-
-def _splice(match: "re.Match[str]", group: str, value: str, marker: str) -> str:
-    """The matched text with the marker in place of `value`, which starts the group."""
-    start = match.start(group) - match.start()
-    return match[0][:start] + marker + match[0][start + len(value) :]
 
 
 def _marker(kind: str, kinds: list[str]) -> str:

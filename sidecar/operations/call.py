@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
+from sidecar.memory.analysis import AS_NEEDED, Analysis
 from sidecar.memory.caller import Caller
 from sidecar.memory.package import Shown
 from sidecar.operations.moments import Moment
 from sidecar.operations.runtime import Runtime
-from sidecar.store import projects, receipts, replies
+from sidecar.store import projects, quota, receipts, replies
 from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
 from sidecar.store.replies import Retry
@@ -23,6 +24,7 @@ class Call:
     caller: Caller
     project: str
     retry: Retry | None = None
+    analysis: Analysis = AS_NEEDED
 
     async def read(self, work: Callable[[Memories], T], *, gated: bool = True) -> T:
         """Only what governs a project is not `gated`, so that a closed gate can be seen and opened."""
@@ -35,16 +37,23 @@ class Call:
 
         return await self.runtime.db.read(run)
 
-    async def write(self, work: Callable[[Writer], T], *, gated: bool = True) -> T:
-        """`work` returns the operation's reply, which is saved with the write if the caller may retry."""
+    async def write(self, work: Callable[[Writer], T], *, gated: bool = True, remedy: bool = False) -> T:
+        """`work` returns the operation's reply, which is saved with the write if the caller may retry.
+
+        A `remedy` takes something back, which a project at its quota must still be able to do.
+        """
 
         def run(tx: Tx) -> T:
-            writer = Writer(tx, projects.lock(tx, self.project), self.caller)
+            writer = Writer(tx, projects.lock(tx, self.project), self.caller, self.analysis)
             if gated:
                 writer.project.rules.pass_gate("write")
             if self.retry is None:
-                return work(writer)
-            return cast(T, replies.once(tx, writer.project.id, self.retry, lambda: work(writer)))
+                reply = work(writer)
+            else:
+                reply = cast(T, replies.once(tx, writer.project.id, self.retry, lambda: work(writer)))
+            if gated and not remedy:
+                quota.enforce(tx, writer.project)
+            return reply
 
         return await self.runtime.db.write(run)
 

@@ -24,7 +24,7 @@ async def _move(call: Call, args: One, lifecycle: Lifecycle) -> Json:
         record = writer.set_lifecycle(writer.find(args.id, args.kind), lifecycle)
         return {"id": record.id, "uid": record.uid, "version": record.version, "lifecycle": lifecycle}
 
-    return await call.write(write)
+    return await call.write(write, remedy=lifecycle == "forgotten")
 
 
 class Forget(One):
@@ -127,7 +127,7 @@ async def undo(call: Call, args: Undo) -> Json:
             name: _named(writer, outcomes[name]) for name in ("removed", "restored", "kept")
         }
 
-    return await call.write(write)
+    return await call.write(write, remedy=True)
 
 
 class DeleteProject(Input):
@@ -136,7 +136,7 @@ class DeleteProject(Input):
 
 @operation("DELETE P", "admin", replies.Deleted)
 async def delete_project(call: Call, args: DeleteProject) -> Json:
-    """Erase all of a project's memories, history, jobs and policy. Its keys and audit log stay."""
+    """Erase all of a project's memories, history, jobs and policy. Its keys, quota and audit log stay."""
     if args.confirm != call.project:
         raise Invalid("confirm: must be the project's name")
 

@@ -18,7 +18,7 @@ from sidecar.operations.briefing import GetState
 from sidecar.operations.call import Call
 from sidecar.operations.context import Budget, Layers
 from sidecar.operations.registry import OneSession, operation
-from sidecar.store import fixes, notices, receipts, sessions
+from sidecar.store import fixes, notices, quota, receipts, sessions
 from sidecar.store.memories import Memories
 from sidecar.store.receipts import Progress
 from sidecar.store.writer import Writer
@@ -43,6 +43,8 @@ def _capture(writer: Writer, event: Observation) -> str:
     fields = event.as_event(policy.capture) if writer.project.rules.is_open("write") else None
     if fields is None:
         return "ignored"
+    if quota.is_used_up(writer.project):  # not an error, or the session would lose its briefing too
+        return "refused"
     at = min(time.parse(event.at), writer.now) if event.at else writer.now
     slot = (time.parse(event.at) if event.at else at) // _TWICE
     ids = [f"cap-{event.identity(writer.caller.session or '')}-{slot + step:x}" for step in (0, -1, 1)]

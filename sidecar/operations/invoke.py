@@ -39,11 +39,11 @@ async def invoke(
     started, outcome = time.perf_counter(), "ok"
     try:
         call = authorise(runtime, operation, caller, claims)
-        arguments = clean(from_text(arguments, operation.schema), depth=-2 if operation.stream else 0)
-        if idempotency_key:
-            request = _digest(operation.name, call.caller.scopes, arguments)
-            call = replace(call, retry=Retry(_digest(caller.owner, idempotency_key), request))
-        return await operation.run(call, validate(operation.input, arguments))
+        if call.project:
+            runtime.turns.note(call.project)
+        # No project's name holds a slash.
+        async with runtime.turns.take(call.project or f"/{caller.key_id}", writes=operation.changes_data):
+            return await _run(operation, call, arguments, idempotency_key)
     except Problem as problem:
         outcome = problem.code
         raise
@@ -54,6 +54,17 @@ async def invoke(
     finally:
         OPERATIONS.labels(operation.name, outcome).inc()
         OPERATION_SECONDS.labels(operation.name).observe(time.perf_counter() - started)
+
+
+async def _run(operation: Operation, call: Call, arguments: Json, idempotency_key: str | None) -> Any:
+    arguments = clean(from_text(arguments, operation.schema), depth=-2 if operation.stream else 0)
+    checked = validate(operation.input, arguments)
+    if idempotency_key:
+        request = _digest(operation.name, call.caller.scopes, arguments)
+        call = replace(call, retry=Retry(_digest(call.caller.owner, idempotency_key), request))
+    if operation.changes_data and call.runtime.in_background:
+        call = replace(call, analysis=await call.runtime.analyst.prepare(arguments))
+    return await operation.run(call, checked)
 
 
 def authorise(runtime: Runtime, operation: Operation, caller: Caller, claims: Json) -> Call:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from sidecar.memory.caller import EVERY_PROJECT
+from sidecar.memory.errors import Forbidden
 from sidecar.memory.inputs import Count, Input, Limit
 from sidecar.memory.policy import Policy, ServerPolicy
 from sidecar.memory.values import Json
@@ -18,6 +19,8 @@ from sidecar.store.writer import Writer
 def apply(writer: Writer, changes: ServerPolicy) -> Json:
     rules, given = writer.project.rules, changes.model_dump(exclude_unset=True)
     before = rules.project if isinstance(changes, Policy) else rules.server
+    if given.get("quota_mb", before.quota_mb) != before.quota_mb and not writer.caller.covers(EVERY_PROJECT):
+        raise Forbidden("quota_mb: only an admin key on every project (*) can change a quota")
     projects.set_policy(writer.tx, writer.project, before.model_dump(exclude_unset=True) | given)
     if any(name.startswith("schedule_") for name in given):
         upkeep.reset_schedule(writer.tx, writer.project)

@@ -180,6 +180,8 @@ class Stats(Reply):
     project: str
     counts: dict[str, int]
     total: int
+    stored_bytes: int
+    quota_bytes: int | None
     pending: int
     jobs: dict[str, int]
     embeddings: EmbeddingStatus

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 from sidecar.memory.errors import Problem
 from sidecar.operations.keyring import Keyring
 from sidecar.settings import Settings
+from sidecar.sharing.analyst import Analyst
+from sidecar.sharing.brake import Brake
+from sidecar.sharing.turns import Turns
 from sidecar.store import usage
 from sidecar.store.database import Database, Tx
 from sidecar.store.engine import open_database
@@ -27,6 +30,10 @@ class Runtime:
         self.settings = settings
         self.db = db
         self.keyring = Keyring(db, settings.rate_limit)
+        # A search that waits for a remote embedder uses none of this process, so more of them may run.
+        self.turns = Turns(reads_in_company=8 if settings.embedding_api_url else 1)
+        self.analyst = Analyst()
+        self.brake = Brake()
         self.in_background = False
         self.later: set[asyncio.Task[None]] = set()
         self.uses: Counter[str] = Counter()  # saved in the background, so that a search never waits for a write
@@ -66,10 +73,12 @@ class Runtime:
 
     @asynccontextmanager
     async def background(self, *, working: bool = True) -> AsyncIterator[None]:
-        from sidecar.jobs import schedule
+        from sidecar.jobs import backups, schedule
         from sidecar.jobs.loops import repeat
         from sidecar.jobs.worker import POLL_SECONDS
 
+        folder = self.settings.backup_dir
+        backing_up = backups.Backups(self.settings, folder) if folder else None
         self.in_background = True
         await self.services.embeddings.start(MODEL_WAIT_SECONDS)
         loops = [repeat(self.keyring.save_use, 5), repeat(self.save_uses, 2), repeat(self.db.tidy, 2)]
@@ -78,12 +87,14 @@ class Runtime:
             steps = (self.worker.embed_step, self.worker.general.step, self.worker.general.step)
             loops += [repeat(step, POLL_SECONDS) for step in steps]
             loops.append(repeat(lambda: schedule.tick(self.db), schedule.TICK_SECONDS))
+            loops += [repeat(backing_up.tick, backups.TICK_SECONDS)] if backing_up else []
         tasks = [asyncio.create_task(loop) for loop in loops]
         try:
             yield
         finally:
             for task in tasks:
                 task.cancel()
+            self.analyst.dismiss()
             await asyncio.wait(tasks, timeout=2)
 
 

@@ -27,6 +27,8 @@ async def stats(call: Call, args: NoInput) -> Json:
             "project": call.project,
             "counts": {kind.plural: counts.get(name, 0) for name, kind in KINDS.items()},
             "total": sum(counts.values()),
+            "stored_bytes": memories.project.stored_bytes,
+            "quota_bytes": memories.project.rules.quota_bytes,
             "pending": missing * embeddings.will_embed + jobs.owed(memories.tx, memories.project.id),
             "jobs": jobs.counts(memories.tx, memories.project.id),
             "llm": {

@@ -51,7 +51,7 @@ async def export(call: Call, args: Export) -> Page:
                 page.next_cursor = str(record.seq)
                 return page, others
         # Last, so that on the way back in a closed gate does not refuse the rest.
-        chosen = memories.project.rules.project.model_dump(exclude_unset=True)
+        chosen = memories.project.rules.project.model_dump(exclude={"quota_mb"}, exclude_unset=True)
         if chosen and is_admin and not conditions:
             page.append({"type": "policy", "data": chosen})
         return page, others

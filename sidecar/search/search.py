@@ -14,6 +14,7 @@ from sidecar.search.meaning import Meaning, Usual
 from sidecar.search.query import Query
 from sidecar.search.ranking import Ranker, worth_showing
 from sidecar.search.snippets import snippet
+from sidecar.sharing.pace import paced
 from sidecar.store.memories import Memories
 
 _CANDIDATES = 150
@@ -58,19 +59,19 @@ class Search:
             return []
         meaning = None if vector is None else Meaning(index, vector, unrelated, self._usual)
         ranker = Ranker(index, self._keywords, meaning, self.cues, self._known)
+        tenant = memories.project.name
         least = 0 if self._query.phrases and request.min_relevance is None else request.min_relevance
 
         def among(by_words: Array, count: int) -> list[Hit]:
             ranking = ranker.rank(self._allowed, by_words, count)
             shown = worth_showing(ranking, searched, meaning.far_above_usual if meaning else 1, least)
-            return choose(
-                in_order(memories, index, self._texts, ranking, shown, request.limit), self._query, request.limit
-            )
+            ranked = in_order(memories, index, self._texts, ranking, shown, request.limit)
+            return choose(paced(ranked, tenant), self._query, request.limit)
 
         hits = among(self._by_words, self._count)
         if self._count < min(searched, _DEEP_CANDIDATES) and hits and "copy" in hits[-1].signals:
             hits = among(self._keywords.candidates(self._allowed, _DEEP_CANDIDATES), _DEEP_CANDIDATES)
-        for hit in hits:
+        for hit in paced(hits, tenant):
             cosines = index.vectors.passages(meaning.query, hit.row) if meaning else []
             hit.snippet = snippet(hit.record.content, self._keywords.weights, cosines)
         return hits

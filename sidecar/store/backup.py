@@ -1,16 +1,20 @@
 """Copies of the SQLite file, made and put back while it may be in use."""
 
+import glob
+import os
+import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sidecar.memory import time
 from sidecar.memory.caller import EVERY_PROJECT, LOCAL
-from sidecar.memory.errors import Invalid, Unavailable
+from sidecar.memory.errors import DiskFull, Invalid, Unavailable
 from sidecar.store import audit, sqlite_file
 from sidecar.store.sqlite import connect, readable_errors, transaction
 
 _COMPANIONS = ("", "-wal", "-shm")
+_HEADROOM = 1.1
 
 
 def back_up(database: Path, target: Path) -> Path:
@@ -20,9 +24,76 @@ def back_up(database: Path, target: Path) -> Path:
         target /= f"{database.stem}-{sqlite_file.stamp()}.db"
     if target.exists() and (target.samefile(database) or not _is_ours(target)):
         raise Invalid(f"{target} is not an earlier backup, so it will not be overwritten")
-    with readable_errors(database):
-        sqlite_file.copy(database, target)
+    _copy(database, target)
     return target
+
+
+def _copy(database: Path, target: Path) -> None:
+    try:
+        # Checked first, since the folder may share its disk with the database that is being served.
+        size = sum(file.stat().st_size for file in _with_companions(database))
+        if (free := shutil.disk_usage(target.parent).free) < size * _HEADROOM:
+            raise DiskFull(f"{target.parent} has {free / 2**20:.1f} MiB free, too little for {size / 2**20:.1f} MiB")
+        with readable_errors(database):
+            sqlite_file.copy(database, target)
+    except OSError as error:
+        raise Invalid(f"cannot write {target}: {error.strerror}") from error
+
+
+def _with_companions(database: Path) -> list[Path]:
+    return [file for suffix in _COMPANIONS if (file := database.with_name(database.name + suffix)).exists()]
+
+
+class Series:
+    """The scheduled backups in a folder. Files with other names are never touched."""
+
+    def __init__(self, database: Path, folder: Path) -> None:
+        self._database, self._folder = database, folder
+        self._prefix = f"{database.stem}-scheduled-"
+        self._pattern = f"{glob.escape(self._prefix)}[0-9]*Z.db"
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise Unavailable(f"AGENTMEM_BACKUP_DIR: {folder} is not a folder that this user can write")
+
+    def _saved(self) -> list[Path]:
+        return sorted(self._folder.glob(self._pattern))
+
+    def newest(self) -> int:
+        """When the last one was made, or 0."""
+        for file in reversed(self._saved()):
+            with suppress(OSError):
+                # One that a wrong clock put in the future must not hold up the next.
+                if (made := int(file.stat().st_mtime * time.SECOND)) <= time.now():
+                    return made
+        return 0
+
+    def extend(self, keep: int) -> Path:
+        """Add one. Older ones go only once it is checked, so that a damaged database cannot displace them."""
+        for left in self._folder.glob(f".{self._pattern}.*"):  # by a process that was killed
+            with suppress(OSError):
+                if time.now() - left.stat().st_mtime * time.SECOND > time.HOUR:
+                    left.unlink()
+        target = self._folder / f"{self._prefix}{sqlite_file.stamp()}.db"
+        unchecked = target.with_name(f".{target.name}.unchecked")
+        try:
+            _copy(self._database, unchecked)
+            if not _is_sound(unchecked):
+                raise Unavailable(f"{self._database} is damaged, so it was not backed up; `agentmem restore` a backup")
+            unchecked.replace(target)
+            for old in [file for file in reversed(self._saved()) if file != target][keep - 1 :]:
+                old.unlink(missing_ok=True)
+        except OSError as error:
+            raise Unavailable(f"cannot change {error.filename}: {error.strerror}") from error
+        finally:
+            unchecked.unlink(missing_ok=True)
+        return target
+
+
+def _is_sound(path: Path) -> bool:
+    with suppress(Unavailable), sqlite_file.reading(path) as tx:
+        return tx.all("PRAGMA integrity_check(1)") == [("ok",)]
+    return False
 
 
 def note_backup(database: Path) -> None:
@@ -51,8 +122,8 @@ def restore(source: Path, database: Path) -> Path | None:
             reader.backup(writer)
         return kept
     finally:
-        for suffix in _COMPANIONS:
-            ready.with_name(ready.name + suffix).unlink(missing_ok=True)
+        for file in _with_companions(ready):
+            file.unlink()
 
 
 def _audit(database: Path, action: str) -> None:
@@ -62,12 +133,11 @@ def _audit(database: Path, action: str) -> None:
 
 def _check(source: Path) -> None:
     try:
-        with sqlite_file.reading(source) as tx:
-            faults = tx.all("PRAGMA integrity_check(1)")
-        version = sqlite_file.inspect(source)
+        with readable_errors(source):
+            version = sqlite_file.inspect(source)
     except Unavailable as problem:
         raise Invalid(f"nothing was restored: {problem.message.partition(' It was left')[0]}") from None
-    if faults != [("ok",)] or not version:
+    if not version or not _is_sound(source):
         raise Invalid(f"nothing was restored: {source} is {'damaged' if version else 'empty'}")
 
 
@@ -88,7 +158,6 @@ def _set_aside(database: Path) -> Path | None:
         with readable_errors(database):
             raise
     except sqlite3.DatabaseError:  # too damaged to be read, so it moves as it is
-        for suffix in _COMPANIONS:
-            if (file := database.with_name(database.name + suffix)).exists():
-                file.rename(kept.with_name(kept.name + suffix))
+        for file in _with_companions(database):
+            file.rename(kept.with_name(kept.name + file.name.removeprefix(database.name)))
     return kept

@@ -29,6 +29,9 @@ class Database(Protocol):
     async def write(self, work: Callable[[Tx], T]) -> T:
         """Run `work` whole or not at all, and return once it is on disk."""
 
+    async def space(self) -> tuple[float, float]:
+        """The database's bytes, and the bytes that are free on its disk; NaN where that cannot be known."""
+
     async def tidy(self) -> None:
         """Housekeeping, called every few seconds."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sidecar.store import quota
 from sidecar.store.database import Tx
 from sidecar.store.projects import Project
 
@@ -11,12 +12,13 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
     for uid in uids:
         tx.run("DELETE FROM tallies WHERE uid = ?", [uid])
         tx.run("DELETE FROM proposals WHERE project_id = ? AND sources || payload LIKE ?", [project.id, f"%{uid}%"])
-        rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest", [uid])
-        tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _ in rows])
+        rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest, size", [uid])
+        quota.count(tx, project, -sum(size for _, _, size in rows))
+        tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _, _ in rows])
         tx.many(
             "DELETE FROM vectors WHERE project_id = ? AND digest = ? "
             "AND NOT EXISTS (SELECT 1 FROM records WHERE project_id = ? AND digest = ?)",
-            [(project.id, digest) * 2 for digest in {digest for _, digest in rows}],
+            [(project.id, digest) * 2 for digest in {digest for _, digest, _ in rows}],
         )
     if uids:
         tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])

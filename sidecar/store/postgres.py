@@ -140,6 +140,9 @@ class Postgres:
         how = "ISOLATION LEVEL READ COMMITTED"
         return await asyncio.get_running_loop().run_in_executor(self._writers, self._transact, how, work)
 
+    async def space(self) -> tuple[float, float]:
+        return await self.read(lambda tx: (tx.all("SELECT pg_database_size(current_database())")[0][0], float("nan")))
+
     async def tidy(self) -> None:
         """Autovacuum does it."""
 

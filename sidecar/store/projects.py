@@ -9,7 +9,7 @@ from sidecar.memory.values import Json, dumps
 from sidecar.store.database import Row, Tx
 
 _SERVER_POLICY = f"(SELECT s.policy FROM projects s WHERE s.name = '{EVERY_PROJECT}')"
-_COLUMNS = "id, name, created_at, updated_at, change, epoch, id_day, id_count, policy, " + _SERVER_POLICY
+_COLUMNS = "id, name, created_at, updated_at, change, epoch, id_day, id_count, stored_bytes, policy, " + _SERVER_POLICY
 
 
 @dataclass(slots=True)
@@ -24,20 +24,23 @@ class Project:
     epoch: int
     id_day: str
     id_count: int
+    stored_bytes: int  # when the transaction began
     rules: Rules
     # Never before the last write, so that a clock that steps back cannot hide what was stored.
     now: int
 
 
 def _project(row: Row) -> Project:
-    id_, name, created_at, updated_at, change, epoch, id_day, id_count, policy, server = row
-    now = max(time.now(), updated_at)
-    return Project(id_, name, created_at, updated_at, change, epoch, id_day, id_count, rules(policy, server), now)
+    project = Project(*row[:-2], rules(*row[-2:]), time.now())  # type: ignore[call-arg]
+    project.now = max(project.now, project.updated_at)
+    return project
 
 
 def find(tx: Tx, name: str) -> Project:
     rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE name = ?", [name])
-    return _project(rows[0] if rows else (0, name, 0, 0, 0, 0, "", 0, "{}", tx.all(f"SELECT {_SERVER_POLICY}")[0][0]))
+    return _project(
+        rows[0] if rows else (0, name, 0, 0, 0, 0, "", 0, 0, "{}", tx.all(f"SELECT {_SERVER_POLICY}")[0][0])
+    )
 
 
 def every(tx: Tx) -> list[Project]:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from sidecar.memory import time
 from sidecar.memory.caller import SHARED
+from sidecar.memory.errors import Conflict
 from sidecar.memory.values import Json, dumps
 from sidecar.store.database import slots
 from sidecar.store.memories import Memories
@@ -16,6 +17,8 @@ from sidecar.store.memories import Memories
 # `held` is a caller's own write, which the require_review policy keeps waiting.
 Topic = Literal["conflict", "principle", "skill", "archive", "held"]
 Status = Literal["open", "accepted", "rejected"]
+
+MOST_HELD = 1000
 
 
 @dataclass(frozen=True)
@@ -84,5 +87,8 @@ def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]
 
 def hold(memories: Memories, kind: str, data: Json, same_as: object, reason: str, sources: Sequence[str]) -> Proposal:
     """Keep a caller's write for an admin to accept, with who made it."""
+    waiting = "SELECT COUNT(*) FROM proposals WHERE project_id = ? AND kind = 'held' AND status = 'open'"
+    if memories.tx.all(waiting, [memories.project.id])[0][0] >= MOST_HELD:
+        raise Conflict(f"{MOST_HELD} writes are already waiting for review; an admin must accept or reject some")
     by = {name: getattr(memories.caller, name) for name in ("key_id", "owner", "key_agent", "claimed_agent", "session")}
     return propose(memories, "held", same_as, reason, sources, {"type": kind, "data": data, "by": by})[0]

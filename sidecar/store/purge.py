@@ -3,7 +3,7 @@
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.memory.values import dumps
-from sidecar.store import jobs
+from sidecar.store import jobs, projects
 from sidecar.store.database import Tx
 from sidecar.store.erasure import erase
 from sidecar.store.projects import Project
@@ -63,5 +63,6 @@ def delete_project(tx: Tx, project: Project) -> int:
     [(count,)] = tx.all("SELECT COUNT(DISTINCT uid) FROM records WHERE project_id = ?", [project.id])
     for table in _PROJECT_TABLES:
         tx.run(f"DELETE FROM {table} WHERE project_id = ?", [project.id])
-    tx.run("UPDATE projects SET epoch = epoch + 1, created_at = 0, policy = '{}' WHERE id = ?", [project.id])
+    tx.run("UPDATE projects SET epoch = epoch + 1, created_at = 0, stored_bytes = 0 WHERE id = ?", [project.id])
+    projects.set_policy(tx, project, project.rules.project.model_dump(include={"quota_mb"}, exclude_unset=True))
     return int(count)

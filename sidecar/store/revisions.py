@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sidecar.memory import time
+from sidecar.memory.analysis import Analysis
 from sidecar.memory.caller import SHARED, WORKER, Caller, scope_of
 from sidecar.memory.errors import Conflict, Forbidden, Invalid, NeedsReview
 from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, SUMMARY, Kind
@@ -16,9 +17,9 @@ from sidecar.store.timeline import Timeline
 
 
 class Revisions(Memories):
-    def __init__(self, tx: Tx, project: Project, caller: Caller) -> None:
+    def __init__(self, tx: Tx, project: Project, caller: Caller, analysis: Analysis) -> None:
         super().__init__(tx, project, caller)
-        self.timeline = Timeline(tx, project)
+        self.timeline = Timeline(tx, project, analysis)
         self.importing = False
         self.stamp = time.iso(self.now)
 

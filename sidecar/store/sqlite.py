@@ -1,6 +1,7 @@
 """The SQLite engine: one writer that commits waiting writes together, and a few readers."""
 
 import asyncio
+import shutil
 import sqlite3
 import time
 from collections import deque
@@ -182,6 +183,10 @@ class Sqlite:
         except (Problem, sqlite3.Error, MemoryError) as error:
             return [(done, None, error) for _, done in group]
         return outcomes
+
+    async def space(self) -> tuple[float, float]:
+        sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return await self.read(lambda tx: (tx.all(sql)[0][0], shutil.disk_usage(self.path.parent).free))
 
     async def tidy(self) -> None:
         """Shrink a WAL that grew while a long reader held it, even if no write follows."""

@@ -4,11 +4,12 @@ import json
 from dataclasses import fields, replace
 from operator import attrgetter
 
+from sidecar.memory.analysis import AS_NEEDED, Analysis
 from sidecar.memory.kinds import STATE
 from sidecar.memory.record import COMMON_DEFAULTS, Record
-from sidecar.memory.terms import ASKS, asks, terms
+from sidecar.memory.terms import ASKS, asks
 from sidecar.memory.values import dumps
-from sidecar.store import jobs
+from sidecar.store import jobs, quota
 from sidecar.store.database import Row, Tx, slots
 from sidecar.store.projects import Project
 
@@ -16,7 +17,7 @@ _PLAIN = [field.name for field in fields(Record)][:-2]
 RECORD_COLUMNS = ", ".join(f"r.{name}" for name in (*_PLAIN, "fields", "seq"))
 
 _plain_values = attrgetter(*_PLAIN)
-_DERIVED = ["type", "agent", "session", "importance", "confidence", "expires", "digest", "terms", "fields"]
+_DERIVED = ["type", "agent", "session", "importance", "confidence", "expires", "digest", "size", "terms", "fields"]
 _WRITTEN = ["project_id", "change", *_PLAIN, *_DERIVED]
 _INSERT = f"INSERT INTO records ({', '.join(_WRITTEN)}) VALUES ({slots(_WRITTEN)}) RETURNING seq"
 
@@ -25,23 +26,27 @@ def read_record(row: Row) -> Record:
     return Record(*row[:-2], json.loads(row[-2]), row[-1])  # type: ignore[call-arg]
 
 
-def _keywords(record: Record) -> str:
+def _keywords(record: Record, analysis: Analysis) -> str:
     """The heading's terms on the first line, and the rest on the second."""
     value = [dumps(record.fields["value"])] if "value" in record.fields else []
-    rest = " ".join([record.content, *value, *record.fields.get("tags", []), *record.paths])
-    return f"{' '.join(terms(record.heading))}\n{' '.join(terms(rest))} {ASKS * asks(record.content)}"
+    rest = analysis.terms(record.content, " ".join([*value, *record.fields.get("tags", []), *record.paths]))
+    return f"{analysis.terms(record.heading)}\n{rest} {ASKS * asks(record.content)}"
 
 
 class Timeline:
-    def __init__(self, tx: Tx, project: Project) -> None:
+    def __init__(self, tx: Tx, project: Project, analysis: Analysis = AS_NEEDED) -> None:
         self.tx = tx
         self.project = project
+        self._analysis = analysis
         self._embedding_queued = False
 
     def insert(self, record: Record) -> Record:
         """Write a version with its keywords and, if its text is new, the job that will embed it."""
         project, given, digest = self.project, record.fields, record.digest
         searchable = record.kind != STATE.name
+        written = dumps(given)
+        size = len(written.encode(errors="replace"))
+        quota.count(self.tx, project, size)
         [(seq,)] = self.tx.all(
             _INSERT,
             [
@@ -55,8 +60,9 @@ class Timeline:
                 given.get("confidence"),
                 record.expires,
                 digest,
-                _keywords(record) if searchable else "",
-                dumps(given),
+                size,
+                _keywords(record, self._analysis) if searchable else "",
+                written,
             ],
         )
         if marks := record.marks:

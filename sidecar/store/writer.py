@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from sidecar.memory import limits, time
+from sidecar.memory.analysis import AS_NEEDED, Analysis
 from sidecar.memory.caller import SHARED, WORKER, Caller
 from sidecar.memory.errors import Conflict, Invalid, NotFound, Problem, quoted
 from sidecar.memory.kinds import EVENT, FACT, LESSON, STORED, SUMMARY, Kind
@@ -26,8 +27,9 @@ _OF_ONE_VALUE = ("value", "sources", "supersedes", "expires_at")
 
 
 class Writer(Revisions):
-    def __init__(self, tx: Tx, project: Project, caller: Caller) -> None:
-        super().__init__(tx, project, caller)
+    def __init__(self, tx: Tx, project: Project, caller: Caller, analysis: Analysis = AS_NEEDED) -> None:
+        super().__init__(tx, project, caller, analysis)
+        self._analysis = analysis
         self._redacted: list[Json] = []
 
     def store(self, kind: Kind, given: Json, origin: Origin = "deliberate") -> Record:
@@ -70,7 +72,7 @@ class Writer(Revisions):
         except Problem:
             self.tx.run("ROLLBACK TO part")
             self.tx.run("RELEASE part")
-            self.timeline = Timeline(self.tx, self.project)  # what it had enqueued may be gone
+            self.timeline = Timeline(self.tx, self.project, self._analysis)  # what it had enqueued may be gone
             raise
         self.tx.run("RELEASE part")
 
@@ -88,7 +90,7 @@ class Writer(Revisions):
         for name, value in fields.items():
             # A fact's key names its value, as a key in metadata does.
             label = fields.get("key") if name == "value" else None
-            cleaned, found = redact_json({label: value} if label else value)
+            cleaned, found = redact_json({label: value} if label else value, self._analysis.redact)
             screened[name] = next(iter(cleaned.values())) if label and isinstance(cleaned, dict) else cleaned
             self._redacted += [{"field": name, "kind": kind} for kind in dict.fromkeys(found)]
         self.project.rules.refuse_excluded(screened)

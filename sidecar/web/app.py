@@ -1,6 +1,6 @@
 """The ASGI application."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from starlette.exceptions import HTTPException
@@ -14,9 +14,12 @@ from starlette.types import ASGIApp
 from sidecar.memory.errors import NotFound, Problem, WrongMethod
 from sidecar.operations.runtime import Runtime
 from sidecar.web import rest, service
+from sidecar.web.bodies import Bodies
 from sidecar.web.http import problem_response
 from sidecar.web.mcp import McpEndpoint
 from sidecar.web.middleware import Edge
+
+MoreRoutes = Callable[[Runtime, Bodies], list[Route]]
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -32,17 +35,18 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 @asynccontextmanager
-async def application(runtime: Runtime, more: Sequence[Route]) -> AsyncIterator[ASGIApp]:
-    mcp = McpEndpoint(runtime)
+async def application(runtime: Runtime, more: MoreRoutes) -> AsyncIterator[ASGIApp]:
+    bodies = Bodies(runtime.settings.client_timeout)
+    mcp = McpEndpoint(runtime, bodies)
     routes = [
         *service.routes(runtime),
         *(Route(path, mcp, methods=["POST"], name="/mcp") for path in ("/mcp", "/mcp/")),
-        *rest.routes(runtime),
-        *more,
+        *rest.routes(runtime, bodies),
+        *more(runtime, bodies),
     ]
     router = Router(routes, redirect_slashes=False)
     app: ASGIApp = ExceptionMiddleware(router, {HTTPException: _refuse, Problem: _refuse})
     if origins := runtime.settings.allowed_origins:
         app = CORSMiddleware(app, origins, ["*"], ["*"], expose_headers=["X-Next-Cursor", "X-Request-Id"])
     async with mcp.manager.run():
-        yield Edge(app, origins)
+        yield Edge(app, origins, runtime.brake)

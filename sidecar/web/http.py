@@ -1,18 +1,14 @@
 """Reading a request and writing a reply, the same way for every route."""
 
-import asyncio
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
-from sidecar.memory import limits
 from sidecar.memory.caller import Caller
-from sidecar.memory.errors import Invalid, Problem, TooLarge, TooSlow, Unauthorized
+from sidecar.memory.errors import Problem, Unauthorized
 from sidecar.memory.values import Json, dumps
 from sidecar.operations.runtime import Runtime
-
-BODY_SECONDS = 30
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -47,22 +43,3 @@ def _text(header: str) -> str:
         return header.encode("latin-1").decode()
     except UnicodeDecodeError:
         return header
-
-
-async def read_body(request: Request) -> bytes:
-    too_large = TooLarge(f"the request body is over {limits.BODY_BYTES // 2**20} MiB; send it in parts")
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > limits.BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > limits.BODY_BYTES:
-                    raise too_large
-    except TimeoutError:
-        raise TooSlow(f"the request body did not arrive within {BODY_SECONDS} seconds") from None
-    except ClientDisconnect:
-        raise Invalid("the request body was cut off") from None
-    return bytes(body)

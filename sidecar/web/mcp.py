@@ -20,15 +20,17 @@ from sidecar.operations.hooks import corrections_for
 from sidecar.operations.invoke import authorise, invoke
 from sidecar.operations.runtime import Runtime
 from sidecar.web import tools
-from sidecar.web.http import authenticate, header_claims, read_body
+from sidecar.web.bodies import Bodies
+from sidecar.web.http import authenticate, header_claims
 
 # One JSON escape at a time, so that an escaped backslash is not misread. Group 1 is a lone surrogate.
 _ESCAPE = re.compile(rb"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.IGNORECASE)
 
 
 class McpEndpoint:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, bodies: Bodies) -> None:
         self._runtime = runtime
+        self._bodies = bodies
         server: Server[Any] = Server(
             "agentmem",
             version=__version__,
@@ -44,7 +46,10 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         scope["agentmem.caller"] = await authenticate(self._runtime, request)
-        body = await read_body(request)
+        async with self._bodies.read(request) as body:
+            await self._answer(body, scope, receive, send)
+
+    async def _answer(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         if b"\\ud" in body.lower():  # the SDK's parser refuses what we store as U+FFFD
             body = _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body)
         unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
@@ -68,6 +73,7 @@ class McpEndpoint:
             texts, failed = await self._run(_request(context), params.name, params.arguments or {}), False
         except Problem as problem:
             texts, failed = [problem.message if isinstance(problem, GateClosed) else dumps(problem.body())], True
+            await self._runtime.brake.wait(_request(context).scope["agentmem.key"])
         blocks: list[types.ContentBlock] = [types.TextContent(type="text", text=text) for text in texts]
         return types.CallToolResult(content=blocks, is_error=failed)
 

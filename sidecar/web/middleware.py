@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sidecar.memory.errors import Forbidden, Problem
+from sidecar.sharing.brake import Brake
 from sidecar.telemetry import REQUEST_SECONDS, REQUESTS, fault, log
 from sidecar.web.http import problem_response
 
@@ -23,8 +24,9 @@ _REQUEST_ID = re.compile(r"(?!.*am_)[\w.-]{1,64}", re.ASCII)
 
 
 class Edge:
-    def __init__(self, app: ASGIApp, allowed_origins: Sequence[str]) -> None:
+    def __init__(self, app: ASGIApp, allowed_origins: Sequence[str], brake: Brake) -> None:
         self._app = app
+        self._brake = brake
         self._origins = {origin.lower().rstrip("/") for origin in allowed_origins}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -49,6 +51,8 @@ class Edge:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
+                if 400 <= status < 500:
+                    await self._brake.wait(scope.get("agentmem.key"))
                 ours = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
                 message["headers"] = [*message.get("headers", ()), *ours]
             elif unread and not message.get("more_body"):

@@ -1,6 +1,7 @@
 """One REST route for each operation."""
 
 from collections import defaultdict
+from contextlib import AsyncExitStack
 from functools import partial
 
 from starlette.requests import Request
@@ -14,34 +15,37 @@ from sidecar.operations.invoke import authorise, invoke
 from sidecar.operations.registry import Page
 from sidecar.operations.runtime import Runtime
 from sidecar.web import streams
-from sidecar.web.http import authenticate, header_claims, json_response, read_body
+from sidecar.web.bodies import Bodies
+from sidecar.web.http import authenticate, header_claims, json_response
 
 
-def routes(runtime: Runtime) -> list[Route]:
+def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
     by_path: defaultdict[str, dict[str, Operation]] = defaultdict(dict)
     for operation in OPERATIONS.values():
         by_path[operation.path][operation.method] = operation
     # An id may hold slashes, so the routes that add a word after it must be tried first.
     paths = sorted(by_path, key=lambda path: path.endswith("{id}"))
-    return [_route(runtime, path, by_path[path]) for path in paths]
+    return [_route(runtime, bodies, path, by_path[path]) for path in paths]
 
 
-def _route(runtime: Runtime, path: str, by_method: dict[str, Operation]) -> Route:
+def _route(runtime: Runtime, bodies: Bodies, path: str, by_method: dict[str, Operation]) -> Route:
     async def endpoint(request: Request) -> Response:
         operation = by_method["GET" if request.method == "HEAD" else request.method]
         caller = await authenticate(runtime, request)
         claims = header_claims(request) | {"project": request.path_params.get("project")}
         run = partial(invoke, runtime, operation, caller, claims)
         if operation.stream == "in":
-            return await streams.receive(run, request)
-        try:
-            arguments = await _arguments(request, operation)
-        except Invalid:
-            authorise(runtime, operation, caller, claims)  # a 403 comes before a 400
-            raise
-        if operation.stream == "out":
-            return await streams.send(run, arguments)
-        reply = await run(arguments, request.headers.get("idempotency-key"))
+            return await streams.receive(run, request, bodies)
+        async with AsyncExitStack() as held:
+            try:
+                raw = b"" if operation.method == "GET" else await held.enter_async_context(bodies.read(request))
+                arguments = _arguments(request, operation, raw)
+            except Invalid:
+                authorise(runtime, operation, caller, claims)  # a 403 comes before a 400
+                raise
+            if operation.stream == "out":
+                return await streams.send(run, arguments)
+            reply = await run(arguments, request.headers.get("idempotency-key"))
         if isinstance(reply, str):
             return PlainTextResponse(reply)
         if isinstance(reply, Page) and reply.next_cursor:
@@ -51,13 +55,13 @@ def _route(runtime: Runtime, path: str, by_method: dict[str, Operation]) -> Rout
     return Route(path.replace("{id}", "{id:path}"), endpoint, methods=list(by_method), name=path)
 
 
-async def _arguments(request: Request, operation: Operation) -> Json:
+def _arguments(request: Request, operation: Operation, raw: bytes) -> Json:
     arguments: Json = {}
     if request.scope["query_string"]:
         for name in request.query_params:
             values = request.query_params.getlist(name)
             arguments[name] = values[0] if len(values) == 1 else dumps(values)
-    if request.method not in ("GET", "HEAD") and (raw := await read_body(request)).strip():
+    if raw and not raw.isspace():
         body = loads(raw, "body")
         if not isinstance(body, dict):
             raise Invalid("body: must be a JSON object")

@@ -14,14 +14,13 @@ from typing import Any, cast
 
 from hypercorn.asyncio import serve as hypercorn_serve
 from hypercorn.config import Config
-from starlette.routing import Route
 
 from sidecar import __version__
 from sidecar.memory.errors import Unavailable
-from sidecar.operations.runtime import Runtime, open_runtime
+from sidecar.operations.runtime import open_runtime
 from sidecar.settings import Settings
 from sidecar.telemetry import log
-from sidecar.web.app import application
+from sidecar.web.app import MoreRoutes, application
 
 GRACE_SECONDS = 2
 # After this the process ends whatever is still running. Every acknowledged write is already on disk.
@@ -37,14 +36,17 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def configure(listener: socket.socket) -> Config:
+def configure(listener: socket.socket, client_timeout: float) -> Config:
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Connections inherit it. Hypercorn would wait for ever on a client that stops reading its reply.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(client_timeout * 1000))
     config = Config()
     config.bind = [f"fd://{listener.detach()}"]
     config.backlog = 1024
     config.errorlog = logging.getLogger("hypercorn")
     config.graceful_timeout = GRACE_SECONDS
     config.include_server_header = False
-    config.keep_alive_timeout = 75
+    config.keep_alive_timeout = 2.5 * client_timeout  # also for a request's head; longer than most proxies' own
     config.keep_alive_max_requests = 2**31
     return config
 
@@ -70,8 +72,14 @@ def run(main: Coroutine[Any, Any, None]) -> None:
     if sys.platform == "win32":
         asyncio.run(main)
     else:
+        import resource
+
         import uvloop
 
+        # With the usual 1,024, idle connections could leave the database no file to open.
+        with contextlib.suppress(ValueError, OSError):
+            most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         uvloop.run(main)
 
 
@@ -82,19 +90,20 @@ async def work(settings: Settings) -> None:
         await stopped()
 
 
-async def serve(settings: Settings, more_routes: Callable[[Runtime], list[Route]]) -> None:
+async def serve(settings: Settings, more_routes: MoreRoutes) -> None:
     stopped = on_signal()
     # First, so that a port in use is reported plainly and not from inside the task groups below.
     listener = listen(settings.host, settings.port)
     async with (
         open_runtime(settings) as runtime,
         runtime.background(working=settings.worker),
-        application(runtime, more_routes(runtime)) as app,
+        application(runtime, more_routes) as app,
     ):
         gc.freeze()  # what start-up loaded is permanent, and full collections would rescan it under load
         gc.set_threshold(20_000)
         log.info("serving", host=settings.host, port=listener.getsockname()[1], version=__version__)
-        serving = asyncio.create_task(hypercorn_serve(cast(Any, app), configure(listener), shutdown_trigger=stopped))
+        config = configure(listener, settings.client_timeout)
+        serving = asyncio.create_task(hypercorn_serve(cast(Any, app), config, shutdown_trigger=stopped))
         signalled = asyncio.ensure_future(stopped())
         await asyncio.wait([serving, signalled], return_when=asyncio.FIRST_COMPLETED)
         # From Python 3.12, Hypercorn waits for a stalled client without limit.

@@ -11,7 +11,7 @@ from sidecar.memory.errors import Forbidden
 from sidecar.operations.runtime import Runtime
 from sidecar.store import jobs, projects
 from sidecar.store.database import Tx
-from sidecar.telemetry import JOB_DELAY, JOBS
+from sidecar.telemetry import DATABASE_BYTES, DISK_FREE_BYTES, JOB_DELAY, JOBS
 from sidecar.web.http import authenticate, json_response
 from sidecar.web.openapi import document
 
@@ -34,6 +34,8 @@ def routes(runtime: Runtime) -> list[Route]:
         if not (await authenticate(runtime, request)).covers(EVERY_PROJECT):
             raise Forbidden("/metrics needs a key that covers every project (--projects='*')")
         await runtime.db.read(measure_queue)
+        for gauge, size in zip((DATABASE_BYTES, DISK_FREE_BYTES), await runtime.db.space(), strict=True):
+            gauge.set(size)
         return Response(generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def openapi(request: Request) -> Response:

@@ -13,7 +13,8 @@ from sidecar.memory.errors import Invalid, Problem, TooLarge, TooSlow
 from sidecar.memory.values import Json, clean, decode, dumps, loads
 from sidecar.operations.registry import Page
 from sidecar.operations.transfer import MOST_LISTED
-from sidecar.web.http import BODY_SECONDS, json_response
+from sidecar.web.bodies import Bodies
+from sidecar.web.http import json_response
 
 Invoke = Callable[[Json], Awaitable[Any]]
 
@@ -42,25 +43,26 @@ async def send(invoke: Invoke, arguments: Json) -> Response:
     return StreamingResponse(pages(first), media_type=JSON_LINES)
 
 
-async def receive(invoke: Invoke, request: Request) -> Response:
+async def receive(invoke: Invoke, request: Request, bodies: Bodies) -> Response:
     total: Json = await invoke({"lines": []})  # refuses a caller before anything is read
-    async for numbers, lines, faults in _pages(request):
-        reply = await invoke({"lines": lines})
-        faults += [{"line": numbers[each["line"] - 1], "message": each["message"]} for each in reply["errors"]]
-        reply |= {"failed": reply["failed"] + len(faults) - len(reply["errors"]), "errors": faults}
-        total = {name: total[name] + reply[name] for name in total}
-        total["errors"] = sorted(total["errors"], key=lambda each: each["line"])[:MOST_LISTED]
-        total["renamed"] = total["renamed"][: limits.ITEMS]
+    async with bodies.room(request):
+        async for numbers, lines, faults in _pages(_lines(request, bodies.seconds)):
+            reply = await invoke({"lines": lines})
+            faults += [{"line": numbers[each["line"] - 1], "message": each["message"]} for each in reply["errors"]]
+            reply |= {"failed": reply["failed"] + len(faults) - len(reply["errors"]), "errors": faults}
+            total = {name: total[name] + reply[name] for name in total}
+            total["errors"] = sorted(total["errors"], key=lambda each: each["line"])[:MOST_LISTED]
+            total["renamed"] = total["renamed"][: limits.ITEMS]
     if total["failed"] and not total["added"] + total["updated"] + total["unchanged"]:
         raise Invalid("nothing was imported; line {line}: {message}".format_map(total["errors"][0]), **total)
     return json_response(total)
 
 
-async def _pages(request: Request) -> AsyncIterator[tuple[list[int], list[Any], list[Json]]]:
+async def _pages(lines: AsyncIterator[bytes]) -> AsyncIterator[tuple[list[int], list[Any], list[Json]]]:
     """Line numbers, their values, and the lines that could not be read."""
     page: tuple[list[int], list[Any], list[Json]] = [], [], []
     number = size = 0
-    async for raw in _lines(request):
+    async for raw in lines:
         number, size = number + 1, size + len(raw)
         try:
             if text := decode(raw).strip():
@@ -74,10 +76,10 @@ async def _pages(request: Request) -> AsyncIterator[tuple[list[int], list[Any], 
     yield page
 
 
-async def _lines(request: Request) -> AsyncIterator[bytes]:
+async def _lines(request: Request, seconds: float) -> AsyncIterator[bytes]:
     pending, utf16, first = bytearray(), None, True
     chunks = request.stream()
-    while (chunk := await _next(chunks)) is not None:
+    while (chunk := await _next(chunks, seconds)) is not None:
         if first and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             utf16 = codecs.getincrementaldecoder("utf-16")("replace")
         first = first and not chunk
@@ -91,9 +93,9 @@ async def _lines(request: Request) -> AsyncIterator[bytes]:
     yield bytes(pending)
 
 
-async def _next(chunks: AsyncIterator[bytes]) -> bytes | None:
+async def _next(chunks: AsyncIterator[bytes], seconds: float) -> bytes | None:
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with asyncio.timeout(seconds):
             return await anext(chunks, None)
     except (TimeoutError, ClientDisconnect):
         raise TooSlow("the upload stopped; what had arrived may have been imported, so send it again") from None

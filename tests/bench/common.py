@@ -49,7 +49,7 @@ class Server:
 
     def wire(self, path: str, body: object = None) -> bytes:
         """The bytes of one authenticated request, for `load`."""
-        payload = b"" if body is None else json.dumps(body).encode()
+        payload = b"" if body is None else body if isinstance(body, bytes) else json.dumps(body).encode()
         head = (
             f"{'GET' if body is None else 'POST'} {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
             f"Authorization: Bearer {self.key}\r\n"
@@ -84,7 +84,7 @@ def serve(parent: Path | None = None, **settings: object) -> Iterator[Server]:
         # One key sends all the load, which the rate limit is there to stop.
         env |= {"HOME": str(Path(home).resolve()), "AGENTMEM_PORT": str(port), "AGENTMEM_RATE_LIMIT": "0"}
         env |= {name: str(value) for name, value in settings.items()}
-        create = [AGENTMEM, "key", "create", "--label=bench", "--projects=*"]
+        create = [AGENTMEM, "key", "create", "--label=bench", "--projects=*", "--role=admin"]
         key = subprocess.check_output(create, env=env, text=True).strip()
         log = Path(home, "server.log")
         with log.open("w") as stderr, subprocess.Popen([AGENTMEM, "serve"], env=env, stderr=stderr) as process:

@@ -12,6 +12,7 @@ CREATE TABLE projects (
     id_count BIGINT NOT NULL DEFAULT 0,
     scheduled_at BIGINT,               -- when its daily work was last due
     consolidated_seq BIGINT NOT NULL DEFAULT 0,
+    stored_bytes BIGINT NOT NULL DEFAULT 0,  -- the sum of its records' sizes
     policy TEXT NOT NULL DEFAULT '{{}}'
 );
 
@@ -45,6 +46,7 @@ CREATE TABLE records (
     confidence DOUBLE PRECISION,
     expires BIGINT NOT NULL,
     digest BIGINT NOT NULL,
+    size BIGINT NOT NULL,
     terms TEXT NOT NULL,
     fields TEXT NOT NULL
 );

@@ -1,0 +1,39 @@
+"""Backs the SQLite file up on a schedule. The folder is the only record, so a restart loses no count."""
+
+import asyncio
+from pathlib import Path
+
+from sidecar.memory import time
+from sidecar.memory.errors import Invalid, Problem
+from sidecar.settings import Settings
+from sidecar.store import backup
+from sidecar.telemetry import BACKUP_INTERVAL, BACKUP_TIME, log
+
+TICK_SECONDS = 1
+_RETRY = 10 * time.MINUTE
+
+
+class Backups:
+    def __init__(self, settings: Settings, folder: Path) -> None:
+        if settings.database_url:
+            raise Invalid("AGENTMEM_BACKUP_DIR is for SQLite; unset it, and back PostgreSQL up with pg_dump")
+        self._series = backup.Series(settings.db_path, folder)
+        self._interval = int(settings.backup_hours * time.HOUR)
+        self._keep = settings.backup_keep
+        self._not_before = 0
+        BACKUP_INTERVAL.set(self._interval / time.SECOND)
+        BACKUP_TIME.set_function(lambda: self._series.newest() / time.SECOND)
+
+    async def tick(self) -> None:
+        if time.now() < self._not_before:
+            return
+        # Looked up again when it is due, since another process on this file may have made it.
+        if time.now() >= self._series.newest() + self._interval:
+            try:
+                saved = await asyncio.to_thread(self._series.extend, self._keep)
+            except Problem as problem:
+                log.error("backup_failed", reason=problem.message)
+                self._not_before = time.now() + min(_RETRY, self._interval)
+                return
+            log.info("backup_saved", path=str(saved))
+        self._not_before = self._series.newest() + self._interval

@@ -1,0 +1,73 @@
+"""Reading request bodies within bounds of size, time and memory."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from starlette.requests import ClientDisconnect, Request
+
+from sidecar.memory import limits
+from sidecar.memory.errors import Invalid, RateLimited, TooLarge, TooSlow
+
+SMALL_BYTES = 2**16
+LARGE_AT_ONCE = 2
+
+
+class Bodies:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._room: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(LARGE_AT_ONCE))
+
+    @asynccontextmanager
+    async def room(self, request: Request) -> AsyncIterator[None]:
+        """A key has few large bodies in memory at a time. The rest wait unread, in their senders' sockets."""
+        room = self._room[request.scope["agentmem.key"]]
+        try:
+            async with asyncio.timeout(self.seconds):
+                await room.acquire()
+        except TimeoutError:
+            message = f"this key already has {LARGE_AT_ONCE} large requests in hand; send fewer at once"
+            raise RateLimited(message, retry_after=1) from None
+        try:
+            yield
+        finally:
+            room.release()
+
+    @asynccontextmanager
+    async def read(self, request: Request) -> AsyncIterator[bytes]:
+        """The body, for as long as it is worked on. Only a caller with a key may send a large one."""
+        most = limits.BODY_BYTES if "agentmem.key" in request.scope else SMALL_BYTES
+        declared = request.headers.get("content-length", "")
+        if declared.isdecimal() and int(declared) > most:
+            raise _too_large(most)
+        chunks, body = request.stream(), bytearray()
+        async with AsyncExitStack() as stack:
+            if not await self._fill(body, chunks, SMALL_BYTES):
+                if most == SMALL_BYTES:
+                    raise _too_large(most)
+                await stack.enter_async_context(self.room(request))
+                if not await self._fill(body, chunks, most):
+                    raise _too_large(most)
+            whole = bytes(body)
+            del body
+            yield whole
+
+    async def _fill(self, body: bytearray, chunks: AsyncIterator[bytes], most: int) -> bool:
+        """Whether the body ended within `most` bytes."""
+        try:
+            async with asyncio.timeout(self.seconds):
+                async for chunk in chunks:
+                    body += chunk
+                    if len(body) > most:
+                        return False
+        except TimeoutError:
+            raise TooSlow(f"the request body did not arrive within {self.seconds:g} seconds") from None
+        except ClientDisconnect:
+            raise Invalid("the request body was cut off") from None
+        return True
+
+
+def _too_large(most: int) -> TooLarge:
+    size = f"{most // 2**20} MiB" if most >= 2**20 else f"{most // 2**10} KiB"
+    return TooLarge(f"the request body is over {size}; send it in parts")

@@ -1,0 +1,75 @@
+"""Scheduled backups."""
+
+import json
+import os
+
+import pytest
+from harness import eventually, ids
+
+pytestmark = pytest.mark.sqlite_only
+
+EVERY_SECOND = str(1 / 3600)
+
+
+def scheduled(folder):
+    return sorted(folder.glob("memory-scheduled-*.db"))
+
+
+def events(server, name):
+    return [line for line in map(json.loads, server.log().splitlines()) if line["event"] == name]
+
+
+def metric(server, name):
+    lines = server.admin.request("GET", "/metrics").text.splitlines()
+    return next(float(line.split()[1]) for line in lines if line.startswith(f"{name} "))
+
+
+def test_the_newest_few_are_kept_and_restore(new_server, tmp_path):
+    folder = tmp_path / "back [ups]"
+    server = new_server(AGENTMEM_BACKUP_DIR=str(folder), AGENTMEM_BACKUP_HOURS=EVERY_SECOND, AGENTMEM_BACKUP_KEEP="2")
+    api = server.admin
+    server.start()
+    api.store(id="kept")
+    by_hand = server.cli("backup", folder).json["path"]
+    before = len(events(server, "backup_saved"))
+    eventually(lambda: len(events(server, "backup_saved")) >= before + 3, "three more backups")
+
+    server.restart(AGENTMEM_BACKUP_HOURS="24")
+    saved = scheduled(folder)
+    assert len(saved) == 2
+    assert os.path.exists(by_hand)
+    assert saved[-1].stat().st_mode & 0o077 == 0
+    assert metric(server, "agentmem_backup_timestamp_seconds") == pytest.approx(saved[-1].stat().st_mtime, abs=0.01)
+    assert metric(server, "agentmem_backup_interval_seconds") == 86400
+    api.store(id="later")
+    assert server.cli("restore", saved[-1]).code == 0
+    assert ids(api.recall()) == ["kept"]
+    assert scheduled(folder) == saved, "a restart makes none before it is due"
+
+
+def test_a_damaged_database_does_not_displace_good_backups(new_server, tmp_path):
+    folder = tmp_path / "backups"
+    server = new_server(AGENTMEM_BACKUP_DIR=str(folder), AGENTMEM_BACKUP_KEEP="1")
+    api = server.admin
+    server.start()
+    good = eventually(lambda: scheduled(folder), "the first backup")
+    api.store(content="walrus " * 20_000)
+    server.stop()
+    whole = bytearray(server.db_path.read_bytes())
+    page = whole.index(b"walrus " * 500) // 4096 * 4096
+    whole[page : page + 4096] = b"\xff" * 4096
+    server.db_path.write_bytes(whole)
+    server.start(AGENTMEM_BACKUP_HOURS=EVERY_SECOND)
+    assert "damaged" in eventually(lambda: events(server, "backup_failed"), "the failure")[0]["reason"]
+    server.stop()
+    assert scheduled(folder) == good
+
+
+def test_a_folder_that_cannot_be_written_is_named_at_the_start(new_server, tmp_path):
+    (tmp_path / "file").touch()
+    server = new_server(AGENTMEM_BACKUP_DIR=str(tmp_path / "file" / "backups"))
+    assert "AGENTMEM_BACKUP_DIR" in server.cli("serve").error
+
+
+def test_a_backup_into_a_missing_folder_names_it(api, tmp_path):
+    assert "nowhere" in api.server.cli("backup", tmp_path / "nowhere" / "copy.db").error
