@@ -1,5 +1,6 @@
-"""What survives crashes, rivals, shutdowns and a missing model."""
+"""What survives crashes, rivals, shutdowns, a damaged file and a missing model."""
 
+import errno
 import itertools
 import json
 import os
@@ -12,6 +13,9 @@ from contextlib import closing, suppress
 import httpx2
 import pytest
 from harness import MIB, REQUIRED, eventually, ids, item
+
+from sidecar.memory.errors import DiskFull, Unavailable
+from sidecar.store import migrations, sqlite_file
 
 
 def test_rest_and_cli_writers_share_one_database(api):
@@ -135,3 +139,97 @@ def test_the_write_ahead_log_shrinks_after_a_long_reader_leaves(new_server):
             client.store(metadata={"padding": " " * (MIB - 100)})
         assert wal.stat().st_size > 90 * MIB
     eventually(lambda: client.store() and wal.stat().st_size < 40 * MIB, "the log to shrink", timeout=30)
+
+
+def _files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(("left", "logged"), [(b"", False), (b"", True), (b"S", True), (None, True)])
+def test_an_emptied_or_missing_file_is_not_taken_for_a_first_start(tmp_path, left, logged):
+    path = tmp_path / "memory.db"
+    if left is not None:
+        path.write_bytes(left)
+    if logged:
+        path.with_name("memory.db-wal").write_bytes(b"the latest writes")
+    before = _files(tmp_path)
+    with pytest.raises(Unavailable, match=r"memory\.db is (damaged|missing).*restore"):
+        sqlite_file.prepare(path)
+    assert _files(tmp_path) == before
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_a_new_database_appears_whole_and_alone(tmp_path, monkeypatch, links):
+    def refuse(*_):
+        raise PermissionError(errno.EPERM, "this file system has no links")
+
+    if not links:
+        monkeypatch.setattr(os, "link", refuse)
+    sqlite_file.prepare(tmp_path / "memory.db")
+    assert list(_files(tmp_path)) == ["memory.db"]
+    assert sqlite_file.inspect(tmp_path / "memory.db") == migrations.LATEST
+
+
+def test_a_first_start_that_loses_the_race_keeps_the_winners_database(tmp_path, monkeypatch):
+    path, apply = tmp_path / "memory.db", migrations.apply
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        sqlite_file.prepare(path)
+        with closing(sqlite3.connect(path)) as db, db:
+            db.execute("INSERT INTO server_settings VALUES ('first', 'winner')")
+        apply(*arguments)
+
+    monkeypatch.setattr(migrations, "apply", overtaken)
+    sqlite_file.prepare(path)
+    assert list(_files(tmp_path)) == ["memory.db"]
+    with sqlite_file.reading(path) as tx:
+        assert tx.all("SELECT value FROM server_settings WHERE name = 'first'") == [("winner",)]
+
+
+def test_a_first_start_without_room_leaves_nothing_in_the_way_of_the_next(tmp_path, monkeypatch):
+    _allow_pages(monkeypatch, 3)
+    with pytest.raises(DiskFull, match=r"memory\.db: its disk is full"):
+        sqlite_file.prepare(tmp_path / "memory.db")
+    assert _files(tmp_path) == {}
+
+
+def test_a_copy_without_room_names_its_target_and_keeps_the_earlier_one(tmp_path, monkeypatch):
+    source, target = tmp_path / "memory.db", tmp_path / "backups" / "copy.db"
+    sqlite_file.prepare(source)
+    target.parent.mkdir()
+    target.write_bytes(b"an earlier copy")
+    _allow_pages(monkeypatch, 3)
+    with pytest.raises(DiskFull, match=r"copy\.db: its disk is full"):
+        sqlite_file.copy(source, target)
+    assert _files(target.parent) == {"copy.db": b"an earlier copy"}
+
+
+def _allow_pages(monkeypatch, pages):
+    """At its page limit SQLite fails as on a full disk. tests/bench/disk.py uses a real one."""
+    connect = sqlite_file.connect
+
+    def limited(path):
+        connection = connect(path)
+        connection.execute(f"PRAGMA max_page_count={pages}")
+        return connection
+
+    monkeypatch.setattr(sqlite_file, "connect", limited)
+
+
+def test_verifying_finds_damage_that_opening_does_not(tmp_path):
+    path = tmp_path / "memory.db"
+    sqlite_file.prepare(path)
+    sqlite_file.verify(path)
+    with closing(sqlite3.connect(path)) as db:
+        [(page, size)] = db.execute(
+            "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'records'"
+        )
+    with path.open("r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    before = path.read_bytes()
+    sqlite_file.prepare(path)
+    with pytest.raises(Unavailable, match=r"memory\.db is damaged.*restore"):
+        sqlite_file.verify(path)
+    assert path.read_bytes() == before

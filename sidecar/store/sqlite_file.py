@@ -1,15 +1,18 @@
 """Makes a path ready to serve: creates, migrates or converts its file, or refuses it untouched."""
 
+import errno
 import getpass
 import os
+import secrets
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from sidecar.memory.errors import Unavailable
+from sidecar.memory.errors import DiskFull, Unavailable
 from sidecar.store import migrations, original
 from sidecar.store.database import Tx
 from sidecar.store.sqlite import LOCK_WAIT_SECONDS, TYPES, SqliteTx, connect, readable_errors, transaction
@@ -17,36 +20,118 @@ from sidecar.telemetry import log
 
 APPLICATION_ID = int.from_bytes(b"Amem")
 ORIGINAL = -1
+# With less than this free, a failure to write is put down to a full disk.
+_LITTLE_ROOM = 2**20
 
 
 def prepare(path: Path, *, keep_copy: bool = True) -> None:
     with readable_errors(path):
         try:
-            _create(path)
-            version = inspect(path)
-            if not os.access(path, os.W_OK) or not os.access(path.parent, os.W_OK):
-                raise PermissionError(0, "Permission denied")
-            _make_private(path)
-            if version != migrations.LATEST:
-                _upgrade(path, keep_copy)
+            with _needing_room(path):
+                _create(path)
+                version = inspect(path)
+                if not os.access(path, os.W_OK) or not os.access(path.parent, os.W_OK):
+                    raise PermissionError(0, "Permission denied")
+                _make_private(path)
+                if version != migrations.LATEST:
+                    _upgrade(path, keep_copy)
+                _use_wal(path)
         except OSError as error:
             user = f"user id {os.getuid()}" if hasattr(os, "getuid") else getpass.getuser()
             raise Unavailable(
                 f"cannot write {path} as {user}: {error.strerror}. Give that user the folder, or set AGENTMEM_DB_PATH."
             ) from error
-        _use_wal(path)
+
+
+def verify(path: Path) -> None:
+    """Refuse a file that is damaged anywhere. It reads every page, which is too slow for each command."""
+    with readable_errors(path), _needing_room(path), closing(open_readonly(path, immutable=False)) as connection:
+        [(verdict,)] = connection.execute("PRAGMA quick_check(1)")
+        if verdict != "ok":
+            raise _damage(verdict.splitlines()[-1])
+
+
+def _damage(reason: str) -> sqlite3.DatabaseError:
+    """Damage that SQLite does not raise, in the form of damage that it does."""
+    error = sqlite3.DatabaseError(reason)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+@contextmanager
+def _needing_room(path: Path) -> Iterator[None]:
+    """Name the disk that is full. SQLite reports no room for a -shm file as a plain I/O error."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        if isinstance(error, OSError):
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        else:
+            code = error.sqlite_errorcode & 0xFF
+            unclear = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+            full = code == sqlite3.SQLITE_FULL or (unclear and shutil.disk_usage(path.parent).free < _LITTLE_ROOM)
+        if full:
+            raise DiskFull(f"cannot write {path}: its disk is full. Free space and retry.") from error
+        raise
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+@contextmanager
+def _aside(target: Path) -> Iterator[Path]:
+    """A private file in which to build `target`. Nothing of it is left behind."""
+    aside = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        aside.touch(0o600)
+        yield aside
+    finally:
+        for suffix in ("", "-journal", "-wal", "-shm"):
+            _beside(aside, suffix).unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a new name outlast a loss of power, where the system lets a folder be synced."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def _create(path: Path) -> None:
+    """A new database appears whole, so that an empty file always means a loss and never a start in progress."""
     if path.is_dir():
         raise Unavailable(f"{path} is a folder; AGENTMEM_DB_PATH must name a file, such as {path / 'memory.db'}")
-    if not path.exists():
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(0o600)
+    path = path.resolve()
+    # Looked at first: another process may create the file, and then its log, between the two looks.
+    has_log = _beside(path, "-wal").exists()
+    if path.exists():
+        return
+    if has_log:
+        raise Unavailable(
+            f"{path} is missing, but its log {path.name}-wal is there, and was left as it is. Put the file back, "
+            "run `agentmem restore BACKUP`, or delete the log to start with no memories."
+        )
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _aside(path) as new:
+        with closing(connect(new)) as connection:
+            with transaction(connection) as tx:
+                migrations.apply(tx, 0, TYPES)
+                _mark_as_latest(tx)
+            connection.execute("PRAGMA journal_mode=WAL")
+        try:
+            os.link(new, path)  # unlike a rename, it cannot replace what another process has just made
+        except OSError:  # that has happened, or this file system has no links
+            if not path.exists():
+                new.rename(path)
+    _sync_folder(path.parent)
 
 
 def _make_private(path: Path) -> None:
-    for file in (path, *(path.with_name(path.name + suffix) for suffix in ("-wal", "-shm"))):
+    for file in (path, _beside(path, "-wal"), _beside(path, "-shm")):
         try:
             if file.stat().st_mode & 0o077:
                 file.chmod(0o600)
@@ -58,8 +143,11 @@ def _make_private(path: Path) -> None:
 
 def open_readonly(path: Path, *, immutable: bool | None = None) -> sqlite3.Connection:
     """A plain read-only connection would leave -wal and -shm files beside a file that is not in use."""
+    # SQLite takes a file of one byte or none for a new database, and deletes the log beside it.
+    if path.is_file() and path.stat().st_size <= 1:
+        raise _damage("the file is empty")
     if immutable is None:
-        immutable = not any(path.with_name(path.name + suffix).exists() for suffix in ("-wal", "-journal"))
+        immutable = not any(_beside(path, suffix).exists() for suffix in ("-wal", "-journal"))
     uri = f"{path.resolve().as_uri()}?{'immutable=1' if immutable else 'mode=ro'}"
     return sqlite3.connect(uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None)
 
@@ -73,12 +161,12 @@ def reading(path: Path) -> Iterator[Tx]:
 
 
 def inspect(path: Path) -> int:
-    """The file's format version: 0 if it is empty, or ORIGINAL."""
+    """The file's format version: 0 if it has no tables, or ORIGINAL."""
     try:
         with closing(open_readonly(path)) as connection, transaction(connection) as tx:
             return _version(tx, path)
     except sqlite3.DatabaseError:
-        # Another process may have begun to create it under our unlocked read.
+        # Another process may have begun to change it under our unlocked read.
         with closing(open_readonly(path, immutable=False)) as connection, transaction(connection) as tx:
             return _version(tx, path)
 
@@ -128,8 +216,12 @@ def _upgrade(path: Path, keep_copy: bool) -> None:
             original.convert(SqliteTx(connection), TYPES)
         else:
             migrations.apply(tx, version, TYPES)
-        tx.run(f"PRAGMA application_id={APPLICATION_ID}")
-        tx.run(f"PRAGMA user_version={migrations.LATEST}")
+        _mark_as_latest(tx)
+
+
+def _mark_as_latest(tx: Tx) -> None:
+    tx.run(f"PRAGMA application_id={APPLICATION_ID}")
+    tx.run(f"PRAGMA user_version={migrations.LATEST}")
 
 
 def stamp() -> str:
@@ -139,12 +231,12 @@ def stamp() -> str:
 
 def copy(source: Path, target: Path) -> None:
     """A consistent, private copy in one file: written aside, synced, then renamed."""
-    aside = target.with_name(f".{target.name}.{os.getpid()}.part")
-    aside.touch(0o600)
-    try:
-        with closing(open_readonly(source, immutable=False)) as reader, closing(connect(aside)) as writer:
-            reader.backup(writer)
-            writer.execute("PRAGMA journal_mode=DELETE")
-        aside.replace(target)
-    finally:
-        aside.unlink(missing_ok=True)
+    with closing(open_readonly(source, immutable=False)) as reader:
+        with _needing_room(source):
+            reader.execute("PRAGMA schema_version")  # the first read makes the -shm file, on the source's disk
+        with _needing_room(target), _aside(target) as aside:
+            with closing(connect(aside)) as writer:
+                reader.backup(writer)
+                writer.execute("PRAGMA journal_mode=DELETE")
+            aside.replace(target)
+    _sync_folder(target.parent)
