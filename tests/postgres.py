@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -60,3 +61,12 @@ class Postgres:
             with suppress(FileNotFoundError):
                 found.append(file.read_bytes())
         return b"".join(found)
+
+    def dump(self, url: str) -> bytes:
+        text = subprocess.check_output([f"{self._programs}/pg_dump", "--no-owner", "--no-privileges", url])
+        # Older clients do not know these two commands.
+        return re.sub(rb"(?m)^\\(un)?restrict .*", b"", text)
+
+    def load(self, url: str, dump: bytes) -> None:
+        command = [f"{self._programs}/psql", "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", url]
+        subprocess.run(command, input=dump, check=True, stdout=subprocess.DEVNULL)
