@@ -13,7 +13,7 @@ WORKDIR /src
 # Dependencies come before the source, so that a change to the code does not download them again.
 COPY pyproject.toml constraints.txt ./
 RUN python3 -m venv /opt/agentmem/venv \
- && python3 -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > requirements.txt \
+ && python3 -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb'))['project']; print(*p['dependencies'], *p['optional-dependencies']['postgres'], sep='\n')" > requirements.txt \
  && /opt/agentmem/venv/bin/pip install -r requirements.txt -c constraints.txt
 
 COPY README.md LICENSE ./
@@ -26,10 +26,11 @@ RUN /opt/agentmem/venv/bin/pip install --no-deps . \
 FROM ${BASE_IMAGE}
 RUN groupadd --gid 10001 agentmem \
  && useradd --uid 10001 --gid 10001 --home-dir /data --no-create-home --no-log-init --shell /usr/sbin/nologin agentmem \
- && install -d -o 10001 -g 10001 -m 700 /data
+ && install -d -o 10001 -g 10001 -m 700 /data /backups
 COPY --from=build /opt/agentmem /opt/agentmem
 
 # Everything written at run time goes under /data, so the root file system can be read-only.
+# /backups is for AGENTMEM_BACKUP_DIR: a new named volume mounted there takes the folder's owner.
 ENV PATH=/opt/agentmem/venv/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     HOME=/data \

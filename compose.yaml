@@ -9,10 +9,14 @@ services:
     pull_policy: build
     restart: unless-stopped
     ports:
-      # Keys travel in clear text over HTTP. To serve other machines, put a TLS proxy in front.
+      # Keys travel in clear text over HTTP. To serve other machines, use deploy/tls instead.
       - "127.0.0.1:8422:8422"
+    environment:
+      # Daily, keeping seven. Copy them off this machine too.
+      AGENTMEM_BACKUP_DIR: /backups
     volumes:
       - data:/data
+      - backups:/backups
     read_only: true
     tmpfs:
       - /tmp
@@ -23,3 +27,4 @@ services:
 
 volumes:
   data:
+  backups:
