@@ -1,12 +1,13 @@
 """A command for each operation, with a flag for each of its fields."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from sidecar.cli import shell
-from sidecar.cli.files import with_hashes
+from sidecar.hosts import checkout, project
 from sidecar.memory.values import Json
 from sidecar.operations import Operation
 
@@ -50,12 +51,17 @@ def for_operation(operation: Operation) -> click.Command:
 
 
 def _with_documents(arguments: Json) -> Json:
+    def add_hashes(data: object) -> None:
+        here = os.path.realpath(".")
+        checkout.add_hashes(data, project.repository(here) or project.Repo(here, os.path.join(here, ".git")))
+
     if "data" in arguments:
-        arguments["data"] = with_hashes(shell.read_json(arguments["data"], "data"))
+        arguments["data"] = shell.read_json(arguments["data"], "data")
+        add_hashes(arguments["data"])
     if "items" in arguments:
         items = shell.read_json(arguments["items"], "items")
         arguments["items"] = items.get("items", items) if isinstance(items, dict) else items
         for item in arguments["items"] if isinstance(arguments["items"], list) else ():
             if isinstance(item, dict):
-                with_hashes(item.get("data"))
+                add_hashes(item.get("data"))
     return arguments

@@ -1,6 +1,5 @@
 """`agentmem mcp`: relays MCP from standard input to the server, in the project that hooks would choose here."""
 
-import hashlib
 import json
 import os
 import sys
@@ -10,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from sidecar.hosts import config, project, wire
+from sidecar.hosts import checkout, config, project, wire
 from sidecar.hosts.calls import as_object, first
 from sidecar.hosts.config import Json
 
@@ -105,15 +104,4 @@ def _error(code: int, message: str) -> Json:
 def _add_hashes(arguments: Json, repo: project.Repo) -> None:
     items = arguments.get("items")
     for item in items if isinstance(items, list) else [arguments]:
-        data = as_object(item, "").get("data")
-        if isinstance(data, dict) and isinstance(data.get("files"), list):
-            data["files"] = [_hashed(each, repo) for each in data["files"]]
-
-
-def _hashed(given: Any, repo: project.Repo) -> Any:
-    named = {"path": given} if isinstance(given, str) else as_object(given, "")
-    path = repo.relative(first(named, "path"), repo.root)
-    if path and not named.get("sha256") and os.path.isfile(whole := os.path.join(repo.root, path)):
-        with suppress(OSError), open(whole, "rb") as file:
-            return named | {"path": path, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-    return given
+        checkout.add_hashes(as_object(item, "").get("data"), repo)

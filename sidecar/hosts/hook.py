@@ -95,7 +95,7 @@ class _Hook:
         refusal = self._catch_up(settings)
         reply = _deliver(settings, entry | {"events": found}, saved, firing.inject, deadline)
         text = text if isinstance(text := reply.get("text"), str) and firing.inject else ""
-        self._text = checkout.checked(text, reply["items"], repo.root) if text and repo else text
+        self._text = checkout.checked(text, reply["items"], repo) if text and repo else text
         spool.note(firing.host, unsaved or refusal, captured=bool(reply["stored"]))
 
     def _catch_up(self, settings: Config) -> str | None:

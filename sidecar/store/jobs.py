@@ -53,20 +53,10 @@ def enqueue(
     return id_ if added else None
 
 
-def submit(
-    tx: Tx,
-    project_id: int,
-    kind: str,
-    payload: Json | None = None,
-    *,
-    dedupe: str | None = None,
-    owner: str | None = None,
-) -> str:
+def submit(tx: Tx, project_id: int, kind: str, payload: Json | None = None, **options: str | None) -> str:
     """Enqueue a job that someone will ask about, and return its id or that of the one it joined."""
     twin = "SELECT id FROM jobs WHERE project_id = ? AND dedupe = ? ORDER BY status = 'queued' DESC, seq DESC LIMIT 1"
-    return (
-        enqueue(tx, project_id, kind, payload, dedupe=dedupe, owner=owner) or tx.all(twin, [project_id, dedupe])[0][0]
-    )
+    return enqueue(tx, project_id, kind, payload, **options) or tx.all(twin, [project_id, options["dedupe"]])[0][0]
 
 
 def enqueue_once(tx: Tx, project_id: int, kind: str, payload: Json, dedupe: str) -> None:
