@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
+import psycopg
 import pytest
 from harness import AGENTMEM, ALL_KINDS, Server, ago, eventually, ids, item, ok, refused
 from postgres import Postgres
@@ -114,6 +115,28 @@ def test_a_database_restart_gives_503_and_then_recovery(pair, postgres):
         eventually(lambda client=client: client.post("store", item()).is_success, "recovery")
     assert pair[1].stats()["counts"]["events"] == 3
     assert pair[0].run("digest")["uid"]
+
+
+@pytest.mark.parametrize(("encoding", "naming"), [("LATIN1", "UTF8"), (None, "postgresql://")])
+def test_a_database_that_will_not_do_is_refused_without_its_password(replicas, postgres, encoding, naming):
+    url = postgres.new_database(encoding).replace("@", ":hunter22@") if encoding else "mysql:app:hunter22@db"
+    error = replicas[0].cli("projects", AGENTMEM_DATABASE_URL=url).error
+    assert "AGENTMEM_DATABASE_URL" in error
+    assert naming in error
+    assert "hunter22" not in error
+
+
+def test_a_purge_outlasts_a_reader_that_could_still_see_the_text(pair, postgres):
+    url, admin = pair[0].server.env["AGENTMEM_DATABASE_URL"], pair[0]
+    admin.store(id="a", content="zqwalrus7")
+    with psycopg.connect(url) as reader:
+        reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        reader.execute("SELECT 1")
+        job = ok(admin.memory("DELETE", "a", purge=True))["job"]
+        eventually(lambda: admin.job(job)["status"] != "queued", "the job to start")
+        time.sleep(1)
+    admin.finish(job)
+    assert b"zqwalrus7" not in postgres.table_files(url)
 
 
 def test_scheduled_backups_are_refused_by_name(replicas, tmp_path):
