@@ -5,11 +5,12 @@ Stored terms are its output. A change to it needs a migration that analyses ever
 
 import re
 import threading
-import unicodedata
 from collections.abc import Iterator
 from itertools import chain, pairwise
 
 import Stemmer
+
+from sidecar.memory.values import normalised
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han have no spaces; Hangul attaches its particles.
 _DENSE = (
@@ -57,7 +58,7 @@ def fold(text: str) -> str:
     """Drop accents and unify compatibility forms, keeping the case that splits identifiers."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).translate(_LOOKALIKES)
+    return normalised("NFC", _ACCENTS.sub("", normalised("NFKD", text))).translate(_LOOKALIKES)
 
 
 class _Analysed(dict[str, tuple[str, ...]]):

@@ -4,7 +4,9 @@ import codecs
 import json
 import math
 import re
-from typing import Any
+import unicodedata
+from itertools import pairwise
+from typing import Any, Literal
 
 from sidecar.memory import limits
 from sidecar.memory.errors import Invalid
@@ -13,6 +15,8 @@ Json = dict[str, Any]
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Every character that decomposes into nothing but combining marks is in this class.
+_MANY_MARKS = re.compile(r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){64}")
 _TOO_DEEP = f"JSON is nested more than {limits.NESTING} levels deep"
 _BOMS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -69,6 +73,14 @@ def _decode(data: bytes) -> str:
         return data.decode()
     except UnicodeDecodeError:
         return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+
+
+def normalised(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """`unicodedata` sorts a run of combining marks in quadratic time, so one longer than any language's is cut up."""
+    if text.isascii():
+        return text
+    cuts = [0, *(run.end() for run in _MANY_MARKS.finditer(text)), len(text)]
+    return "".join([unicodedata.normalize(form, text[start:end]) for start, end in pairwise(cuts)])
 
 
 def one_line(text: str, most: int | None = None) -> str:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +14,7 @@ from sidecar.cli.importing.source import Advanced, Item, Line, Skipped, Source
 from sidecar.memory import limits, markdown, time
 from sidecar.memory.errors import Invalid
 from sidecar.memory.redaction import redact
-from sidecar.memory.values import Json, decode, one_line
+from sidecar.memory.values import Json, clean, decode, normalised, one_line
 
 FILE_BYTES = 4 * 2**20
 
@@ -117,17 +116,17 @@ _origin = lru_cache(maxsize=64)(git.origin)
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(unicodedata.normalize("NFC", text).encode(errors="replace")).hexdigest()[:10]
+    return hashlib.sha256(normalised("NFC", text).encode(errors="replace")).hexdigest()[:10]
 
 
 def _slug(text: str) -> str:
-    return "-".join(re.findall(r"\w+", unicodedata.normalize("NFC", text).casefold()))[:80] or _digest(text)
+    return "-".join(re.findall(r"\w+", normalised("NFC", text).casefold()))[:80] or _digest(text)
 
 
 def _text(fields: Json, key: str) -> str:
     value = fields.get(key)
     values = value[:100] if isinstance(value, list) else [value]
-    return ", ".join(one_line(each[: limits.TITLE_CHARS]) for each in values if isinstance(each, str))
+    return ", ".join(one_line(clean(each[: limits.TITLE_CHARS])) for each in values if isinstance(each, str))
 
 
 def _tags(fields: Json) -> list[str]:
