@@ -32,6 +32,11 @@ def first(values: Json, *names: str) -> str:
     return next((value for name in names if isinstance(value := values.get(name), str) and value), "")
 
 
+def listed(values: Json, *names: str) -> list[Any]:
+    """The first of these fields that holds a list with something in it."""
+    return next((value for name in names if isinstance(value := values.get(name), list) and value), [])
+
+
 def as_object(value: Any, name: str) -> Json:
     """Hosts give an object, an object's JSON, or bare text, which is put under `name`."""
     if isinstance(value, list):
@@ -39,7 +44,7 @@ def as_object(value: Any, name: str) -> Json:
     if isinstance(value, str) and value.startswith("{"):
         try:
             return dict(json.loads(value))
-        except ValueError:
+        except (ValueError, RecursionError):
             pass
     return value if isinstance(value, dict) else {name: value}
 

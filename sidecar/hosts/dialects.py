@@ -4,7 +4,7 @@ import json
 import os
 
 from sidecar.hosts import calls, transcripts
-from sidecar.hosts.calls import first
+from sidecar.hosts.calls import first, listed
 from sidecar.hosts.config import Json
 
 PLUGINS = ("opencode", "hermes", "openclaw")
@@ -56,8 +56,8 @@ class Firing:
 
     @property
     def cwd(self) -> str:
-        roots = self._payload.get("workspace_roots") or self._payload.get("workspacePaths") or [""]
-        folder = first(self._payload, "cwd", "workspaceRoot") or str(roots[0])
+        roots = (each for each in listed(self._payload, "workspace_roots", "workspacePaths") if isinstance(each, str))
+        folder = first(self._payload, "cwd", "workspaceRoot") or next(roots, "")
         if os.name == "nt" and folder[2:3] == ":":
             folder = folder.removeprefix("/")
         # These two run hooks in their own settings folder.
@@ -66,7 +66,7 @@ class Firing:
     def events(self) -> list[Json]:
         payload = self._payload
         if self.host in PLUGINS:
-            return [each for each in payload.get("events", [])[-1000:] if isinstance(each, dict)]
+            return [each for each in listed(payload, "events")[-1000:] if isinstance(each, dict)]
         match self._moment:
             case "start" | "end":
                 return [{"kind": self._moment, "source": first(payload, "source")}]

@@ -2,6 +2,7 @@
 
 import re
 import time
+from datetime import datetime
 
 from sidecar.hosts.config import Json
 from sidecar.hosts.project import Repo
@@ -16,8 +17,10 @@ _KINDS = ("start", "prompt", "reply", "command", "file", "compact", "end", "tool
 _WINDOW = 50_000
 # Ours, and those in which hosts wrap what a hook or plugin gave them.
 _FRAMES = ("agentmem-context", "hook_context", "memory-context", "system-reminder")
+# A variable's value stops where another attempt would start, which keeps the time linear.
+_VARIABLE = r"\w+=(?:(?![;&|(`]\w+=)\S)*+"
 _OUR_COMMAND = (
-    r"""(?m)(?:^|[;&|(`]|\s-l?c\s+["']?)[ \t]*(?:(?:\w+=\S*|env|sudo|time|uvx|uv run|pipx run)[ \t]+){0,9}"""
+    rf"""(?m)(?:^|[;&|(`]|\s-l?c\s+["']?)[ \t]*(?:(?:{_VARIABLE}|env|sudo|time|uvx|uv run|pipx run)[ \t]+){{0,9}}"""
     r"""(?:"[^"\n]{0,300}[/\\]|'[^'\n]{0,300}[/\\]|[^\s=]{0,300}[/\\])?agentmem(?:\.exe)?["']?(?:\s|$)"""
 )
 
@@ -40,13 +43,13 @@ def is_lasting(event: Json) -> bool:
 def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Json:
     given = {name: value for name, value in event.items() if isinstance(value, str)}
     at = given.get("at", "")
-    made: Json = {"kind": given["kind"], "at": at if at[:4].isdecimal() and at[4:5] == "-" else now()}
+    made: Json = {"kind": given["kind"], "at": at if _is_time(at) else now()}
     for name, value in (("id", given.get("id")), ("source", given.get("source")), ("branch", branch)):
         if value and value.isprintable() and value.strip():
-            made[name] = _head(value, 200)
+            made[name] = _head(value.strip(), 200)
     if made["kind"] == "file":
         path = repo.relative(given["path"], cwd) if repo and given.get("path") else None
-        if not path or len(path) > 500 or not path.isprintable() or redact(path)[1]:
+        if not path or not path.strip(" .\\") or len(path) > 500 or not path.isprintable() or redact(path)[1]:
             return made | {"kind": "tool"}
         return made | {"path": path, "edited": event.get("edited") is True}
     text = _unframed(given.get("text", "")) if made["kind"] != "tool" else ""
@@ -58,6 +61,14 @@ def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Js
         if event.get("ok") is False:
             made["output"] = _both_ends(_unframed(given.get("output", "")))
     return made | ({"text": _head(text, TEXT_CHARS)} if text else {})
+
+
+def _is_time(text: str) -> bool:
+    """Whether the server can read it. One time that it cannot would cost the whole delivery."""
+    try:
+        return 1 < datetime.fromisoformat(text).year < 9999 and text[4:8:3] == "--" and text[10:11] in "T "
+    except ValueError:
+        return False
 
 
 def _unframed(text: str) -> str:

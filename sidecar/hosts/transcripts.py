@@ -71,7 +71,7 @@ def exit_code(path: str, call: str) -> int | None:
 
 
 def _last_rows(path: str) -> Iterator[Json]:
-    with suppress(OSError), open(path, "rb") as file:
+    with suppress(OSError, ValueError), open(path, "rb") as file:  # the latter for a path with a NUL
         file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
         yield from _rows(file)
 
