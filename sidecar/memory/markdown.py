@@ -52,7 +52,7 @@ def parse(text: str) -> Json | None:
         return None
     pairs = (line[2:].split(":", 1) for line in file[2].split("\n"))
     listed = {name: _read(value.strip()) for name, value in pairs if not value.startswith(" [[../")}
-    if not (kind := STORED.get(listed["kind"])):
+    if not (kind := STORED.get(str(listed["kind"]))):
         return None
     data = {"title": file[1].strip(), **listed, "content": text[file.end() :].removesuffix("\n")}
     taken = kind.fields.model_fields.keys() - _BY_UID

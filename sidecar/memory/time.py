@@ -2,7 +2,7 @@
 
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 from sidecar.memory.errors import quoted
@@ -55,11 +55,13 @@ def parse(text: str, *, end_of_day: bool = False) -> int:
         return round(float(text) * SECOND)
     if re.fullmatch(r"[0-9]{12,13}(\.0*)?", text):
         return int(float(text))
+    day, *clock = re.split("[T _]", text.upper(), maxsplit=1)
     try:
+        date.fromisoformat(day)  # or any character could end it, and the offset in 2026-03-02+02:00 would be the hour
         instant = from_datetime(datetime.fromisoformat(text.upper()))
     except (ValueError, OverflowError):
         raise ValueError(f"{quoted(text)} is not a time like 2026-07-09 or 2026-07-09T10:51:00Z") from None
-    return instant + DAY - 1 if end_of_day and len(text) <= len("YYYY-MM-DD") else instant
+    return instant + DAY - 1 if end_of_day and not clock else instant
 
 
 def parse_deadline(text: str) -> int:

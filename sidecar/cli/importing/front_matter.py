@@ -26,6 +26,6 @@ def split(text: str) -> tuple[Json, str, int]:
     except yaml.MarkedYAMLError as error:
         line = opening[0].count("\n") + 1 + (error.problem_mark.line if error.problem_mark else 0)
         raise Invalid(f"broken front matter at line {line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):  # the last two: an escape beyond Unicode
         raise Invalid("broken front matter: not valid YAML") from None
     return fields if isinstance(fields, dict) else {}, text[closing.end() :], text.count("\n", 0, closing.end())
