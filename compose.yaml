@@ -17,6 +17,9 @@ services:
     volumes:
       - data:/data
       - backups:/backups
+    # Every request is a log line, and Docker's default driver never rotates.
+    logging:
+      driver: local
     read_only: true
     tmpfs:
       - /tmp

@@ -1,10 +1,10 @@
-"""Scheduled backups."""
+"""Backups, by hand and on a schedule."""
 
 import json
 import os
 
 import pytest
-from harness import eventually, ids
+from harness import eventually, ids, item, refused
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -49,20 +49,20 @@ def test_the_newest_few_are_kept_and_restore(new_server, tmp_path):
 
 def test_a_damaged_database_does_not_displace_good_backups(new_server, tmp_path):
     folder = tmp_path / "backups"
-    server = new_server(AGENTMEM_BACKUP_DIR=str(folder), AGENTMEM_BACKUP_KEEP="1")
-    api = server.admin
+    server = new_server(AGENTMEM_BACKUP_DIR=str(folder), AGENTMEM_BACKUP_KEEP="1", AGENTMEM_BACKUP_HOURS=EVERY_SECOND)
+    stored = server.cli("store", "-u", "p", "-t", "event", json.dumps(item(content="walrus " * 10_000)["data"])).json
     server.start()
-    good = eventually(lambda: scheduled(folder), "the first backup")
-    api.store(content="walrus " * 20_000)
-    server.stop()
-    whole = bytearray(server.db_path.read_bytes())
-    page = whole.index(b"walrus " * 500) // 4096 * 4096
-    whole[page : page + 4096] = b"\xff" * 4096
-    server.db_path.write_bytes(whole)
-    server.start(AGENTMEM_BACKUP_HOURS=EVERY_SECOND)
+    eventually(lambda: scheduled(folder), "the first backup")
+    with server.db_path.open("r+b") as file:
+        file.seek(file.read().index(b"walrus " * 500) // 4096 * 4096 + 8192)
+        file.write(b"\xff" * 4096)
     assert "damaged" in eventually(lambda: events(server, "backup_failed"), "the failure")[0]["reason"]
     server.stop()
-    assert scheduled(folder) == good
+    [good] = scheduled(folder)
+    assert "restore" in server.cli("serve").error
+    assert "damaged" in server.cli("backup", good).error
+    assert server.cli("restore", good).code == 0
+    assert ids(server.cli("search", "-u", "p", "-q", "walrus").json) == [stored["id"]]
 
 
 def test_a_folder_that_cannot_be_written_is_named_at_the_start(new_server, tmp_path):
@@ -73,3 +73,24 @@ def test_a_folder_that_cannot_be_written_is_named_at_the_start(new_server, tmp_p
 
 def test_a_backup_into_a_missing_folder_names_it(api, tmp_path):
     assert "nowhere" in api.server.cli("backup", tmp_path / "nowhere" / "copy.db").error
+
+
+def test_a_file_that_vanishes_takes_no_more_writes_and_a_restore_keeps_its_log(new_server, tmp_path):
+    server = new_server().start()
+    server.admin.store(id="a")
+    saved = server.cli("backup", tmp_path).json["path"]
+    server.db_path.unlink()
+    refused(server.admin.post("store", item()), 503, "agentmem restore")
+    server.kill()
+    assert os.path.exists(server.cli("restore", saved).json["replaced_kept_at"] + "-wal")
+    assert ids(server.start().admin.recall()) == ["a"]
+
+
+def test_an_empty_file_is_a_new_database_unless_it_has_been_one(new_server):
+    server = new_server()
+    server.db_path.parent.mkdir()
+    server.db_path.touch()
+    assert server.cli("state", "-u", "p", "Hello").code == 0
+    server.db_path.write_bytes(b"")
+    assert "agentmem restore" in server.cli("state", "-u", "p").error
+    assert server.db_path.read_bytes() == b""

@@ -62,6 +62,7 @@ def test_acknowledged_writes_and_owed_vectors_survive_sigkill(new_server):
     assert ids(client.search("where is the failover replica")).index("db") == 0
 
 
+@pytest.mark.sqlite_only
 def test_sigterm_ends_the_server_while_a_request_hangs(new_server):
     server = new_server().start()
     client = server.client()
@@ -94,6 +95,7 @@ def test_without_its_model_the_server_runs_on_keywords_says_so_and_catches_up_la
     assert ids(client.search("where is the failover replica")) == ["db"]
 
 
+@pytest.mark.sqlite_only
 def test_a_port_in_use_is_named(new_server):
     server = new_server()
     with socket.create_server(("127.0.0.1", server.port)):
@@ -103,6 +105,7 @@ def test_a_port_in_use_is_named(new_server):
     assert "Traceback" not in run.err
 
 
+@pytest.mark.sqlite_only
 def test_a_data_folder_that_cannot_be_made_is_named_with_the_user_id(new_server):
     server = new_server()
     server.db_path.parent.write_text("A file in the way stops even root.")
@@ -112,6 +115,7 @@ def test_a_data_folder_that_cannot_be_made_is_named_with_the_user_id(new_server)
 
 
 @pytest.mark.skipif(os.getuid() == 0, reason="root can write anywhere")
+@pytest.mark.sqlite_only
 def test_a_read_only_data_folder_is_named_with_the_user_id(new_server):
     server = new_server()
     server.db_path.parent.mkdir(mode=0o500)
@@ -120,6 +124,7 @@ def test_a_read_only_data_folder_is_named_with_the_user_id(new_server):
     assert str(os.getuid()) in message.replace(str(server.db_path.parent), "")
 
 
+@pytest.mark.sqlite_only
 def test_data_files_are_private_to_their_owner(api):
     api.store()
     folder = api.server.db_path.parent
@@ -128,6 +133,7 @@ def test_data_files_are_private_to_their_owner(api):
     assert {name: oct(mode) for name, mode in modes.items() if mode & 0o077} == {}
 
 
+@pytest.mark.sqlite_only
 def test_the_write_ahead_log_shrinks_after_a_long_reader_leaves(new_server):
     server = new_server().start()
     client = server.client()
@@ -145,13 +151,12 @@ def _files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-@pytest.mark.parametrize(("left", "logged"), [(b"", False), (b"", True), (b"S", True), (None, True)])
-def test_an_emptied_or_missing_file_is_not_taken_for_a_first_start(tmp_path, left, logged):
+@pytest.mark.parametrize("left", [b"", b"S", None])
+def test_an_emptied_or_missing_file_is_not_taken_for_a_first_start(tmp_path, left):
     path = tmp_path / "memory.db"
     if left is not None:
         path.write_bytes(left)
-    if logged:
-        path.with_name("memory.db-wal").write_bytes(b"the latest writes")
+    path.with_name("memory.db-wal").write_bytes(b"the latest writes")
     before = _files(tmp_path)
     with pytest.raises(Unavailable, match=r"memory\.db is (damaged|missing).*restore"):
         sqlite_file.prepare(path)
@@ -166,7 +171,7 @@ def test_a_new_database_appears_whole_and_alone(tmp_path, monkeypatch, links):
     if not links:
         monkeypatch.setattr(os, "link", refuse)
     sqlite_file.prepare(tmp_path / "memory.db")
-    assert list(_files(tmp_path)) == ["memory.db"]
+    assert sorted(_files(tmp_path)) == [".memory.db.used", "memory.db"]
     assert sqlite_file.inspect(tmp_path / "memory.db") == migrations.LATEST
 
 
@@ -182,7 +187,7 @@ def test_a_first_start_that_loses_the_race_keeps_the_winners_database(tmp_path, 
 
     monkeypatch.setattr(migrations, "apply", overtaken)
     sqlite_file.prepare(path)
-    assert list(_files(tmp_path)) == ["memory.db"]
+    assert sorted(_files(tmp_path)) == [".memory.db.used", "memory.db"]
     with sqlite_file.reading(path) as tx:
         assert tx.all("SELECT value FROM server_settings WHERE name = 'first'") == [("winner",)]
 

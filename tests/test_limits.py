@@ -32,10 +32,10 @@ def test_a_write_past_the_quota_is_refused_whole_and_a_purge_makes_room(api):
     assert before["quota_bytes"] == 20 * 1024
     two = [item(content=LONG), item(content=LONG)]
     for reply in (api.post("store/batch", {"items": two}), api.import_lines([item(id=n, content=LONG) for n in "bc"])):
-        refused(reply, 507, "quota_mb")
+        refused(reply, 403, "quota_mb")
         assert reply.json()["error"]["code"] == "over_quota"
-    refused(api.memory("PATCH", "a", {"content": LONG * 2}), 507)
-    refused(api.request("PUT", "state", {"content": LONG * 2}), 507)
+    refused(api.memory("PATCH", "a", {"content": LONG * 2}), 403)
+    refused(api.request("PUT", "state", {"content": LONG * 2}), 403)
     assert api.stats()["stored_bytes"] == before["stored_bytes"]
     api.server.client().batch(two * 2)
 
@@ -52,7 +52,7 @@ def test_a_project_over_its_quota_still_reads_forgets_undoes_and_briefs(api):
     api = with_quota(api, 1)
     assert len(api.search("walrus")) == 2
     api.forget("a")
-    refused(api.post("memories/a/restore"), 507)
+    refused(api.post("memories/a/restore"), 403)
     assert "b" in api.undo(session="s")["removed"]
     observed = ok(api.post("observe", {"events": [{"kind": "prompt", "text": "Fix the build"}], "inject": True}))
     assert (observed["stored"], observed["refused"]) == (0, 1)
@@ -68,16 +68,16 @@ def test_a_projects_own_admin_cannot_lift_its_quota(api):
     admin.set_policy(**ok(admin.request("GET", "policy")) | {"capture": "off"})
     assert "quota_mb" not in admin.export_lines()[-1]["data"]
     ok(admin.request("DELETE", f"/v1/projects/{api.project}", confirm=api.project))
-    refused(admin.post("store", item(content=LONG)), 507)
+    refused(admin.post("store", item(content=LONG)), 403)
 
 
 def test_the_servers_quota_holds_for_each_project_without_its_own(new_server):
     admin = new_server().start().admin
     ok(admin.request("PATCH", "/v1/policy", {"quota_mb": 0.001}))
-    refused(admin.post("store", item(content=LONG)), 507)
+    refused(admin.post("store", item(content=LONG)), 403)
     admin.set_policy(quota_mb=1)
     admin.store(content=LONG)
-    refused(admin.using(project="other").post("store", item(content=LONG)), 507)
+    refused(admin.using(project="other").post("store", item(content=LONG)), 403)
 
 
 def test_the_review_inbox_is_bounded(api):
@@ -169,6 +169,16 @@ def sockets(server):
         except FileNotFoundError:
             continue
     return found
+
+
+@linux
+@pytest.mark.sqlite_only
+def test_a_client_that_leaves_frees_its_socket_at_once(api):
+    before = sockets(api.server)
+    for _ in range(20):
+        with connect(api.server, head(api, "state", 0, "GET")) as connection:
+            assert status(connection) == 200
+    eventually(lambda: sockets(api.server) <= before, "the sockets to be closed", 20)
 
 
 @linux

@@ -15,7 +15,7 @@ from sidecar.operations.invoke import invoke
 from sidecar.operations.runtime import Runtime
 from sidecar.store import signins
 from sidecar.web.bodies import Bodies
-from sidecar.web.http import json_response
+from sidecar.web.http import charge, json_response
 
 COOKIE = "agentmem_console"
 CSRF_HEADER = "x-agentmem-console"
@@ -76,6 +76,7 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
             caller = await caller_of(key_id, "that link was used or has expired; `agentmem console` makes another")
         else:
             caller = await runtime.keyring.authenticate(str(body.get("key", "")).strip())
+        charge(runtime, request, caller)
         token = await runtime.db.write(lambda tx: signins.issue(tx, "browser", caller.key_id))
         response = json_response({}, headers=_HEADERS)
         secure = request.headers.get("origin", "").startswith("https:")
@@ -92,8 +93,7 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
     async def call(request: Request) -> Response:
         _check_site(request)
         key_id = await runtime.db.read(lambda tx: signins.holder(tx, request.cookies.get(COOKIE, "")))
-        caller = await caller_of(key_id, "sign in to continue")
-        request.scope["agentmem.key"] = caller.key_id
+        caller = charge(runtime, request, await caller_of(key_id, "sign in to continue"))
         if not (operation := OPERATIONS.get(request.path_params["name"])):
             raise NotFound("no such operation")
         async with bodies.read(request) as raw:

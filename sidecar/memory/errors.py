@@ -41,6 +41,10 @@ class NeedsReview(Forbidden):
     code = "needs_review"
 
 
+class OverQuota(Forbidden):
+    code = "over_quota"
+
+
 class NotFound(Problem):
     status, code = 404, "not_found"
 
@@ -71,10 +75,6 @@ class Unavailable(Problem):
 
 class DiskFull(Problem):
     status, code = 507, "storage_full"
-
-
-class OverQuota(DiskFull):
-    code = "over_quota"
 
 
 def quoted(value: object) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -13,7 +12,7 @@ from sidecar.memory.calendar import check_zone
 from sidecar.memory.caller import Visibility
 from sidecar.memory.errors import GateClosed, Invalid, quoted
 from sidecar.memory.inputs import Count, Input, Label, Number
-from sidecar.memory.values import Json
+from sidecar.memory.values import Json, normalised
 
 Quota = Annotated[float, Field(gt=0, le=2**30), Number]
 
@@ -83,7 +82,7 @@ def rules(project: str, server: str | None) -> Rules:
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(normalised("NFKC", text).casefold().split())
 
 
 def _texts(value: Any) -> Iterator[str]:

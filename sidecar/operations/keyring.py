@@ -69,7 +69,6 @@ class Keyring:
             raise Unauthorized("the key was revoked; ask an admin for a new one")
         if key.expires_at is not None and key.expires_at <= now:
             raise Unauthorized(f"the key expired at {time.iso(key.expires_at)}; ask an admin for a new one")
-        self._spend(key.id)
         if now - (key.used_at or 0) > time.MINUTE:
             self._used[key.id] = now
         return Caller(key.id, key.owner, key.role, key.projects, key.agent)
@@ -99,7 +98,7 @@ class Keyring:
                     self._verified[key.id] = digest
         return hmac.compare_digest(self._verified.get(key.id, b""), digest)
 
-    def _spend(self, id_: str) -> None:
+    def spend(self, id_: str) -> None:
         """A token bucket that holds one second of requests."""
         if not self._rate:
             return

@@ -12,6 +12,7 @@ from sidecar.memory.caller import EVERY_PROJECT, LOCAL
 from sidecar.memory.errors import DiskFull, Invalid, Unavailable
 from sidecar.store import audit, sqlite_file
 from sidecar.store.sqlite import connect, readable_errors, transaction
+from sidecar.telemetry import log
 
 _COMPANIONS = ("", "-wal", "-shm")
 _HEADROOM = 1.1
@@ -24,6 +25,7 @@ def back_up(database: Path, target: Path) -> Path:
         target /= f"{database.stem}-{sqlite_file.stamp()}.db"
     if target.exists() and (target.samefile(database) or not _is_ours(target)):
         raise Invalid(f"{target} is not an earlier backup, so it will not be overwritten")
+    sqlite_file.verify(database)
     _copy(database, target)
     return target
 
@@ -99,7 +101,10 @@ def _is_sound(path: Path) -> bool:
 def note_backup(database: Path) -> None:
     """A backup holds everyone's private memories, so making one is audited."""
     if sqlite_file.inspect(database) > 0:
-        _audit(database, "backup")
+        try:
+            _audit(database, "backup")
+        except DiskFull:  # which is when a backup is needed most
+            log.warning("backup_not_audited", reason="the database's disk is full")
 
 
 def restore(source: Path, database: Path) -> Path | None:
@@ -111,7 +116,7 @@ def restore(source: Path, database: Path) -> Path | None:
     ready = database.with_name(f".{database.name}.restoring")
     try:
         sqlite_file.copy(source, ready)
-        sqlite_file.prepare(ready, keep_copy=False)
+        sqlite_file.prepare(ready, scratch=True)
         with closing(connect(ready)) as connection:
             # A running server must not take what it has cached for what is in this file.
             connection.execute("UPDATE projects SET epoch = ?", [time.now()])
@@ -149,15 +154,19 @@ def _is_ours(path: Path) -> bool:
 
 
 def _set_aside(database: Path) -> Path | None:
-    if not database.exists():
+    if not _with_companions(database):
         return None
     kept = database.with_name(f"{database.name}.replaced-{sqlite_file.stamp()}.bak")
-    try:
-        sqlite_file.copy(database, kept)
-    except sqlite3.OperationalError:  # such as a full disk
-        with readable_errors(database):
-            raise
-    except sqlite3.DatabaseError:  # too damaged to be read, so it moves as it is
-        for file in _with_companions(database):
-            file.rename(kept.with_name(kept.name + file.name.removeprefix(database.name)))
+    if database.exists():
+        try:
+            sqlite_file.copy(database, kept)
+            return kept
+        except sqlite3.OperationalError:
+            with readable_errors(database):
+                raise
+        except sqlite3.DatabaseError:
+            pass
+    # Too damaged to be read, or only its log is left, so it moves as it is.
+    for file in _with_companions(database):
+        file.rename(kept.with_name(kept.name + file.name.removeprefix(database.name)))
     return kept

@@ -19,6 +19,6 @@ def enforce(tx: Tx, project: Project) -> None:
         [(stored,)] = tx.all("SELECT stored_bytes FROM projects WHERE id = ?", [project.id])
         if stored > max(most, project.stored_bytes):
             raise OverQuota(
-                f"this write would take the project past its quota of {most / 2**20:g} MiB, so it was not stored. "
+                f"this write would take the project past its quota of {most:,} bytes, so it was not stored. "
                 "An admin can purge memories, and the server's admin can raise quota_mb in the policy."
             )

@@ -1,12 +1,13 @@
 """The SQLite engine: one writer that commits waiting writes together, and a few readers."""
 
 import asyncio
+import os
 import shutil
 import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -79,7 +80,7 @@ def readable_errors(path: Path) -> Iterator[None]:
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 raise Unavailable(
                     f"{path} is damaged or is not a database ({error}). It was left as it is: "
-                    "restore a backup, or point AGENTMEM_DB_PATH elsewhere.",
+                    "run `agentmem restore BACKUP`, or point AGENTMEM_DB_PATH elsewhere.",
                     retry_after=60,
                 ) from error
             case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN:
@@ -112,7 +113,19 @@ class Sqlite:
     async def open(self) -> "Sqlite":
         with readable_errors(self.path):
             await self._writer
+        self._file = self.path.stat()
         return self
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on with a file that has lost its name, and what it acknowledged there would be lost."""
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self.path.stat(), self._file):
+                return
+        raise Unavailable(
+            f"{self.path} was deleted or replaced while in use. "
+            "Run `agentmem restore BACKUP` if it is gone, then restart the server.",
+            retry_after=60,
+        )
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         def run(connection: sqlite3.Connection) -> T:
@@ -120,6 +133,7 @@ class Sqlite:
                 return work(tx)
 
         async with self._reading:
+            self._check_in_place()
             with readable_errors(self.path):
                 if not self._idle:
                     self._readers.append(cast(_Connection, await _Connection(self.path)))
@@ -165,6 +179,7 @@ class Sqlite:
         group = [self._waiting.popleft()]
         outcomes: list[tuple[Any, Any, Exception | None]] = []
         try:
+            self._check_in_place()
             with readable_errors(self.path), transaction(connection, "BEGIN IMMEDIATE") as tx:
                 deadline = time.monotonic() + GROUP_SECONDS
                 for work, done in group:

@@ -24,7 +24,8 @@ ORIGINAL = -1
 _LITTLE_ROOM = 2**20
 
 
-def prepare(path: Path, *, keep_copy: bool = True) -> None:
+def prepare(path: Path, *, scratch: bool = False) -> None:
+    """A `scratch` file is itself a copy, so nothing is kept beside it."""
     with readable_errors(path):
         try:
             with _needing_room(path):
@@ -34,8 +35,11 @@ def prepare(path: Path, *, keep_copy: bool = True) -> None:
                     raise PermissionError(0, "Permission denied")
                 _make_private(path)
                 if version != migrations.LATEST:
-                    _upgrade(path, keep_copy)
+                    _upgrade(path, keep_copy=not scratch)
                 _use_wal(path)
+            if not scratch:
+                with suppress(OSError):
+                    _used_mark(path).touch(0o600)
         except OSError as error:
             user = f"user id {os.getuid()}" if hasattr(os, "getuid") else getpass.getuser()
             raise Unavailable(
@@ -101,14 +105,24 @@ def _sync_folder(folder: Path) -> None:
             os.close(handle)
 
 
+def _used_mark(path: Path) -> Path:
+    """It tells a database that has been emptied from a file that never was one."""
+    path = path.resolve()
+    return path.with_name(f".{path.name}.used")
+
+
 def _create(path: Path) -> None:
-    """A new database appears whole, so that an empty file always means a loss and never a start in progress."""
+    """A new database appears whole, so that an empty file never means a start in progress."""
     if path.is_dir():
         raise Unavailable(f"{path} is a folder; AGENTMEM_DB_PATH must name a file, such as {path / 'memory.db'}")
     path = path.resolve()
     # Looked at first: another process may create the file, and then its log, between the two looks.
     has_log = _beside(path, "-wal").exists()
+    was_used = has_log or _used_mark(path).exists()
     if path.exists():
+        if not was_used and not path.stat().st_size:  # such as one from mktemp
+            _make_private(path)
+            _use_wal(path)
         return
     if has_log:
         raise Unavailable(

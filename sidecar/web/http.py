@@ -28,8 +28,13 @@ async def authenticate(runtime: Runtime, request: Request) -> Caller:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthorized("send a key as `Authorization: Bearer am_...`; `agentmem key create` makes one")
-    caller = await runtime.keyring.authenticate(token.strip())
+    return charge(runtime, request, await runtime.keyring.authenticate(token.strip()))
+
+
+def charge(runtime: Runtime, request: Request, caller: Caller) -> Caller:
+    """Count the request against the caller's rate limit. The log then names the key, even if that refuses it."""
     request.scope["agentmem.key"] = caller.key_id
+    runtime.keyring.spend(caller.key_id)
     return caller
 
 

@@ -13,18 +13,32 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, cast
 
 from hypercorn.asyncio import serve as hypercorn_serve
+from hypercorn.asyncio.tcp_server import TCPServer
 from hypercorn.config import Config
 
 from sidecar import __version__
 from sidecar.memory.errors import Unavailable
 from sidecar.operations.runtime import open_runtime
 from sidecar.settings import Settings
+from sidecar.store import sqlite_file
 from sidecar.telemetry import log
 from sidecar.web.app import MoreRoutes, application
 
 GRACE_SECONDS = 2
 # After this the process ends whatever is still running. Every acknowledged write is already on disk.
 LAST_SECONDS = 6
+
+
+_read_data = TCPServer._read_data
+
+
+async def _read_until_closed(self: TCPServer) -> None:
+    """Hypercorn would hold the socket of a client that has left until its keep-alive timer ran out."""
+    await _read_data(self)
+    await self.idle_task.stop()
+
+
+TCPServer._read_data = _read_until_closed  # type: ignore[method-assign]
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -94,6 +108,8 @@ async def serve(settings: Settings, more_routes: MoreRoutes) -> None:
     stopped = on_signal()
     # First, so that a port in use is reported plainly and not from inside the task groups below.
     listener = listen(settings.host, settings.port)
+    if not settings.database_url and settings.db_path.is_file():
+        await asyncio.to_thread(sqlite_file.verify, settings.db_path)
     async with (
         open_runtime(settings) as runtime,
         runtime.background(working=settings.worker),
