@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -34,16 +35,18 @@ async def invoke(
     claims: Json,
     arguments: Json,
     idempotency_key: str | None = None,
+    render: Callable[[Any, str], Awaitable[Any]] | None = None,
 ) -> Any:
-    """Return the reply, or raise a Problem."""
+    """Return the reply, or raise a Problem. `render` is given it and the tenant, within the tenant's turn."""
     started, outcome = time.perf_counter(), "ok"
     try:
         call = authorise(runtime, operation, caller, claims)
         if call.project:
             runtime.turns.note(call.project)
-        # No project's name holds a slash.
-        async with runtime.turns.take(call.project or f"/{caller.key_id}", writes=operation.changes_data):
-            return await _run(operation, call, arguments, idempotency_key)
+        tenant = call.project or f"/{caller.key_id}"  # no project's name holds a slash
+        async with runtime.turns.take(tenant, writes=operation.changes_data):
+            reply = await _run(operation, call, arguments, idempotency_key)
+            return await render(reply, tenant) if render else reply
     except Problem as problem:
         outcome = problem.code
         raise

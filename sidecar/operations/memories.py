@@ -18,6 +18,7 @@ from sidecar.operations.call import Call
 from sidecar.operations.moments import Moment
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
+from sidecar.sharing.pace import paced
 from sidecar.store import audit, proposals, upkeep, usage
 from sidecar.store.memories import Memories, Position
 from sidecar.store.writer import Writer
@@ -161,7 +162,7 @@ async def recall(call: Call, args: Recall) -> Page:
         memories = args.view(args.widened(memories))
         conditions = filters.conditions(args.type, memories.now)
         found = memories.newest(conditions, args.limit + 1, position(memories, args.cursor))
-        page = Page(record.present(memories.now) for record in found[: args.limit])
+        page = Page(record.present(memories.now) for record in paced(found[: args.limit], call.project))
         if len(found) > args.limit:
             page.next_cursor = cursor_after(found[args.limit - 1])
         return page

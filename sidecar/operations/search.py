@@ -16,6 +16,7 @@ from sidecar.operations.call import Call
 from sidecar.operations.invoke import covered_project
 from sidecar.operations.moments import Moment
 from sidecar.operations.registry import operation
+from sidecar.sharing.pace import collected
 from sidecar.store.memories import Memories
 
 if TYPE_CHECKING:
@@ -75,4 +76,6 @@ async def search(call: Call, args: Search) -> list[Json]:
     call.runtime.uses.update(hit.record.uid for _, hit in merged[: min(args.limit, USED_HITS)])
     own = (hit.record for name, hit in merged[: args.limit] if name == call.project)
     call.showed(((record.uid, record.version) for record in own), args)
-    return [hit.present(name, explain=args.explain) for name, hit in merged[: args.limit]]
+    return await collected(
+        (hit.present(name, explain=args.explain) for name, hit in merged[: args.limit]), call.project
+    )

@@ -15,6 +15,7 @@ from sidecar.memory.values import Json
 from sidecar.operations import policy, replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Page, operation
+from sidecar.sharing.pace import paced
 from sidecar.store import audit
 from sidecar.store.memories import Memories
 from sidecar.store.transfer import Importer, line_of
@@ -43,7 +44,7 @@ async def export(call: Call, args: Export) -> Page:
     def read(memories: Memories) -> tuple[Page, bool]:
         page, size, others = Page(), 0, False
         seeing = memories.including(None) if is_admin and args.private else memories
-        for record in seeing.versions_after(int(args.cursor or 0), conditions, limit):
+        for record in paced(seeing.versions_after(int(args.cursor or 0), conditions, limit), call.project):
             page.append(line_of(record, memories.now))
             others |= record.scope not in call.caller.scopes
             size += len(record.content)

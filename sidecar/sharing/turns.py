@@ -66,8 +66,9 @@ class Turns:
         lane.waiting.append(turn)
         try:
             await turn
+            await pace.give_way(tenant)  # a tenant with a queue lets one without go first
         except asyncio.CancelledError:
-            if not turn.cancelled():  # it had just been given its turn
+            if not turn.cancelled():  # it had been given its turn
                 self._leave(lane, tenant, writes)
             raise
 

@@ -9,6 +9,7 @@ from sidecar.memory.errors import Conflict, NotFound, quoted
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import STATE, state_id
 from sidecar.memory.record import Record
+from sidecar.sharing.pace import paced
 from sidecar.store.database import Row, Tx, slots
 from sidecar.store.projects import Project
 from sidecar.store.timeline import RECORD_COLUMNS, read_record
@@ -81,7 +82,7 @@ class Memories:
 
     def _records(self, where: Clause, more: str = "", params: Sequence[Any] = ()) -> list[Record]:
         sql = f"SELECT {RECORD_COLUMNS} FROM records r WHERE {where[0]} {more}"
-        return [read_record(row) for row in self.tx.all(sql, [*where[1], *params])]
+        return [read_record(row) for row in paced(self.tx.all(sql, [*where[1], *params]), self.project.name)]
 
     def by_seq(self, seqs: Sequence[int]) -> list[Record]:
         """Visible versions, in the order asked."""

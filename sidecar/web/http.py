@@ -11,8 +11,12 @@ from sidecar.memory.values import Json, dumps
 from sidecar.operations.runtime import Runtime
 
 
+def text_as_json(text: str, status: int, headers: dict[str, str] | None) -> Response:
+    return Response(text.encode(errors="replace"), status, headers, "application/json")
+
+
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(dumps(value).encode(errors="replace"), status, headers, "application/json")
+    return text_as_json(dumps(value), status, headers)
 
 
 def problem_response(problem: Problem) -> Response:

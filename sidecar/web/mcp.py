@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from functools import partial
 from typing import Any
 
 from mcp import types
@@ -86,7 +87,8 @@ class McpEndpoint:
         claims = header_claims(request) | {key: given[key] for key in ("project", "session") if given.get(key)}
         arguments |= {key: value for key, value in given.items() if key in tools.MEANINGFUL}  # to be refused
         caller, retry = request.scope["agentmem.caller"], request.headers.get("idempotency-key")
-        texts = [tools.render(operation, await invoke(self._runtime, operation, caller, claims, arguments, retry))]
+        render = partial(tools.render, operation)
+        texts = [await invoke(self._runtime, operation, caller, claims, arguments, retry, render)]
         if operation.in_project and claims["session"]:
             # The call itself has succeeded. Notices that cannot be had now, as at a closed gate, keep until the next.
             with contextlib.suppress(Problem):

@@ -14,9 +14,10 @@ from sidecar.operations import OPERATIONS, Operation
 from sidecar.operations.invoke import authorise, invoke
 from sidecar.operations.registry import Page
 from sidecar.operations.runtime import Runtime
+from sidecar.sharing.pace import encoded
 from sidecar.web import streams
 from sidecar.web.bodies import Bodies
-from sidecar.web.http import authenticate, header_claims, json_response
+from sidecar.web.http import authenticate, header_claims, text_as_json
 
 
 def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
@@ -45,14 +46,19 @@ def _route(runtime: Runtime, bodies: Bodies, path: str, by_method: dict[str, Ope
                 raise
             if operation.stream == "out":
                 return await streams.send(run, arguments)
-            reply = await run(arguments, request.headers.get("idempotency-key"))
-        if isinstance(reply, str):
-            return PlainTextResponse(reply)
-        if isinstance(reply, Page) and reply.next_cursor:
-            return json_response(reply, headers={"X-Next-Cursor": reply.next_cursor})
-        return json_response(reply, operation.status)
+            response: Response = await run(
+                arguments, request.headers.get("idempotency-key"), partial(_respond, operation)
+            )
+            return response
 
     return Route(path.replace("{id}", "{id:path}"), endpoint, methods=list(by_method), name=path)
+
+
+async def _respond(operation: Operation, reply: object, tenant: str) -> Response:
+    if isinstance(reply, str):
+        return PlainTextResponse(reply)
+    headers = {"X-Next-Cursor": reply.next_cursor} if isinstance(reply, Page) and reply.next_cursor else None
+    return text_as_json(await encoded(reply, tenant), operation.status, headers)
 
 
 def _arguments(request: Request, operation: Operation, raw: bytes) -> Json:

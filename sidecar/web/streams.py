@@ -13,34 +13,35 @@ from sidecar.memory.errors import Invalid, Problem, TooLarge, TooSlow
 from sidecar.memory.values import Json, clean, decode, dumps, loads
 from sidecar.operations.registry import Page
 from sidecar.operations.transfer import MOST_LISTED
+from sidecar.sharing.pace import collected
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import json_response
 
-Invoke = Callable[[Json], Awaitable[Any]]
+Invoke = Callable[..., Awaitable[Any]]
 
 JSON_LINES = "application/x-ndjson"
 _PAGE_LINES = 200
 _PAGE_BYTES = 2**20
 
 
-def _text(page: Page) -> str:
-    return "".join(dumps(line) + "\n" for line in page)
+async def _as_text(page: Page, tenant: str) -> tuple[str, str | None]:
+    return "".join(await collected((dumps(line) + "\n" for line in page), tenant)), page.next_cursor
 
 
 async def send(invoke: Invoke, arguments: Json) -> Response:
-    first: Page = await invoke(arguments)  # before the reply starts, so that a refusal has its status
+    first, cursor = await invoke(
+        arguments, render=_as_text
+    )  # before the reply starts, so that a refusal has its status
     if "limit" in arguments:
-        return Response(
-            _text(first), 200, {"X-Next-Cursor": first.next_cursor} if first.next_cursor else {}, JSON_LINES
-        )
+        return Response(first, 200, {"X-Next-Cursor": cursor} if cursor else {}, JSON_LINES)
 
-    async def pages(page: Page) -> AsyncIterator[str]:
-        yield _text(page)
-        while page.next_cursor:
-            page = await invoke(arguments | {"cursor": page.next_cursor})
-            yield _text(page)
+    async def pages(text: str, cursor: str | None) -> AsyncIterator[str]:
+        yield text
+        while cursor:
+            text, cursor = await invoke(arguments | {"cursor": cursor}, render=_as_text)
+            yield text
 
-    return StreamingResponse(pages(first), media_type=JSON_LINES)
+    return StreamingResponse(pages(first, cursor), media_type=JSON_LINES)
 
 
 async def receive(invoke: Invoke, request: Request, bodies: Bodies) -> Response:

@@ -7,6 +7,7 @@ from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import KINDS
 from sidecar.memory.values import Json, dumps
 from sidecar.operations import OPERATIONS, Operation
+from sidecar.sharing.pace import collected, encoded
 
 INSTRUCTIONS = """\
 agentmem is this team's shared, lasting memory. Other agents read what you store, and you read theirs.
@@ -65,21 +66,25 @@ def describe(operation: Operation, everything: bool) -> Json:
     }
 
 
-def render(operation: Operation, reply: Any) -> str:
+async def render(operation: Operation, reply: Any, tenant: str) -> str:
     """The reply as text. Long texts in it are cut, evenly and visibly, until it fits."""
     if operation.name == "context":
         return str(reply["text"] or "No memories apply, or none fits the budget.")
     if operation.stream == "out":
         reply = {"lines": reply, "next_cursor": reply.next_cursor}
-    text = reply if isinstance(reply, str) else dumps(reply)
+    text = reply if isinstance(reply, str) else await encoded(reply, tenant)
     if len(text) <= REPLY_CHARS or operation.name in _WHOLE:
         return text
     if isinstance(reply, str):
         return _cut_briefing(reply)
-    most = REPLY_CHARS
+    # So many items cannot fit however they are cut, so the steps on the way are spared.
+    most = _SHORTEST_CUT + 1 if isinstance(reply, list) and len(reply) * _SHORTEST_CUT > REPLY_CHARS else REPLY_CHARS
     while len(text) > REPLY_CHARS and most > _SHORTEST_CUT:
         most = max(most * 3 // 4, _SHORTEST_CUT)
-        text = dumps(_cut(reply, most))
+        if isinstance(reply, list):
+            text = await encoded(await collected((_cut(item, most) for item in reply), tenant), tenant)
+        else:
+            text = dumps(_cut(reply, most))
     return text
 
 

@@ -52,7 +52,7 @@ class Server:
         payload = b"" if body is None else body if isinstance(body, bytes) else json.dumps(body).encode()
         head = (
             f"{'GET' if body is None else 'POST'} {path} HTTP/1.1\r\nHost: 127.0.0.1:{self.port}\r\n"
-            f"Authorization: Bearer {self.key}\r\n"
+            f"Authorization: Bearer {self.key}\r\nAccept: */*\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(payload)}\r\n\r\n"
         )
         return head.encode() + payload

@@ -42,6 +42,8 @@ def floods(loud: Server, rng: random.Random) -> dict[str, tuple[int, bytes]]:
         "huge queries": (32, loud.wire(f"{LOUD}/search", {"query": prose(rng, 8192), "limit": 1000})),
         "searches": (32, loud.wire(f"{LOUD}/search", {"query": prose(rng, 60)})),
         "recalls of 1,000": (32, loud.wire(f"{LOUD}/recall", {"type": "events", "limit": 1000})),
+        "the same over MCP": (32, tool("recall", {"type": "events", "limit": 1000})),
+        "exports": (8, loud.wire(f"{LOUD}/export?limit=1000")),
         "stores": (32, loud.wire(f"{LOUD}/store", numbered())),
         "stores over MCP": (32, tool("store", numbered())),
         "stores past the queue": (400, loud.wire(f"{LOUD}/store", numbered())),
@@ -81,7 +83,7 @@ def measure(quiet: Server, rng: random.Random, seconds: float) -> list[float]:
     times, deadline = [], time.monotonic() + seconds
     while time.monotonic() < deadline:
         time.sleep(rng.uniform(0, 0.04))
-        body, start = {"query": prose(rng, 60)}, time.perf_counter()
+        body, start = {"query": " ".join(prose(rng, 60).split()[:3])}, time.perf_counter()
         quiet.call(f"{QUIET}/search", body)
         times.append((time.perf_counter() - start) * 1000)
     return times
@@ -101,8 +103,10 @@ def main() -> None:
     with serve(**settings) as admin, ProcessPoolExecutor(1) as elsewhere:
         keys = [admin.call("/v1/keys", {"label": name, "projects": [name]})["key"] for name in ("quiet", "loud")]
         quiet, loud = (replace(admin, key=key, idle=[]) for key in keys)
+        # A small project and short queries: the quicker a search is when quiet, the more a flood shows.
+        quiet.call(f"{QUIET}/store/batch", {"items": [event(rng, 200) for _ in range(200)]})
+        loud.call(f"{LOUD}/store/batch", {"items": [event(rng, 200) for _ in range(1000)]})
         for tenant, path in ((quiet, QUIET), (loud, LOUD)):
-            tenant.call(f"{path}/store/batch", {"items": [event(rng, 200) for _ in range(1000)]})
             wait_until("vectors", lambda tenant=tenant, path=path: not tenant.call(f"{path}/stats")["pending"], 300)
         requests = floods(loud, rng)
         measure(quiet, rng, 1)
