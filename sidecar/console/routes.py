@@ -1,5 +1,6 @@
 """Serves the pages, signs a browser in, and passes its calls to `invoke`."""
 
+from contextlib import ExitStack
 from importlib.resources import files
 from urllib.parse import urlsplit
 
@@ -69,8 +70,8 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
 
     async def sign_in(request: Request) -> Response:
         _check_site(request)
-        async with bodies.read(request) as raw:
-            body = _object(raw)
+        with ExitStack() as held:
+            body = _object(await bodies.read(request, held))
         if "token" in body:
             key_id = await runtime.db.write(lambda tx: signins.spend(tx, "link", str(body["token"])))
             caller = await caller_of(key_id, "that link was used or has expired; `agentmem console` makes another")
@@ -96,8 +97,8 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
         caller = charge(runtime, request, await caller_of(key_id, "sign in to continue"))
         if not (operation := OPERATIONS.get(request.path_params["name"])):
             raise NotFound("no such operation")
-        async with bodies.read(request) as raw:
-            body = _object(raw)
+        with ExitStack() as held:
+            body = _object(await bodies.read(request, held))
             claims = {"project": body.pop("project", None), "agent": body.pop("as_agent", None)}
             reply = await invoke(runtime, operation, caller, claims, body)
         return json_response(reply, headers=_HEADERS)

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import ExitStack
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -19,8 +19,7 @@ class Bodies:
         self.seconds = seconds
         self._room: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(LARGE_AT_ONCE))
 
-    @asynccontextmanager
-    async def room(self, request: Request) -> AsyncIterator[None]:
+    async def wait_for_room(self, request: Request, held: ExitStack) -> None:
         """A key has few large bodies in memory at a time. The rest wait unread, in their senders' sockets."""
         room = self._room[request.scope["agentmem.key"]]
         try:
@@ -29,29 +28,22 @@ class Bodies:
         except TimeoutError:
             message = f"this key already has {LARGE_AT_ONCE} large requests in hand; send fewer at once"
             raise RateLimited(message, retry_after=1) from None
-        try:
-            yield
-        finally:
-            room.release()
+        held.callback(room.release)
 
-    @asynccontextmanager
-    async def read(self, request: Request) -> AsyncIterator[bytes]:
-        """The body, for as long as it is worked on. Only a caller with a key may send a large one."""
+    async def read(self, request: Request, held: ExitStack) -> bytes:
+        """Close `held` when done with the body. Only a caller with a key may send a large one."""
         most = limits.BODY_BYTES if "agentmem.key" in request.scope else SMALL_BYTES
         declared = request.headers.get("content-length", "")
         if declared.isdecimal() and int(declared) > most:
             raise _too_large(most)
         chunks, body = request.stream(), bytearray()
-        async with AsyncExitStack() as stack:
-            if not await self._fill(body, chunks, SMALL_BYTES):
-                if most == SMALL_BYTES:
-                    raise _too_large(most)
-                await stack.enter_async_context(self.room(request))
-                if not await self._fill(body, chunks, most):
-                    raise _too_large(most)
-            whole = bytes(body)
-            del body
-            yield whole
+        if not await self._fill(body, chunks, SMALL_BYTES):
+            if most == SMALL_BYTES:
+                raise _too_large(most)
+            await self.wait_for_room(request, held)
+            if not await self._fill(body, chunks, most):
+                raise _too_large(most)
+        return bytes(body)
 
     async def _fill(self, body: bytearray, chunks: AsyncIterator[bytes], most: int) -> bool:
         """Whether the body ended within `most` bytes."""

@@ -47,8 +47,8 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         scope["agentmem.caller"] = await authenticate(self._runtime, request)
-        async with self._bodies.read(request) as body:
-            await self._answer(body, scope, receive, send)
+        with contextlib.ExitStack() as held:
+            await self._answer(await self._bodies.read(request, held), scope, receive, send)
 
     async def _answer(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         if b"\\ud" in body.lower():  # the SDK's parser refuses what we store as U+FFFD

@@ -1,7 +1,7 @@
 """One REST route for each operation."""
 
 from collections import defaultdict
-from contextlib import AsyncExitStack
+from contextlib import ExitStack
 from functools import partial
 
 from starlette.requests import Request
@@ -37,9 +37,9 @@ def _route(runtime: Runtime, bodies: Bodies, path: str, by_method: dict[str, Ope
         run = partial(invoke, runtime, operation, caller, claims)
         if operation.stream == "in":
             return await streams.receive(run, request, bodies)
-        async with AsyncExitStack() as held:
+        with ExitStack() as held:
             try:
-                raw = b"" if operation.method == "GET" else await held.enter_async_context(bodies.read(request))
+                raw = b"" if operation.method == "GET" else await bodies.read(request, held)
                 arguments = _arguments(request, operation, raw)
             except Invalid:
                 authorise(runtime, operation, caller, claims)  # a 403 comes before a 400

@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
@@ -46,7 +47,8 @@ async def send(invoke: Invoke, arguments: Json) -> Response:
 
 async def receive(invoke: Invoke, request: Request, bodies: Bodies) -> Response:
     total: Json = await invoke({"lines": []})  # refuses a caller before anything is read
-    async with bodies.room(request):
+    with ExitStack() as held:
+        await bodies.wait_for_room(request, held)
         async for numbers, lines, faults in _pages(_lines(request, bodies.seconds)):
             reply = await invoke({"lines": lines})
             faults += [{"line": numbers[each["line"] - 1], "message": each["message"]} for each in reply["errors"]]
