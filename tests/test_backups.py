@@ -71,7 +71,8 @@ def test_a_folder_that_cannot_be_written_is_named_at_the_start(new_server, tmp_p
     assert "AGENTMEM_BACKUP_DIR" in server.cli("serve").error
 
 
-def test_a_backup_into_a_missing_folder_names_it(api, tmp_path):
+def test_a_backup_makes_the_folder_that_it_is_given_and_names_one_that_is_missing(api, tmp_path):
+    assert os.path.dirname(api.server.cli("backup", f"{tmp_path}/new/").json["path"]) == str(tmp_path / "new")
     assert "nowhere" in api.server.cli("backup", tmp_path / "nowhere" / "copy.db").error
 
 

@@ -150,3 +150,15 @@ def test_version_is_printed_without_making_a_database(new_server):
     machine = new_server()
     assert __version__ in machine.cli("version").text
     assert not machine.db_path.exists()
+
+
+@pytest.mark.sqlite_only
+def test_a_console_link_is_not_made_on_a_database_that_nothing_serves(new_server):
+    machine = new_server()
+    assert "AGENTMEM_URL" in machine.cli("console").error
+    assert not machine.db_path.exists()
+
+
+@pytest.mark.sqlite_only
+def test_an_llm_test_that_fails_is_an_error(api):
+    assert "no LLM is set" in api.server.cli("test-llm").error

@@ -53,9 +53,11 @@ def test_every_example_is_covered() -> None:
 
 def test_quick_start(server: Server) -> None:
     """The first key stores and finds a memory with curl, and both agents' settings reach it over MCP."""
-    _, export = commands("docker")
+    _, export, address = commands("docker")
     export = export.replace("docker compose exec -T agentmem ", "")
     key = shell(server, f'{export}; printf %s "$AGENTMEM_API_KEY"')
+
+    assert "demo" in shell(server, f"{address}; agentmem whoami", AGENTMEM_API_KEY=key)
 
     stored, hits = (json.loads(shell(server, curl, AGENTMEM_API_KEY=key)) for curl in commands("curl"))
     assert hits[0]["id"] == stored["id"]

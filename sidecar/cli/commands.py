@@ -1,6 +1,7 @@
 """Commands whose shape is fixed by habit, or that are not one operation."""
 
 import asyncio
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from sidecar import __version__, settings
 from sidecar.cli import export, shell
 from sidecar.cli.generated import command, options
 from sidecar.cli.importing import command as importing
-from sidecar.memory.errors import Invalid
+from sidecar.memory.errors import Invalid, Unavailable
 from sidecar.operations import OPERATIONS
 from sidecar.store import backup as backups
 from sidecar.store import moving
@@ -48,14 +49,16 @@ def _database_file() -> Path:
 
 
 def backup() -> click.Command:
-    def run(path: Path) -> None:
-        database = _database_file()
-        saved = backups.back_up(database, path.expanduser())
+    def run(path: str) -> None:
+        database, target = _database_file(), Path(path).expanduser()
+        if path.endswith(("/", os.sep)):
+            target.mkdir(mode=0o700, parents=True, exist_ok=True)
+        saved = backups.back_up(database, target)
         backups.note_backup(database)
         shell.show({"path": str(saved.resolve()), "bytes": saved.stat().st_size})
 
     text = "Save a consistent copy of the database to a file or folder, while serving or not."
-    return command("backup", text, [click.Argument(["path"], type=Path)], run)
+    return command("backup", text, [click.Argument(["path"])], run)
 
 
 def restore() -> click.Command:
@@ -112,11 +115,22 @@ def _until_stopped(name: str, text: str) -> click.Command:
 def console() -> click.Command:
     def run() -> None:
         loaded = shell.client_settings()
+        if not (loaded.url or loaded.database_url or loaded.db_path.exists()):
+            raise Invalid(f"there is no database at {loaded.db_path}; for a server elsewhere, set AGENTMEM_URL")
         host = "127.0.0.1" if loaded.host in ("0.0.0.0", "::") else loaded.host
         base = loaded.url or f"http://{f'[{host}]' if ':' in host else host}:{loaded.port}"
         shell.show({"url": base + shell.call("console_link", {})["path"]})
 
     return command("console", OPERATIONS["console_link"].description, [], run)
+
+
+def test_llm() -> click.Command:
+    def run() -> None:
+        if not (reply := shell.call("test_llm", {}))["ok"]:
+            raise Unavailable(reply["error"])
+        shell.show(reply)
+
+    return command("test-llm", OPERATIONS["test_llm"].description, [], run)
 
 
 def version() -> click.Command:
@@ -220,5 +234,6 @@ BUILDERS = {
     "worker": lambda: _until_stopped("worker", "Run background jobs and the schedule, without serving."),
     "console": console,
     "copy-to-postgres": copy_to_postgres,
+    "test-llm": test_llm,
     "version": version,
 }

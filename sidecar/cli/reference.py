@@ -8,7 +8,7 @@ import click
 
 from sidecar.cli.root import BUILDERS
 from sidecar.memory.filters import Filters
-from sidecar.memory.kinds import KINDS, Fields
+from sidecar.memory.kinds import FACT, KINDS, Fields
 from sidecar.memory.values import Json, dumps
 from sidecar.operations import OPERATIONS
 from sidecar.operations.registry import PROJECT_PATH
@@ -47,14 +47,15 @@ def operations() -> Iterator[str]:
     for kind in KINDS.values():
         own = {name: each for name, each in flat_schema(kind.fields)["properties"].items() if name not in common}
         id_ = kind.id_pattern or "YYYY-MM-DD-NNN"
-        yield from (f"## Fields of {kind.plural}", "", f"The default id is `{id_}`.", "")
+        keyed = " With a `key` it is `{project}/facts/{subject}/{key}`." if kind is FACT else ""
+        yield from (f"## Fields of {kind.plural}", "", f"The default id is `{id_}`.{keyed}", "")
         yield from _table(own | {"content": common["content"]}, kind.required)
     yield from ("## Filters", "", *_table(flat_schema(Filters)["properties"]))
 
 
 def commands() -> Iterator[str]:
     yield from ("# Command reference", "", NOTE, "")
-    yield "Every command also takes `--project` (or `--user`, `-u`), `--agent` and `--session`."
+    yield "Commands that read or write memory also take `--project` (or `--user`, `-u`), `--agent` and `--session`."
     yield ""
     for name in sorted(BUILDERS):
         command = BUILDERS[name]()

@@ -74,7 +74,7 @@ async def get_state(call: Call, args: GetState) -> Json:
 class SetState(Scoped):
     content: Content = Field(description="The whole new text.")
     expected_version: Count | None = Field(
-        None, description="Fail with 409 unless it is at this version (`get state`)."
+        None, description="Fail with 409 unless it is at this version (`get_state`)."
     )
 
 
