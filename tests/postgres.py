@@ -4,11 +4,13 @@ import glob
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -40,6 +42,21 @@ class Postgres:
 
     def stop(self) -> None:
         self._run("pg_ctl", "-w", "-m", "fast", "stop")
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Its processes stand still, while the kernel keeps their connections alive."""
+        parent = int(Path(self._folder, "data", "postmaster.pid").read_text().split()[0])
+        os.kill(parent, signal.SIGSTOP)
+        table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True)
+        children = [int(pid) for pid, of in map(str.split, table.splitlines()) if int(of) == parent]
+        try:
+            for pid in children:
+                os.kill(pid, signal.SIGSTOP)
+            yield
+        finally:
+            for pid in (*children, parent):
+                os.kill(pid, signal.SIGCONT)
 
     def close(self) -> None:
         self.stop()

@@ -65,6 +65,17 @@ def test_a_damaged_database_does_not_displace_good_backups(new_server, tmp_path)
     assert ids(server.cli("search", "-u", "p", "-q", "walrus").json) == [stored["id"]]
 
 
+def test_another_database_neither_counts_nor_displaces_these_backups(new_server, tmp_path):
+    server = new_server(AGENTMEM_BACKUP_DIR=str(tmp_path / "backups"), AGENTMEM_BACKUP_KEEP="1").start()
+    [first] = eventually(lambda: scheduled(tmp_path / "backups"), "the first backup")
+    server.stop()
+    server.db_path.unlink()
+    server.start()
+    assert events(server, "database_missing")
+    eventually(lambda: len(events(server, "backup_saved")) == 2, "the new database's backup")
+    assert first.exists()
+
+
 def test_a_folder_that_cannot_be_written_is_named_at_the_start(new_server, tmp_path):
     (tmp_path / "file").touch()
     server = new_server(AGENTMEM_BACKUP_DIR=str(tmp_path / "file" / "backups"))

@@ -59,10 +59,27 @@ def test_a_project_over_its_quota_still_reads_forgets_undoes_and_briefs(api):
     assert "Keep notes." in observed["text"]
 
 
+def test_undoing_undos_cannot_grow_a_project_for_ever(api):
+    with_quota(api, 20).store(content=LONG)
+    replies = [api.using(session="s" * (n + 1)).post("undo", {"session": "s" * n}) for n in range(1, 12)]
+    assert replies[1].is_success
+    refused(next(reply for reply in replies if not reply.is_success), 403, "quota")
+    assert api.stats()["stored_bytes"] < 3 * 20 * 1024
+
+
+def test_text_that_waits_for_a_job_or_a_review_must_fit_the_quota_too(api):
+    with_quota(api, 10).as_admin().set_policy(require_review=True)
+    refused(api.post("jobs", {"kind": "curate", "text": LONG * 2}), 403, "quota")
+    assert api.store("principle", name="first", content=LONG)["review"]
+    refused(api.post("store", item("principle", name="second", content=LONG)), 403, "quota")
+    assert api.as_admin().cli("set-policy", "--quota-mb=0").json["quota_mb"] == 0
+    assert api.store("principle", name="second", content=LONG)["review"]
+
+
 def test_a_projects_own_admin_cannot_lift_its_quota(api):
     with_quota(api, 1)
     admin = api.server.client(api.project, role="admin")
-    for wanted in (100, None):
+    for wanted in (100, 0):
         refused(admin.request("PATCH", "policy", {"quota_mb": wanted}), 403, "quota_mb")
     refused(admin.import_lines([{"type": "policy", "data": {"quota_mb": 100}}]), 400, "quota_mb")
     admin.set_policy(**ok(admin.request("GET", "policy")) | {"capture": "off"})

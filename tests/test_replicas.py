@@ -126,17 +126,65 @@ def test_a_database_that_will_not_do_is_refused_without_its_password(replicas, p
     assert "hunter22" not in error
 
 
-def test_a_purge_outlasts_a_reader_that_could_still_see_the_text(pair, postgres):
+@pytest.mark.parametrize("level", [psycopg.IsolationLevel.REPEATABLE_READ, psycopg.IsolationLevel.READ_COMMITTED])
+def test_a_purge_outlasts_another_sessions_transaction_and_holds_up_nobody(pair, postgres, level):
     url, admin = pair[0].server.env["AGENTMEM_DATABASE_URL"], pair[0]
     admin.store(id="a", content="zqwalrus7")
     with psycopg.connect(url) as reader:
-        reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-        reader.execute("SELECT 1")
+        reader.isolation_level = level
+        reader.execute("SELECT COUNT(*) FROM records")
         job = ok(admin.memory("DELETE", "a", purge=True))["job"]
         eventually(lambda: admin.job(job)["status"] != "queued", "the job to start")
         time.sleep(1)
+        assert pair[1].search("walrus") == []
     admin.finish(job)
+    assert admin.job(job)["attempts"] == 1
     assert b"zqwalrus7" not in postgres.table_files(url)
+
+
+def test_a_purge_by_a_role_that_cannot_rewrite_the_tables_says_so(replicas, postgres):
+    url = postgres.new_database()
+
+    def cli(*args, role="postgres"):
+        return replicas[0].cli(*args, "-u", "p", AGENTMEM_DATABASE_URL=url.replace("postgres@", f"{role}@"))
+
+    assert 'role "app" does not exist' in cli("stats", role="app").error
+    stored = cli("store", "-t", "fact", '{"content": "walrus"}').json
+    with psycopg.connect(url) as owner:
+        owner.execute("CREATE ROLE app LOGIN")
+        for what in ("SCHEMA public", "ALL TABLES IN SCHEMA public", "ALL SEQUENCES IN SCHEMA public"):
+            owner.execute(f"GRANT ALL ON {what} TO app")
+    job = cli("forget", stored["id"], "--purge", role="app").json["job"]
+    assert "must own" in cli("job", "get", job).json["error"]
+
+
+def test_a_project_whose_row_is_held_stalls_no_other(pair, replicas):
+    held, other = pair[0], replicas[0].client()
+    held.store()
+    with ThreadPoolExecutor(12) as pool:
+        with psycopg.connect(held.server.env["AGENTMEM_DATABASE_URL"]) as frozen_replica:
+            frozen_replica.execute("SELECT 1 FROM projects WHERE name = %s FOR UPDATE", [held.project])
+            waiting = [pool.submit(held.store) for _ in range(12)]
+            time.sleep(0.3)
+            other.store()
+            assert not any(each.done() for each in waiting)
+        assert len({each.result()["id"] for each in waiting}) == 12
+
+
+def test_a_key_request_that_is_retried_on_the_other_makes_one_key(replicas):
+    admins, body = [replicas[0].admin.using(server=each) for each in replicas], {"label": "x", "projects": ["p"]}
+    with ThreadPoolExecutor(2) as pool:
+        for attempt in "abcde":
+            replies = [pool.submit(each.post, "/v1/keys", body, {"Idempotency-Key": attempt}) for each in admins]
+            assert sorted(reply.result().status_code // 100 for reply in replies) == [2, 4]
+
+
+def test_a_frozen_database_gives_503_and_then_recovery(pair, postgres):
+    with postgres.frozen():
+        refused(pair[0].post("store", item()), 503, "PostgreSQL")
+        refused(pair[0].request("GET", "/ready"), 503)
+    for client in pair:
+        eventually(lambda client=client: client.post("store", item()).is_success, "recovery")
 
 
 def test_scheduled_backups_are_refused_by_name(replicas, tmp_path):
@@ -153,6 +201,7 @@ def test_an_installation_is_copied_with_its_keys_and_history(new_server, postgre
     uid = client.batch([item(kind, tags=["kept"], importance=1) for kind in ALL_KINDS])[0]["uid"]
     client.update(uid, content="Edited")
     before = client.recall(ALL_KINDS), client.get(uid, history=True), client.search("content")
+    assert "stop the server" in old.cli("copy-to-postgres", AGENTMEM_DATABASE_URL=url).error
     old.stop()
     assert old.cli("copy-to-postgres", AGENTMEM_DATABASE_URL=url).json["rows"]["records"] == len(ALL_KINDS) + 1
     assert "already holds" in old.cli("copy-to-postgres", AGENTMEM_DATABASE_URL=url).error

@@ -6,7 +6,8 @@ from pathlib import Path
 from sidecar.memory import time
 from sidecar.memory.errors import Invalid, Problem
 from sidecar.settings import Settings
-from sidecar.store import backup
+from sidecar.store import backup, server_settings
+from sidecar.store.database import Database
 from sidecar.telemetry import BACKUP_INTERVAL, BACKUP_TIME, log
 
 TICK_SECONDS = 1
@@ -14,10 +15,8 @@ _RETRY = 10 * time.MINUTE
 
 
 class Backups:
-    def __init__(self, settings: Settings, folder: Path) -> None:
-        if settings.database_url:
-            raise Invalid("AGENTMEM_BACKUP_DIR is for SQLite; unset it, and back PostgreSQL up with pg_dump")
-        self._series = backup.Series(settings.db_path, folder)
+    def __init__(self, settings: Settings, folder: Path, identity: str) -> None:
+        self._series = backup.Series(settings.db_path, folder, identity)
         self._interval = int(settings.backup_hours * time.HOUR)
         self._keep = settings.backup_keep
         self._not_before = 0
@@ -37,3 +36,11 @@ class Backups:
                 return
             log.info("backup_saved", path=str(saved))
         self._not_before = self._series.newest() + self._interval
+
+
+async def configured(settings: Settings, db: Database) -> Backups | None:
+    if not settings.backup_dir:
+        return None
+    if settings.database_url:
+        raise Invalid("AGENTMEM_BACKUP_DIR is for SQLite; unset it, and back PostgreSQL up with pg_dump")
+    return Backups(settings, settings.backup_dir, await db.write(server_settings.identity))

@@ -14,7 +14,7 @@ from sidecar.memory.kinds import EVENT, FACT, LESSON, SKILL, Kind
 from sidecar.memory.statements import wording
 from sidecar.memory.terms import terms
 from sidecar.memory.values import Json, one_line
-from sidecar.store import projects
+from sidecar.store import projects, quota
 from sidecar.store.database import Tx
 from sidecar.store.jobs import Job
 from sidecar.store.writer import Writer
@@ -116,6 +116,7 @@ async def run(services: Services, job: Job) -> Effects:
             except Problem as problem:
                 candidate |= {"outcome": "refused", "reason": problem.message}
             candidates.append(candidate)
+        quota.enforce(tx, writer.project)
         return {"dry_run": dry_run, "candidates": candidates, "left_out": len(distinct[_MOST_CANDIDATES:]), **method}
 
     return save

@@ -10,7 +10,7 @@ from sidecar.models.chat import Chat, configured
 from sidecar.models.embeddings import Embeddings
 from sidecar.search.searcher import Searcher
 from sidecar.settings import Settings
-from sidecar.store import llm_settings, projects
+from sidecar.store import projects, server_settings
 from sidecar.store.database import Database, Tx
 from sidecar.store.jobs import Job
 from sidecar.store.memories import Memories
@@ -27,7 +27,7 @@ class Services:
     searcher: Searcher
 
     async def chat(self) -> Chat | None:
-        return configured(self.settings.with_saved_llm(await self.db.read(llm_settings.load)))
+        return configured(self.settings.with_saved_llm(await self.db.read(server_settings.saved_llm)))
 
     async def read(self, job: Job, work: Callable[[Memories], T]) -> T:
         """Read the job's project. Only shared memories are in sight, unless the job asks for more."""

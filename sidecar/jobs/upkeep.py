@@ -1,15 +1,28 @@
 """Jobs that look after the database itself."""
 
+import math
+import time
+
 from sidecar.jobs.kind import Effects, Services, as_worker
+from sidecar.memory.errors import Unavailable
 from sidecar.memory.values import Json
 from sidecar.store import jobs, upkeep
 from sidecar.store.jobs import Job
 from sidecar.store.writer import Writer
 
+_QUICK_SECONDS = 2
+_scrub_not_before = 0.0
+
 
 async def scrub(services: Services, job: Job) -> Effects:
     """Finish a purge: clear what the deleted rows left in the database's files."""
+    global _scrub_not_before
+    if (left := _scrub_not_before - (started := time.monotonic())) > 0:
+        raise Unavailable("the database was rewritten a moment ago", retry_after=math.ceil(left))
     await services.db.scrub()
+    # A rewrite holds up every tenant, so long ones get a tenth of the time at most.
+    if (took := time.monotonic() - started) > _QUICK_SECONDS:
+        _scrub_not_before = started + 10 * took
     return lambda tx: {"scrubbed": True}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from sidecar.jobs import consolidate, curate, digest, embed, profile, summarize, upkeep
 from sidecar.jobs.kind import Handler, Services
 from sidecar.memory import time
-from sidecar.memory.errors import GateClosed, Problem
+from sidecar.memory.errors import GateClosed, Problem, Unavailable
 from sidecar.models.embedder import ModelError, Unreachable
 from sidecar.store import jobs
 from sidecar.store.database import Tx
@@ -76,9 +76,9 @@ class Lane:
     async def _failed(self, job: Job, error: Exception) -> None:
         expected = isinstance(error, Problem | ModelError)
         reason = str(error) if expected else f"internal error ({type(error).__name__}); see the log"
-        # A closed gate or an endpoint that is down is waited out for a while, without using up attempts.
+        # A closed gate, or an endpoint or database that is away, is waited out without using up attempts.
         age = time.now() - job.created_at
-        waits = isinstance(error, GateClosed | Unreachable) and age < PATIENCE
+        waits = isinstance(error, GateClosed | Unreachable | Unavailable) and age < PATIENCE
         parked = job.attempts >= MOST_ATTEMPTS and not waits
         backoff = min(time.SECOND + age // 4, time.MINUTE) if waits else time.SECOND * 3 ** (job.attempts - 1)
         delay = max(backoff, int((getattr(error, "retry_after", None) or 0) * time.SECOND))

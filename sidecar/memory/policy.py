@@ -14,7 +14,7 @@ from sidecar.memory.errors import GateClosed, Invalid, quoted
 from sidecar.memory.inputs import Count, Input, Label, Number
 from sidecar.memory.values import Json, normalised
 
-Quota = Annotated[float, Field(gt=0, le=2**30), Number]
+Quota = Annotated[float, Field(ge=0, le=2**30), Number]
 
 
 class ServerPolicy(Input):
@@ -24,7 +24,7 @@ class ServerPolicy(Input):
         [], description="A write that holds one of these, in any letter case, is refused."
     )
     llm_daily_tokens: Count = Field(1_000_000, description="Once spent in a UTC day, jobs extract instead.")
-    quota_mb: Quota | None = Field(None, description="The MiB that a project may store, unless it has its own quota.")
+    quota_mb: Quota = Field(0, description="The MiB that a project without its own quota may store; 0 is no limit.")
 
 
 class Policy(ServerPolicy):
@@ -35,7 +35,7 @@ class Policy(ServerPolicy):
     )
     capture: Literal["off", "tools", "turns"] = Field("turns", description="What hooks may record.")
     llm_daily_tokens: Count = Field(200_000, description="Once spent in a UTC day, jobs extract instead.")
-    quota_mb: Quota | None = Field(None, description="In place of the server's. Only an admin on * can set it.")
+    quota_mb: Quota = Field(0, description="In place of the server's, unless 0. Only an admin on * can set it.")
     capture_days: Annotated[int, Number] = Field(14, ge=1, le=3650, description="Then a raw capture expires.")
     schedule_enabled: bool = Field(True, description="Digest, consolidate and tidy once a day.")
     schedule_time: str = Field("03:00", pattern=r"^([01][0-9]|2[0-3]):[0-5][0-9]$", description="When, as HH:MM.")
@@ -53,7 +53,7 @@ class Rules:
     def __init__(self, project: Policy, server: ServerPolicy) -> None:
         self.project = project
         self.server = server
-        self.quota_bytes = math.ceil((project.quota_mb or server.quota_mb or 0) * 2**20) or None
+        self.quota_bytes = math.ceil((project.quota_mb or server.quota_mb) * 2**20) or None
         self._excluded = {_folded(term): term for term in (*project.excluded_terms, *server.excluded_terms)}
 
     def is_open(self, gate: Literal["read", "write"]) -> bool:

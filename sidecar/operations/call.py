@@ -55,7 +55,7 @@ class Call:
                 quota.enforce(tx, writer.project)
             return reply
 
-        return await self.runtime.db.write(run)
+        return await self.runtime.db.write(run, self.project)
 
     def showed(self, shown: Iterable[Shown], moment: Moment | None = None) -> None:
         """Keep receipts for the caller's session, without making the reply wait for the write."""

@@ -14,7 +14,7 @@ from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.memories import One
 from sidecar.operations.registry import operation
-from sidecar.store import audit, jobs, keys, purge
+from sidecar.store import audit, jobs, keys, purge, quota
 from sidecar.store import undo as undoing
 from sidecar.store.writer import Writer
 
@@ -120,8 +120,10 @@ async def undo(call: Call, args: Undo) -> Json:
         outcomes = defaultdict[str, list[Record]](list)
         for outcome, record in undoing.undo(writer, _writes(writer, args), dry_run=args.dry_run):
             outcomes[outcome].append(record)
+        if outcomes["restored"]:  # or undoing undos would grow a project without end
+            quota.enforce(writer.tx, writer.project, times=2)
         if not args.dry_run:
-            counts = {outcome: len(records) for outcome, records in outcomes.items()}
+            counts = {outcome: len(records) for outcome, records in outcomes.items() if records}
             audit.record(writer.tx, call.project, call.caller, "undo", counts)
         return {"dry_run": args.dry_run} | {
             name: _named(writer, outcomes[name]) for name in ("removed", "restored", "kept")

@@ -176,7 +176,7 @@ async def observe(call: Call, args: Observe) -> Json:
     return await _observe(call, args, capturing=True)
 
 
-@operation("POST P/inject", "read", replies.Observed)
+@operation("POST P/inject", "read", replies.Observed, changes_data=True)
 async def inject(call: Call, args: Observe) -> Json:
     """For hooks with a read key: like observe, but nothing is captured."""
     return await _observe(call, args, capturing=False)

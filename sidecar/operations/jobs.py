@@ -13,7 +13,7 @@ from sidecar.memory.values import Json, dumps
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import OneSession, operation
-from sidecar.store import jobs, sessions
+from sidecar.store import jobs, quota, sessions
 from sidecar.store.memories import Memories
 from sidecar.store.writer import Writer
 
@@ -76,7 +76,9 @@ def _submit(writer: Writer, args: StartJob) -> str:
             scope = writer.scope_for(
                 {"visibility": visibility, "agent": writer.caller.agent, "session": writer.caller.session}
             )
-            return jobs.submit(writer.tx, writer.project.id, args.kind, payload, owner=scope or writer.caller.owner)
+            id_ = jobs.submit(writer.tx, writer.project.id, args.kind, payload, owner=scope or writer.caller.owner)
+            quota.enforce_on_waiting(writer.tx, writer.project)
+            return id_
     payload = writer.screen(payload)
     return jobs.submit(
         writer.tx, writer.project.id, args.kind, payload, dedupe=args.kind + (dumps(payload) if payload else "")

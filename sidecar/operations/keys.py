@@ -1,6 +1,6 @@
 """Managing keys. An admin governs the keys that lie within its own projects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated
 
@@ -15,7 +15,7 @@ from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import audit, keys
+from sidecar.store import audit, keys, projects
 from sidecar.store import replies as saved_replies
 from sidecar.store.database import Tx
 from sidecar.store.keys import Key
@@ -64,6 +64,18 @@ def _audit(tx: Tx, call: Call, action: str, key: Key) -> None:
         audit.record(tx, project, call.caller, action, {"id": key.id, "role": key.role, "owner": key.owner})
 
 
+async def _change(call: Call, write: Callable[[Tx], Key]) -> Key:
+    """One at a time across replicas, since each first looks at the keys that there are."""
+
+    def locked(tx: Tx) -> Key:
+        projects.lock(tx, EVERY_PROJECT)
+        return write(tx)
+
+    key = await call.runtime.db.write(locked, EVERY_PROJECT)
+    call.runtime.keyring.forget()
+    return key
+
+
 def _insert(tx: Tx, call: Call, key: Key) -> None:
     """A retry cannot be shown the secret again, since it is not kept. It learns that the key exists."""
     if call.retry and (first := saved_replies.once(tx, 0, call.retry, lambda: key.id)) != key.id:
@@ -100,8 +112,7 @@ async def create_key(call: Call, args: NewKey) -> Json:
         _audit(tx, call, "key_create", key)
         return key
 
-    key = await call.runtime.db.write(write)
-    call.runtime.keyring.forget()
+    key = await _change(call, write)
     return {"key": token, **key.present()}
 
 
@@ -125,8 +136,7 @@ async def revoke_key(call: Call, args: OneKey) -> Json:
             _audit(tx, call, "key_revoke", key)
         return _find(tx, call.caller, args.id)
 
-    key = await call.runtime.db.write(write)
-    call.runtime.keyring.forget()
+    key = await _change(call, write)
     return key.present()
 
 
@@ -153,8 +163,7 @@ async def rotate_key(call: Call, args: OneKey) -> Json:
         _audit(tx, call, "key_create", new)
         return new
 
-    key = await call.runtime.db.write(write)
-    call.runtime.keyring.forget()
+    key = await _change(call, write)
     return {"key": token, **key.present()}
 
 

@@ -10,7 +10,7 @@ from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.settings import Settings, Url
-from sidecar.store import audit, llm_settings
+from sidecar.store import audit, server_settings
 from sidecar.store.database import Tx
 
 
@@ -28,7 +28,7 @@ def _shown(settings: Settings, saved: Json) -> Json:
 @operation("GET /v1/llm", "admin", replies.LlmSettings, whole_server=True)
 async def get_llm(call: Call, args: NoInput) -> Json:
     """Read the LLM's settings. Its key is never shown."""
-    return _shown(call.runtime.settings, await call.runtime.db.read(llm_settings.load))
+    return _shown(call.runtime.settings, await call.runtime.db.read(server_settings.saved_llm))
 
 
 class SetLlm(Input):
@@ -47,7 +47,7 @@ async def set_llm(call: Call, args: SetLlm) -> Json:
         raise Conflict("the environment sets the LLM (AGENTMEM_LLM_*), so change it there")
 
     def write(tx: Tx) -> Json:
-        before, key = llm_settings.load(tx), args.api_key
+        before, key = server_settings.saved_llm(tx), args.api_key
         if key is None and args.url and before.get("llm_api_key"):
             # Otherwise whoever can change the URL could have the key sent to them.
             if args.url != before["llm_api_url"]:
@@ -55,7 +55,7 @@ async def set_llm(call: Call, args: SetLlm) -> Json:
             key = before["llm_api_key"]
         values = {"api_url": args.url, "model": args.model, "api_key": key, "disable_json_mode": args.disable_json_mode}
         saved = {f"llm_{name}": value for name, value in values.items() if value and args.url}
-        llm_settings.save(tx, saved)
+        server_settings.save_llm(tx, saved)
         audit.record(tx, EVERY_PROJECT, call.caller, "llm", {"model": args.model, "on": bool(args.url)})
         return _shown(call.runtime.settings, saved)
 

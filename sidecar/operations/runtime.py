@@ -77,8 +77,7 @@ class Runtime:
         from sidecar.jobs.loops import repeat
         from sidecar.jobs.worker import POLL_SECONDS
 
-        folder = self.settings.backup_dir
-        backing_up = backups.Backups(self.settings, folder) if folder else None
+        backing_up = await backups.configured(self.settings, self.db)
         self.in_background = True
         await self.services.embeddings.start(MODEL_WAIT_SECONDS)
         loops = [repeat(self.keyring.save_use, 5), repeat(self.save_uses, 2), repeat(self.db.tidy, 2)]

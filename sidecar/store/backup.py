@@ -47,11 +47,11 @@ def _with_companions(database: Path) -> list[Path]:
 
 
 class Series:
-    """The scheduled backups in a folder. Files with other names are never touched."""
+    """One database's scheduled backups in a folder. No other file is touched, so a new, empty one displaces none."""
 
-    def __init__(self, database: Path, folder: Path) -> None:
+    def __init__(self, database: Path, folder: Path, identity: str) -> None:
         self._database, self._folder = database, folder
-        self._prefix = f"{database.stem}-scheduled-"
+        self._prefix = f"{database.stem}-scheduled-{identity}-"
         self._pattern = f"{glob.escape(self._prefix)}[0-9]*Z.db"
         with suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

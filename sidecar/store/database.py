@@ -26,8 +26,8 @@ class Database(Protocol):
     async def read(self, work: Callable[[Tx], T]) -> T:
         """Run `work` on one consistent snapshot."""
 
-    async def write(self, work: Callable[[Tx], T]) -> T:
-        """Run `work` whole or not at all, and return once it is on disk."""
+    async def write(self, work: Callable[[Tx], T], project: str | None = None) -> T:
+        """Run `work` whole or not at all, and return once it is on disk. Name the `project` that it will lock."""
 
     async def space(self) -> tuple[float, float]:
         """The database's bytes, and the bytes that are free on its disk; NaN where that cannot be known."""

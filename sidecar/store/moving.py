@@ -42,7 +42,7 @@ def copy_into(target: Tx, path: Path) -> dict[str, int]:
     counts = dict.fromkeys(migrations.tables(), 0)
     if any(target.all(f"SELECT 1 FROM {table} LIMIT 1") for table in counts):
         raise Invalid("the PostgreSQL database already holds data; nothing was copied")
-    with sqlite_file.reading(path) as source:
+    with sqlite_file.reading_alone(path) as source:
         for table in counts:
             names = [name for (name,) in source.all("SELECT name FROM pragma_table_info(?)", [table])]
             columns, expected = ", ".join(names), 0

@@ -11,6 +11,7 @@ from sidecar.memory import time
 from sidecar.memory.caller import SHARED
 from sidecar.memory.errors import Conflict
 from sidecar.memory.values import Json, dumps
+from sidecar.store import quota
 from sidecar.store.database import slots
 from sidecar.store.memories import Memories
 
@@ -91,4 +92,6 @@ def hold(memories: Memories, kind: str, data: Json, same_as: object, reason: str
     if memories.tx.all(waiting, [memories.project.id])[0][0] >= MOST_HELD:
         raise Conflict(f"{MOST_HELD} writes are already waiting for review; an admin must accept or reject some")
     by = {name: getattr(memories.caller, name) for name in ("key_id", "owner", "key_agent", "claimed_agent", "session")}
-    return propose(memories, "held", same_as, reason, sources, {"type": kind, "data": data, "by": by})[0]
+    held, _ = propose(memories, "held", same_as, reason, sources, {"type": kind, "data": data, "by": by})
+    quota.enforce_on_waiting(memories.tx, memories.project)
+    return held

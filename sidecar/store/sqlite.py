@@ -144,7 +144,7 @@ class Sqlite:
                 finally:
                     self._idle.append(reader)
 
-    async def write(self, work: Callable[[Tx], T]) -> T:
+    async def write(self, work: Callable[[Tx], T], project: str | None = None) -> T:
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append((work, done))
         if self._committer is None or self._committer.done():

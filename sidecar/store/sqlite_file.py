@@ -129,6 +129,8 @@ def _create(path: Path) -> None:
             f"{path} is missing, but its log {path.name}-wal is there, and was left as it is. Put the file back, "
             "run `agentmem restore BACKUP`, or delete the log to start with no memories."
         )
+    if was_used:
+        log.warning("database_missing", path=str(path), effect="starting with no memories", remedy="agentmem restore")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _aside(path) as new:
         with closing(connect(new)) as connection:
@@ -172,6 +174,22 @@ def reading(path: Path) -> Iterator[Tx]:
     with readable_errors(path), closing(open_readonly(path)) as connection, transaction(connection) as tx:
         connection.text_factory = lambda data: data.decode(errors="replace")
         yield tx
+
+
+@contextmanager
+def reading_alone(path: Path) -> Iterator[Tx]:
+    """The file, which no other process has open or can open meanwhile."""
+    with readable_errors(path), closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
+        try:
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+            raise Unavailable(
+                f"{path} is in use, and later writes would be left behind; stop the server first"
+            ) from error
+        yield SqliteTx(connection)
 
 
 def inspect(path: Path) -> int:

@@ -71,6 +71,9 @@ class Edge:
                 self._check_origin(headers.get("origin"))
             await self._app(scope, receiving, sending)
         except Exception as error:
+            if status and isinstance(error, TimeoutError):  # from the socket: the client stopped reading
+                log.info("client_dropped")
+                return
             if not isinstance(error, Problem):
                 log.error("request_failed", **fault(error))
             if status:  # too late for an error reply; a broken stream must not look complete
