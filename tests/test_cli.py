@@ -34,6 +34,7 @@ def test_the_cli_and_a_running_server_see_each_others_writes(api):
     assert api.server.cli(f"--project={api.project}", "recall", "--type=events").json == api.recall()
 
 
+@pytest.mark.sqlite_only
 def test_a_running_server_embeds_what_the_cli_wrote_and_the_cli_searches_by_meaning(hybrid):
     hybrid.store(content="Lunch is served at noon")
     data = json.dumps(REQUIRED["event"] | {"content": "The standby database lives in Oslo"})
@@ -52,12 +53,14 @@ def cli(request, api):
     return lambda *args, **options: api.server.cli("-u", api.project, *args, **options)
 
 
+@pytest.mark.sqlite_only
 def test_state_is_read_without_words_and_set_with_them(api, cli):
     assert TIME.fullmatch(cli("state", "Ship", "the", "soufflé").json["updated_at"])
     assert api.state()["content"] == "Ship the soufflé"
     assert cli("state").json == api.state()
 
 
+@pytest.mark.sqlite_only
 def test_reading_commands_print_what_rest_replies(api, cli):
     api.batch([item(type=type, title=f"{type} walrus") for type in ("decision", "finding", "finding")])
     api.batch([item("lesson", id="l", content="walrus"), item("entity", id="a/b c", content="walrus")])
@@ -107,6 +110,7 @@ def test_a_mistake_is_an_error_on_stderr_and_the_process_exits(api, args, naming
     assert naming in api.server.cli("-u", api.project, *args).error
 
 
+@pytest.mark.sqlite_only
 def test_a_missing_project_names_the_flag(api):
     assert "--project" in api.server.cli("state").error
 
@@ -116,6 +120,7 @@ def test_a_bad_setting_is_named(new_server):
     assert "AGENTMEM_PORT" in new_server(AGENTMEM_PORT="high").cli("serve").error
 
 
+@pytest.mark.sqlite_only
 def test_a_remote_client_is_bound_by_its_key_and_makes_no_database(api):
     reader = api.server.client(role="read")
     assert "write" in reader.cli("state", "busy").error

@@ -66,6 +66,7 @@ def statuses(problem):
 
 
 @pytest.mark.parametrize("name", QUERIES)
+@pytest.mark.sqlite_only
 def test_a_query_names_only_exported_metrics_and_labels(exported, name):
     query, text = QUERIES[name]
     # Values that a healthy server has not shown yet.

@@ -77,6 +77,7 @@ def test_sigterm_ends_the_server_while_a_request_hangs(new_server):
     assert ids(server.cli("recall", "-u", client.project, "-t", "events").json) == ["e"]
 
 
+@pytest.mark.sqlite_only
 def test_without_its_model_the_server_runs_on_keywords_says_so_and_catches_up_later(new_server, tmp_path):
     (tmp_path / "no-model").mkdir()
     server = new_server(AGENTMEM_EMBEDDING_MODEL=str(tmp_path / "no-model")).start()

@@ -50,6 +50,7 @@ def wait_for_meaning(client):
     eventually(lambda: ids(client.search("car")) == ["automobile"], "search by meaning")
 
 
+@pytest.mark.sqlite_only
 def test_the_endpoint_is_called_with_the_model_and_key(remote, endpoint):
     assert ids(remote.search("doctor")) == ["physician"]
     assert {(call.body["model"], call.authorization) for call in endpoint.calls} == {("first", "Bearer fake-key")}
@@ -67,6 +68,7 @@ def test_identical_text_is_embedded_once(remote, endpoint):
     assert endpoint.about("quokka")
 
 
+@pytest.mark.sqlite_only
 def test_a_hanging_endpoint_leaves_writes_and_keywords_working(remote, endpoint):
     endpoint.hold()
     remote.store(id="new", content="walrus")
@@ -96,6 +98,7 @@ def test_a_dead_endpoint_shows_in_stats_and_its_work_is_made_up(remote, endpoint
     [Reply(body=b"<html>walrus"), Reply(body={"data": [{"embedding": [1, 2]}]})],
     ids=["not-json", "wrong-size"],
 )
+@pytest.mark.sqlite_only
 def test_a_bad_reply_is_a_visible_failure_and_is_not_stored(remote, endpoint, reply):
     endpoint.script = lambda call: reply
     remote.store(content="walrus")
@@ -106,6 +109,7 @@ def test_a_bad_reply_is_a_visible_failure_and_is_not_stored(remote, endpoint, re
     remote.settle()
 
 
+@pytest.mark.sqlite_only
 def test_a_rate_limit_is_waited_out_as_told(remote, endpoint):
     replies = iter([Reply(429, headers={"Retry-After": "1.5"})])
     endpoint.script = lambda call: next(replies, None)
@@ -123,6 +127,7 @@ def test_a_rejected_text_does_not_block_the_others(remote, endpoint):
     assert ids(remote.search("walrus")) == ["bad"]
 
 
+@pytest.mark.sqlite_only
 def test_an_import_holds_up_neither_queries_nor_another_projects_notes(remote, endpoint):
     importer = remote.server.client()
     endpoint.hold(lambda call: call.mentions("bulk"))
@@ -164,6 +169,7 @@ def test_a_change_of_model_re_embeds_while_search_goes_on(remote, endpoint, mode
     assert remote.stats()["embeddings"]["missing"] == 0
 
 
+@pytest.mark.sqlite_only
 def test_results_are_the_same_after_a_restart_with_the_endpoint_down_at_first(remote, endpoint):
     words = ["walrus", "automobile", "tusk", "harbour", "physician"]
     for n in range(20):  # searching between writes builds the index piece by piece

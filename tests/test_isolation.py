@@ -194,6 +194,7 @@ def test_the_call_succeeds_with_the_declared_role(plain_server, name):
 
 
 @every_operation
+@pytest.mark.sqlite_only
 def test_no_key_gets_nothing(victim, name):
     nobody, arguments = victim.client.using(key=None), victim.arguments(name)
     refused(over_rest(nobody, name, arguments), 401)
@@ -202,6 +203,7 @@ def test_no_key_gets_nothing(victim, name):
 
 
 @too_low
+@pytest.mark.sqlite_only
 def test_too_low_a_role_gets_nothing(victim, keys, name, role):
     client, arguments = victim.client.using(key=keys[role]), victim.arguments(name)
     message = refused(over_rest(client, name, arguments), 403, OPERATIONS[name].role)

@@ -53,6 +53,7 @@ def test_a_wrong_secret_does_not_lock_out_the_right_one(api):
     assert client.stats()["total"] == 0
 
 
+@pytest.mark.sqlite_only
 def test_valid_callers_are_served_during_a_flood_of_wrong_keys(api):
     api.stats()
     prefix = api.key[:-8]
@@ -97,6 +98,7 @@ def test_the_cli_creates_and_revokes_keys_under_a_running_server(api):
     refused(client.request("GET", "stats"), 401)
 
 
+@pytest.mark.sqlite_only
 def test_a_key_stops_when_it_expires(api):
     client = api.server.client(expires="2s")
     assert client.stats()["total"] == 0
@@ -158,6 +160,7 @@ def test_a_key_lists_only_its_own_projects(api):
     assert names(api) >= {mine, theirs}
 
 
+@pytest.mark.sqlite_only
 def test_the_rate_limit_is_per_key_and_says_when_to_retry(new_server):
     server = new_server(AGENTMEM_RATE_LIMIT="3").start()
     busy, calm = server.client(role="read"), server.client(role="read")

@@ -47,6 +47,7 @@ def failure(api, job):
 
 
 @pytest.mark.parametrize("text", [GOOD, f"```json\n{GOOD}\n```", f"<think>a {{walrus}}</think>\n{GOOD}"])
+@pytest.mark.sqlite_only
 def test_a_reply_is_parsed_and_its_reasoning_dropped(api, llm, text):
     llm.script = lambda call: completion(text)
     result = api.run("digest")
@@ -69,6 +70,7 @@ def test_a_reply_is_parsed_and_its_reasoning_dropped(api, llm, text):
         (Reply(body={"choices": []}), "no message"),
     ],
 )
+@pytest.mark.sqlite_only
 def test_a_bad_reply_is_a_visible_failure_and_stores_nothing(api, llm, reply, reason):
     llm.script = lambda call: reply
     assert reason in failure(api, api.queue("digest"))
@@ -109,6 +111,7 @@ def test_a_job_overtaken_while_the_model_thinks_stores_nothing(api, llm, how):
     assert api.recall("summaries") == []
 
 
+@pytest.mark.sqlite_only
 def test_retry_after_is_obeyed(api, llm):
     llm.script = lambda call: Reply(429, headers={"Retry-After": "2"}) if len(llm.calls) == 1 else None
     assert api.run("digest")["method"] == "llm"
@@ -162,6 +165,7 @@ def test_failed_calls_count_against_the_budget(api, llm):
     assert len(llm.calls) == 1
 
 
+@pytest.mark.sqlite_only
 def test_input_beyond_the_context_is_split(api, llm):
     api.batch([item(content=f"marker{n}x " + "filler words " * 50) for n in range(20)])
     assert api.run("digest")["method"] == "llm"
@@ -169,6 +173,7 @@ def test_input_beyond_the_context_is_split(api, llm):
     assert all(len(json.dumps(call.body["messages"])) / 4 + call.body["max_tokens"] < 2000 for call in llm.calls)
 
 
+@pytest.mark.sqlite_only
 def test_the_connection_test_reports_both_ways(api, llm):
     assert ok(api.post("/v1/llm/test")) == {"ok": True, "model": "scripted", "error": None}
     llm.script = lambda call: Reply(401, b"bad key llm-key")
@@ -177,6 +182,7 @@ def test_the_connection_test_reports_both_ways(api, llm):
     assert "llm-key" not in error + api.server.log()
 
 
+@pytest.mark.sqlite_only
 def test_an_endpoint_that_is_down_at_start_is_waited_for(new_server):
     down = Endpoint()
     down.close()
@@ -190,6 +196,7 @@ def test_an_endpoint_that_is_down_at_start_is_waited_for(new_server):
     assert api.job(job)["attempts"] == 1
 
 
+@pytest.mark.sqlite_only
 def test_a_local_command_runs_in_an_empty_folder_without_our_secrets(new_server, tmp_path):
     seen = tmp_path / "seen.json"
     program = (

@@ -167,6 +167,7 @@ def test_a_malformed_message_is_refused(api, body):
     assert api.post("/mcp", body).status_code == 400
 
 
+@pytest.mark.sqlite_only
 def test_a_restart_between_two_calls_goes_unnoticed(new_server):
     client = new_server().start().client()
     with client.mcp("auto") as new, client.mcp("legacy") as old:

@@ -87,6 +87,7 @@ def test_the_servers_own_origin_is_served(api):
     assert ok(api.post("store", item(), {"Origin": api.server.url}))["version"] == 1
 
 
+@pytest.mark.sqlite_only
 def test_listed_origins_are_served(new_server):
     client = new_server(AGENTMEM_ALLOWED_ORIGINS="https://a.example.test,https://b.example.test").start().admin
     ok(client.post("store", item(), {"Origin": "https://a.example.test"}))

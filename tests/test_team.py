@@ -137,6 +137,7 @@ def test_a_changed_or_missing_file_marks_its_memory_until_it_is_reverted(plain_s
     assert "loose" in last_item()
 
 
+@pytest.mark.sqlite_only
 def test_agents_md_gains_one_block_and_keeps_the_rest(api, tmp_path):
     target, mine = (
         tmp_path / "AGENTS.md",

@@ -1,5 +1,6 @@
 """The `agentmem` command."""
 
+import gc
 import os
 import sys
 
@@ -19,4 +20,6 @@ def main() -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     from sidecar.cli.root import run
 
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # a last collection on the way out would take a sixth of a command's time
+    sys.exit(status)

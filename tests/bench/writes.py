@@ -39,12 +39,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10, help="how long each route is loaded")
     parser.add_argument("--connections", type=int, default=32)
     parser.add_argument("--dir", type=Path, help="where the database goes; a sync on tmpfs costs nothing")
+    parser.add_argument("--database-url", default="", help="an empty PostgreSQL database, for which there is no target")
     args = parser.parse_args()
     rng = random.Random(0)
     notes = (note(number, rng) for number in itertools.count())
     shape = {"connections": args.connections, "seconds": args.seconds}
 
-    with serve(args.dir) as server:
+    with serve(args.dir, AGENTMEM_DATABASE_URL=args.database_url) as server:
         # Idle means after use: the key is verified, and the model has embedded a note and a query.
         server.call(f"{PROJECT}/store", next(notes))
         wait_until("the first vector", lambda: not server.call(f"{PROJECT}/stats")["pending"])
@@ -71,7 +72,7 @@ def main() -> None:
     print(f"Ratio        {ratio:6.2f} (target: at least {MIN_RATIO:.2f})")
     print(f"Idle memory  {idle_mb:6.0f} MB (target: at most {MAX_IDLE_MB})")
     print(f"Stored       {acknowledged:6d}, with {stats['pending']} pending in the background")
-    if ratio < MIN_RATIO or idle_mb > MAX_IDLE_MB:
+    if not args.database_url and (ratio < MIN_RATIO or idle_mb > MAX_IDLE_MB):
         sys.exit("A target was missed.")
 
 
