@@ -1,6 +1,7 @@
 """Everything that one process shares between requests."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -71,6 +72,14 @@ class Runtime:
 
         return Worker(self.services)
 
+    async def _embed_step(self) -> bool:
+        """Embedding fills a core. While requests pile up, it leaves them half of that."""
+        started = time.monotonic()
+        worked = await self.worker.embed_step()
+        if worked and self.turns.swamped:
+            await asyncio.sleep(min(time.monotonic() - started, 1))
+        return worked
+
     @asynccontextmanager
     async def background(self, *, working: bool = True) -> AsyncIterator[None]:
         from sidecar.jobs import backups, schedule
@@ -83,7 +92,7 @@ class Runtime:
         loops = [repeat(self.keyring.save_use, 5), repeat(self.save_uses, 2), repeat(self.db.tidy, 2)]
         if working:
             # Two for jobs, so that one project's wait for an LLM does not stop the others.
-            steps = (self.worker.embed_step, self.worker.general.step, self.worker.general.step)
+            steps = (self._embed_step, self.worker.general.step, self.worker.general.step)
             loops += [repeat(step, POLL_SECONDS) for step in steps]
             loops.append(repeat(lambda: schedule.tick(self.db), schedule.TICK_SECONDS))
             loops += [repeat(backing_up.tick, backups.TICK_SECONDS)] if backing_up else []

@@ -14,6 +14,7 @@ MOST_WAITING = 256
 # Alone, a tenant runs many requests at once, so that its writes share a sync. In company it runs one a lane.
 WIDE = 64
 COMPANY_SECONDS = 10
+_SWAMPED = 8
 
 
 @dataclass(slots=True)
@@ -34,6 +35,10 @@ class Turns:
         if tenant != self._last_tenant:
             self._company_until = self._last_at + COMPANY_SECONDS
         self._last_tenant, self._last_at = tenant, time.monotonic()
+
+    @property
+    def swamped(self) -> bool:
+        return sum(lane.running + len(lane.waiting) for lane in self._lanes.values()) >= _SWAMPED
 
     def _width(self, writes: bool) -> int:
         if time.monotonic() > self._company_until:

@@ -166,7 +166,8 @@ class Writer(Revisions):
     def _create(self, kind: Kind, id_: str | None, changes: Json, origin: Origin) -> Record:
         fields = {kind.clock: self.stamp, **self._new(changes), "created_at": self.stamp, "updated_at": self.stamp}
         check_required(kind, fields)
-        at, scope = time.parse(fields[kind.clock]), self.scope_for(fields)
+        at = self.now if fields[kind.clock] == self.stamp else time.parse(fields[kind.clock])
+        scope = self.scope_for(fields)
         id_ = id_ or self._default_id(kind, fields)
         if kind is FACT and id_ and any(r.scope == scope for r in self.including(scope).matches(id_, kind.name)):
             id_ = None  # another subject and key spell the same id
