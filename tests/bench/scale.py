@@ -2,7 +2,7 @@
 
     .venv/bin/python tests/bench/scale.py
 
-Each time is the least of five runs. Memory is how far the server's peak rose above where it stood.
+Each time is the median of five runs. Memory is how far the server's peak rose above where it stood.
 The exit status is 1 when either grows faster than the input, with a fifth allowed for noise.
 """
 
@@ -11,6 +11,7 @@ import itertools
 import json
 import random
 import re
+import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -85,7 +86,7 @@ def measure(server: Server, make: Callable[[int], tuple[str, object]], size: int
         request, start = make(size), time.perf_counter()
         send(server, *request)
         times.append((time.perf_counter() - start) * 1000)
-    return min(times), status_mb(server, "VmHWM") - before
+    return statistics.median(times), status_mb(server, "VmHWM") - before
 
 
 def main() -> None:

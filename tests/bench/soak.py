@@ -47,6 +47,7 @@ MIX = {
     "store_batch": (2, "POST", "store/batch"),
     "end_session": (2, "POST", "sessions/{id}/end"),
 }
+READS = ("search", "recall", "context", "session", "get_state")
 # By how much the median may rise from the middle third to the last.
 GROWTH = {"unexplained_mb": 15, "handles": 8, "threads": 4, "wal_mb": 4}
 SAMPLE_SECONDS = 2
@@ -168,12 +169,14 @@ class Agent:
         self.outcomes.append(Outcome(ended, ended - sent, operation, self.transport, status, fault))
         return wait
 
-    def work(self, think: float, stop: threading.Event) -> None:
+    def work(self, think: float, stop: threading.Event, writes_end: float) -> None:
         wait, shares = 0.0, [share for share, _, _ in MIX.values()]
         with closing(self.connection):
             # No pause is long enough for the server to close the connection as idle.
             while not stop.wait(wait + min(self.rng.expovariate(1 / think), 30)):
                 [operation] = self.rng.choices(list(MIX), shares)
+                while time.monotonic() > writes_end and operation not in READS:
+                    [operation] = self.rng.choices(list(MIX), shares)
                 wait = self.call("store" if operation in ("update", "forget") and not self.uids else operation)
                 self.sessions += operation == "end_session"
                 if self.rng.random() < RECONNECT:
@@ -262,8 +265,9 @@ def run(server: Server, args: argparse.Namespace) -> list[str]:
         client = server.client(f"team{number % PROJECTS}", role="write").using(agent=f"agent{number}")
         agents.append(Agent(client, "MCP" if number % 2 else "REST", f"{args.seed}/{number}"))
     stop = threading.Event()
+    writes_end = time.monotonic() + args.minutes * 20 if args.fixed_data else float("inf")
     with ThreadPoolExecutor(len(agents)) as pool:
-        work = [pool.submit(agent.work, args.think, stop) for agent in agents]
+        work = [pool.submit(agent.work, args.think, stop, writes_end) for agent in agents]
         try:
             samples = watch(server, agents, args.minutes)
         finally:
@@ -286,6 +290,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--clients", type=int, default=50)
     parser.add_argument("--think", type=float, default=1, help="a client's mean pause between requests, in seconds")
+    parser.add_argument("--fixed-data", action="store_true", help="only read after the warm-up, so that no index grows")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--postgres", action="store_true", help="use a PostgreSQL server of the script's own")
     args = parser.parse_args()
