@@ -102,7 +102,8 @@ def test_an_empty_file_is_a_new_database_unless_it_has_been_one(new_server):
     server = new_server()
     server.db_path.parent.mkdir()
     server.db_path.touch()
-    assert server.cli("state", "-u", "p", "Hello").code == 0
+    server.start().admin.store()
+    server.stop()
     server.db_path.write_bytes(b"")
-    assert "agentmem restore" in server.cli("state", "-u", "p").error
+    assert "agentmem restore" in server.cli("serve").error
     assert server.db_path.read_bytes() == b""

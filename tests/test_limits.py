@@ -59,6 +59,12 @@ def test_a_project_over_its_quota_still_reads_forgets_undoes_and_briefs(api):
     assert "Keep notes." in observed["text"]
 
 
+def test_an_import_that_meets_the_quota_says_how_far_it_got(api):
+    api = with_quota(api, 60)
+    refused(api.import_lines([item(id=str(n)) for n in range(400)]), 403, "200 lines were imported", "quota")
+    assert api.stats()["total"] == 200
+
+
 def test_undoing_undos_cannot_grow_a_project_for_ever(api):
     with_quota(api, 20).store(content=LONG)
     replies = [api.using(session="s" * (n + 1)).post("undo", {"session": "s" * n}) for n in range(1, 12)]

@@ -30,9 +30,8 @@ async def _as_text(page: Page, tenant: str) -> tuple[str, str | None]:
 
 
 async def send(invoke: Invoke, arguments: Json) -> Response:
-    first, cursor = await invoke(
-        arguments, render=_as_text
-    )  # before the reply starts, so that a refusal has its status
+    # Before the reply starts, so that a refusal has its status.
+    first, cursor = await invoke(arguments, render=_as_text)
     if "limit" in arguments:
         return Response(first, 200, {"X-Next-Cursor": cursor} if cursor else {}, JSON_LINES)
 
@@ -50,7 +49,11 @@ async def receive(invoke: Invoke, request: Request, bodies: Bodies) -> Response:
     with ExitStack() as held:
         await bodies.wait_for_room(request, held)
         async for numbers, lines, faults in _pages(_lines(request, bodies.seconds)):
-            reply = await invoke({"lines": lines})
+            try:
+                reply = await invoke({"lines": lines})
+            except Problem as problem:  # such as a quota, after earlier pages went in
+                done = total["added"] + total["updated"]
+                raise (problem.within(f"{done} lines were imported, but not the rest") if done else problem) from None
             faults += [{"line": numbers[each["line"] - 1], "message": each["message"]} for each in reply["errors"]]
             reply |= {"failed": reply["failed"] + len(faults) - len(reply["errors"]), "errors": faults}
             total = {name: total[name] + reply[name] for name in total}
