@@ -184,24 +184,21 @@ def impatient(tmp_path_factory):
         yield server.start()
 
 
-def sockets(server):
-    found = 0
-    for handle in Path(f"/proc/{server.process.pid}/fd").iterdir():
-        try:
-            found += os.readlink(handle).startswith("socket:")
-        except FileNotFoundError:
-            continue
-    return found
+def connections(server):
+    """How many clients' sockets the server holds. One that it has closed has no inode."""
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    listening = "0A"
+    return sum(row[1].endswith(f":{server.port:04X}") and row[3] != listening and row[9] != "0" for row in rows)
 
 
 @linux
 @pytest.mark.sqlite_only
 def test_a_client_that_leaves_frees_its_socket_at_once(api):
-    before = sockets(api.server)
+    before = connections(api.server)
     for _ in range(20):
         with connect(api.server, head(api, "state", 0, "GET")) as connection:
             assert status(connection) == 200
-    eventually(lambda: sockets(api.server) <= before, "the sockets to be closed", 20)
+    eventually(lambda: connections(api.server) <= before, "the sockets to be closed", 20)
 
 
 @linux
@@ -209,21 +206,18 @@ def test_a_client_that_stalls_anywhere_is_dropped(impatient):
     api = impatient.client()
     for n in range(12):
         api.store(id=str(n), content="." * (MIB - 1))
-    before = sockets(impatient)
     with ExitStack() as stack:
         firsts = [b"", b"GET /hea", head(api, "store", 100) + b"{", head(api, "import"), head(api, "export", 0, "GET")]
         silent, in_head, in_body, in_import, _ = [stack.enter_context(connect(impatient, first)) for first in firsts]
         assert status(in_body) == status(in_import) == 408
         assert silent.recv(1) == in_head.recv(1) == b""
-        eventually(lambda: sockets(impatient) < before, "the server to close every connection", 30)
+        eventually(lambda: not connections(impatient), "the server to close every connection", 20)
 
 
 @linux
 @pytest.mark.parametrize("declared", [True, False], ids=["declared", "chunked"])
 def test_a_body_past_the_limit_is_refused_before_it_ends_and_its_sender_is_dropped(impatient, declared):
     api, chunk = impatient.client(), b"%x\r\n%s\r\n" % (MIB, b" " * MIB)
-    api.state()
-    before = sockets(impatient)
 
     def send_for_ever(connection):
         with pytest.raises(ConnectionError):
@@ -237,7 +231,7 @@ def test_a_body_past_the_limit_is_refused_before_it_ends_and_its_sender_is_dropp
         sending = pool.submit(send_for_ever, connection)
         assert status(connection) == 413
         sending.result(30)
-        eventually(lambda: sockets(impatient) <= before, "the server to close the connection", 30)
+        eventually(lambda: not connections(impatient), "the server to close the connection", 30)
 
 
 def test_a_key_has_few_large_bodies_in_hand_and_that_holds_up_no_other_request(impatient):
