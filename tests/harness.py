@@ -28,6 +28,7 @@ import psycopg
 import pytest
 from jsonschema import Draft202012Validator
 from postgres import Postgres
+from prometheus_client.parser import text_string_to_metric_families
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 AGENTMEM = str(Path(sys.executable).with_name("agentmem"))
@@ -477,6 +478,17 @@ class Client:
 
     def stats(self) -> dict[str, Any]:
         return ok(self.request("GET", "stats"))
+
+    def metrics(self) -> dict[tuple[str, ...], float]:
+        """Each of our samples, by its name and its labels' sorted values."""
+        reply = self.request("GET", "/metrics")
+        assert reply.is_success
+        return {
+            (sample.name, *sorted(sample.labels.values())): sample.value
+            for family in text_string_to_metric_families(reply.text)
+            for sample in family.samples
+            if sample.name.startswith("agentmem_")
+        }
 
     def settle(self) -> None:
         """Waits until background work owes this project nothing."""

@@ -19,11 +19,6 @@ def events(server, name):
     return [line for line in map(json.loads, server.log().splitlines()) if line["event"] == name]
 
 
-def metric(server, name):
-    lines = server.admin.request("GET", "/metrics").text.splitlines()
-    return next(float(line.split()[1]) for line in lines if line.startswith(f"{name} "))
-
-
 def test_the_newest_few_are_kept_and_restore(new_server, tmp_path):
     folder = tmp_path / "back [ups]"
     server = new_server(AGENTMEM_BACKUP_DIR=str(folder), AGENTMEM_BACKUP_HOURS=EVERY_SECOND, AGENTMEM_BACKUP_KEEP="2")
@@ -39,8 +34,8 @@ def test_the_newest_few_are_kept_and_restore(new_server, tmp_path):
     assert len(saved) == 2
     assert os.path.exists(by_hand)
     assert saved[-1].stat().st_mode & 0o077 == 0
-    assert metric(server, "agentmem_backup_timestamp_seconds") == pytest.approx(saved[-1].stat().st_mtime, abs=0.01)
-    assert metric(server, "agentmem_backup_interval_seconds") == 86400
+    assert api.metrics()[("agentmem_backup_timestamp_seconds",)] == pytest.approx(saved[-1].stat().st_mtime, abs=0.01)
+    assert api.metrics()[("agentmem_backup_interval_seconds",)] == 86400
     api.store(id="later")
     assert server.cli("restore", saved[-1]).code == 0
     assert ids(api.recall()) == ["kept"]

@@ -9,7 +9,6 @@ import psycopg
 import pytest
 from harness import AGENTMEM, ALL_KINDS, Server, ago, eventually, ids, item, ok, refused
 from postgres import Postgres
-from prometheus_client.parser import text_string_to_metric_families
 
 from sidecar.operations.keyring import FRESH_SECONDS
 
@@ -41,12 +40,8 @@ def pair(replicas):
 
 def jobs_done(replicas, kind):
     """How many jobs of a kind each replica has run, by its own count."""
-    texts = [replicas[0].admin.using(server=server).request("GET", "/metrics").text for server in replicas]
-    wanted = ("agentmem_job_runs_total", {"kind": kind, "outcome": "done"})
-    return [
-        sum(s.value for family in text_string_to_metric_families(text) for s in family.samples if s[:2] == wanted)
-        for text in texts
-    ]
+    sample = ("agentmem_job_runs_total", *sorted([kind, "done"]))
+    return [replicas[0].admin.using(server=server).metrics().get(sample, 0) for server in replicas]
 
 
 def test_a_write_on_one_is_found_by_the_next_search_on_the_other(pair):

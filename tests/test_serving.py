@@ -6,20 +6,8 @@ import re
 import pytest
 from harness import eventually, fresh_name, item, ok, refused, rpc
 from jsonschema import Draft202012Validator
-from prometheus_client.parser import text_string_to_metric_families
 
 from sidecar.operations import OPERATIONS
-
-
-def samples(client):
-    reply = client.request("GET", "/metrics")
-    assert reply.is_success
-    return {
-        (sample.name, *sorted(sample.labels.values())): sample.value
-        for family in text_string_to_metric_families(reply.text)
-        for sample in family.samples
-        if sample.name.startswith("agentmem_")
-    }
 
 
 @pytest.mark.parametrize("path", ["/health", "/ready", "/openapi.json"])
@@ -127,15 +115,15 @@ def test_logs_hold_neither_keys_nor_memory_text(either):
 def test_metrics_take_any_key_on_every_project(api):
     refused(api.using(key=None).request("GET", "/metrics"), 401)
     refused(api.server.client(role="admin").request("GET", "/metrics"), 403)
-    assert samples(api.using(key=api.server.key("*", role="read")))
+    assert api.using(key=api.server.key("*", role="read")).metrics()
 
 
 def test_metrics_count_requests_operations_search_and_the_queue(hybrid):
-    before = samples(hybrid)
+    before = hybrid.metrics()
     hybrid.store()
     hybrid.settle()
     hybrid.search("title")
-    grown = {key[0] for key, value in samples(hybrid).items() if value > before.get(key, 0)}
+    grown = {key[0] for key, value in hybrid.metrics().items() if value > before.get(key, 0)}
     for subject in ("request", "operation", "search", "job"):
         assert any(subject in name for name in grown), subject
 
@@ -147,7 +135,7 @@ def test_callers_cannot_add_metric_labels(api):
         client.request("GET", f"/{fresh_name()}")
         client.request(fresh_name().upper(), "stats")
         client.post("/mcp", rpc("tools/call", name=fresh_name(), arguments={}))
-        return set(samples(api))
+        return set(api.metrics())
 
-    samples(api)
+    api.metrics()
     assert call_with_new_names() == call_with_new_names()

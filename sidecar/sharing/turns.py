@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class _Lane:
 class Turns:
     def __init__(self, reads_in_company: int = 1) -> None:
         self._reads_in_company = reads_in_company
-        self._lanes: dict[tuple[str, bool], _Lane] = {}
+        self._lanes: defaultdict[tuple[str, bool], _Lane] = defaultdict(_Lane)
         self._last_tenant: str | None = None
         self._last_at = self._company_until = float("-inf")
 
@@ -47,7 +47,7 @@ class Turns:
 
     @asynccontextmanager
     async def take(self, tenant: str, *, writes: bool) -> AsyncIterator[None]:
-        lane = self._lanes.get((tenant, writes)) or self._lanes.setdefault((tenant, writes), _Lane())
+        lane = self._lanes[tenant, writes]
         if lane.waiting or lane.running >= self._width(writes):
             await self._wait(lane, tenant, writes)
         else:

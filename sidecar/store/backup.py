@@ -14,7 +14,6 @@ from sidecar.store import audit, sqlite_file
 from sidecar.store.sqlite import connect, readable_errors, transaction
 from sidecar.telemetry import log
 
-_COMPANIONS = ("", "-wal", "-shm")
 _HEADROOM = 1.1
 
 
@@ -33,17 +32,13 @@ def back_up(database: Path, target: Path) -> Path:
 def _copy(database: Path, target: Path) -> None:
     try:
         # Checked first, since the folder may share its disk with the database that is being served.
-        size = sum(file.stat().st_size for file in _with_companions(database))
+        size = sum(file.stat().st_size for file in sqlite_file.with_companions(database))
         if (free := shutil.disk_usage(target.parent).free) < size * _HEADROOM:
             raise DiskFull(f"{target.parent} has {free / 2**20:.1f} MiB free, too little for {size / 2**20:.1f} MiB")
         with readable_errors(database):
             sqlite_file.copy(database, target)
     except OSError as error:
         raise Invalid(f"cannot write {target}: {error.strerror}") from error
-
-
-def _with_companions(database: Path) -> list[Path]:
-    return [file for suffix in _COMPANIONS if (file := database.with_name(database.name + suffix)).exists()]
 
 
 class Series:
@@ -127,7 +122,7 @@ def restore(source: Path, database: Path) -> Path | None:
             reader.backup(writer)
         return kept
     finally:
-        for file in _with_companions(ready):
+        for file in sqlite_file.with_companions(ready):
             file.unlink()
 
 
@@ -154,7 +149,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _set_aside(database: Path) -> Path | None:
-    if not _with_companions(database):
+    if not sqlite_file.with_companions(database):
         return None
     kept = database.with_name(f"{database.name}.replaced-{sqlite_file.stamp()}.bak")
     if database.exists():
@@ -167,6 +162,6 @@ def _set_aside(database: Path) -> Path | None:
         except sqlite3.DatabaseError:
             pass
     # Too damaged to be read, or only its log is left, so it moves as it is.
-    for file in _with_companions(database):
+    for file in sqlite_file.with_companions(database):
         file.rename(kept.with_name(kept.name + file.name.removeprefix(database.name)))
     return kept

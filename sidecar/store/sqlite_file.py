@@ -83,6 +83,11 @@ def _beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
 
+def with_companions(path: Path) -> list[Path]:
+    """Those of a database's files that exist."""
+    return [file for suffix in ("", "-wal", "-shm") if (file := _beside(path, suffix)).exists()]
+
+
 @contextmanager
 def _aside(target: Path) -> Iterator[Path]:
     """A private file in which to build `target`. Nothing of it is left behind."""
@@ -147,7 +152,7 @@ def _create(path: Path) -> None:
 
 
 def _make_private(path: Path) -> None:
-    for file in (path, _beside(path, "-wal"), _beside(path, "-shm")):
+    for file in with_companions(path):
         try:
             if file.stat().st_mode & 0o077:
                 file.chmod(0o600)
