@@ -58,7 +58,7 @@ def seen(tx: Tx, session: Session) -> dict[str, int]:
 def note_shown(memories: Memories, shown: Iterable[Shown]) -> None:
     memories.tx.many(
         "INSERT INTO receipts (project_id, owner, name, uid, version, shown_at, in_context) "
-        "VALUES (?, ?, ?, ?, ?, ?, 1) ON CONFLICT (project_id, owner, name, uid) "
+        "VALUES (?, ?, ?, ?, ?, ?, 1) ON CONFLICT (project_id, owner, name, subagent, uid) "
         "DO UPDATE SET version = excluded.version, shown_at = excluded.shown_at, in_context = 1",
         [(*session_of(memories), uid, version, memories.now) for uid, version in shown],
     )
