@@ -10,6 +10,14 @@ from typing import Any
 from harness import AGENTMEM, Client, contents
 
 
+def prompt(text):
+    return {"hook_event_name": "UserPromptSubmit", "prompt": text}
+
+
+def tool(name, given, event="PostToolUse", **more):
+    return {"hook_event_name": event, "tool_name": name, "tool_input": given, **more}
+
+
 class Workstation:
     def __init__(self, api: Client, folder: Path) -> None:
         self.api, self.home = api, folder.resolve() / "home"

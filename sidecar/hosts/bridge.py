@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from sidecar.hosts import checkout, config, project, wire
+from sidecar.hosts import checkout, config, live_sessions, project, wire
 from sidecar.hosts.calls import as_object, first
 from sidecar.hosts.config import Json
 
@@ -68,7 +68,8 @@ class _Bridge:
         # Read anew each time, so that `link` and a new key take effect without a restart.
         settings, cwd, deadline = config.load(), os.getcwd(), time.monotonic() + _TIMEOUT
         method, params = first(message, "method"), as_object(message.get("params"), "")
-        revision = first(as_object(params.get("_meta"), ""), _REVISION) or self._revision
+        meta = as_object(params.get("_meta"), "")
+        revision = first(meta, _REVISION) or self._revision
         headers = {"X-Agent": self._host, "Mcp-Method": method, "Mcp-Name": first(params, "name", "uri")}
         if method != "initialize":
             headers["MCP-Protocol-Version"] = revision
@@ -79,8 +80,9 @@ class _Bridge:
             if repo and not headers["X-Project"] and not arguments.get("project"):
                 result = {"content": [{"type": "text", "text": _UNLINKED}], "isError": True, "resultType": "complete"}
                 return {"result": result}
-            if repo and params.get("name") in ("store", "update", "store_batch"):
-                _add_hashes(arguments, repo)
+            headers["X-Session"] = live_sessions.of_call(self._host, meta, repo)
+            if repo:
+                _add_hashes(first(params, "name"), arguments, repo)
         headers = {name: value for name, value in headers.items() if value}
         status, body = wire.exchange(settings, "/mcp", message, headers, deadline)
         reply = as_object(body.decode(errors="replace"), "")
@@ -101,7 +103,10 @@ def _error(code: int, message: str) -> Json:
     return {"error": {"code": code, "message": message}}
 
 
-def _add_hashes(arguments: Json, repo: project.Repo) -> None:
-    items = arguments.get("items")
-    for item in items if isinstance(items, list) else [arguments]:
-        checkout.add_hashes(as_object(item, "").get("data"), repo)
+def _add_hashes(tool: str, arguments: Json, repo: project.Repo) -> None:
+    if tool == "remember":
+        checkout.add_hashes(arguments, repo)
+    elif tool in ("store", "update", "store_batch"):
+        items = arguments.get("items")
+        for item in items if isinstance(items, list) else [arguments]:
+            checkout.add_hashes(as_object(item, "").get("data"), repo)

@@ -77,6 +77,8 @@ def observe(tool: str, given: Any, result: Any, ok: bool | None) -> list[Json]:
 
 
 def _outcome(result: Json, ok: bool | None, is_shell: bool) -> tuple[bool | None, str]:
+    if result.get("backgroundTaskId"):  # Claude Code reports such a command when it starts, not when it ends
+        return None, ""
     error = result.get("error")
     parts = [*(first(result, name) for name in _OUTPUTS), first(as_object(error, "message"), "message")]
     output = "\n".join(dict.fromkeys(filter(None, parts)))

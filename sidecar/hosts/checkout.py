@@ -47,21 +47,12 @@ def _verdict(repo: Repo, file: Json) -> str | None:
 
 
 def checked(text: str, items: list[Json], repo: Repo) -> str:
-    """The text with outdated memories marked, and moved below all the others."""
+    """Marks the items whose files have changed. They keep their place, since a decision often outlasts an edit."""
     marks: dict[str, str] = {}
     hashed = [(item["line"], file) for item in items for file in item["files"] if isinstance(file, dict)]
     for line, file in hashed[:_MOST_FILES]:
         if marks.get(line) != GONE and (verdict := _verdict(repo, file)):
             marks[line] = verdict
-    if not marks:
-        return text
-    *lines, close = text.split("\n")
-    kept = [line for line in lines if line not in marks]
-    # A heading whose items have all moved goes too.
-    kept = [
-        line
-        for line, after in zip(kept, [*kept[1:], ""], strict=True)
-        if not line.startswith("## ") or after.startswith("- ")
-    ]
-    moved = [f"- {marks[line]} {line.removeprefix('- ')}" for line in lines if line in marks]
-    return "\n".join([*kept, "## May be outdated", *moved, close])
+    for block, mark in marks.items():
+        text = text.replace(f"\n{block}\n", f"\n- {mark} {block.removeprefix('- ')}\n", 1)
+    return text

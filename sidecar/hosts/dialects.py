@@ -10,8 +10,8 @@ from sidecar.hosts.config import Json
 PLUGINS = ("opencode", "hermes", "openclaw")
 # The events, by our name for them, in answer to which a host shows its model text.
 _SHOWS = {
-    "claude-code": ("start", "prompt", "tool", "failure"),
-    "codex": ("start", "prompt", "tool"),
+    "claude-code": ("start", "subagent", "prompt", "tool", "failure"),
+    "codex": ("start", "subagent", "prompt", "tool"),
     "copilot": ("start", "prompt", "tool"),
     "cursor": ("start", "prompt", "tool"),
     "gemini": ("start", "prompt", "tool"),
@@ -19,14 +19,20 @@ _SHOWS = {
     "antigravity": ("invocation",),
 }
 HOSTS = (*_SHOWS, *PLUGINS)
+# These hosts show their user a hook's `systemMessage` at these events, without giving the model another turn.
+_NOTIFYING_HOSTS = ("claude-code", "codex", "gemini")
+_NOTIFYING_MOMENTS = ("start", "prompt", "tool", "failure", "reply")
 # Gemini's PreCompress is absent: it fires before every model call, compacted or not.
 _MOMENTS = {
     "sessionstart": "start",
+    "subagentstart": "subagent",
     "userpromptsubmit": "prompt",
     "userpromptsubmitted": "prompt",
     "beforesubmitprompt": "prompt",
     "beforeagent": "prompt",
     "preinvocation": "invocation",
+    "pretooluse": "before tool",
+    "beforetool": "before tool",
     "posttooluse": "tool",
     "aftertool": "tool",
     "posttoolusefailure": "failure",
@@ -53,6 +59,11 @@ class Firing:
         self._moment = _MOMENTS.get(self._event.lower().replace("_", ""), "")
         self.session = first(payload, "session", "conversation_id", "conversationId", "session_id", "sessionId")
         self.inject = payload.get("inject") is True if host in PLUGINS else self._moment in _SHOWS[self.host]
+        self._subagent = first(payload, "agent_id")
+        self.notify = self.host in _NOTIFYING_HOSTS and self._moment in _NOTIFYING_MOMENTS and not self._subagent
+        # Whether the host is about to call one of our tools. Some hosts ignore the matcher that asks for only those.
+        self.calls_us = self._moment == "before tool" and "agentmem" in first(payload, "tool_name")
+        self.call_id = first(payload, "tool_use_id") if self.calls_us else ""
 
     @property
     def cwd(self) -> str:
@@ -64,12 +75,17 @@ class Firing:
         return folder or ("" if self.host in ("antigravity", "cursor") else os.getcwd())
 
     def events(self) -> list[Json]:
+        return [each | {"subagent": self._subagent} if self._subagent else each for each in self._events()]
+
+    def _events(self) -> list[Json]:
         payload = self._payload
         if self.host in PLUGINS:
             return [each for each in listed(payload, "events")[-1000:] if isinstance(each, dict)]
         match self._moment:
             case "start" | "end":
                 return [{"kind": self._moment, "source": first(payload, "source")}]
+            case "subagent" if self._subagent:
+                return [{"kind": "start"}]
             case "prompt":
                 return [{"kind": "prompt", "text": first(payload, "prompt")}]
             case "compact":
@@ -90,8 +106,8 @@ class Firing:
                 return [{"kind": "prompt", "text": prompt} if prompt else {"kind": "tool"}]
         return []
 
-    def answer(self, text: str) -> str:
-        """What to print, with this text to inject or none."""
+    def answer(self, text: str, message: str = "") -> str:
+        """What to print, with a text for the model and a line for the user. Either may be empty."""
         if self.host in PLUGINS:
             return text
         if self.host == "antigravity":
@@ -99,12 +115,14 @@ class Firing:
         if self.host == "cursor":
             going_on = {"continue": True} if self._moment == "prompt" else {}
             return json.dumps(going_on | ({"additional_context": text} if text else {}))
-        if not text:
-            return ""
-        name = "PostToolUse" if self.host == "grok" else self._event
-        # Copilot's CLI reads only the outer field and VS Code the inner one, while Codex refuses the outer.
-        outer = {"additionalContext": text} if self.host == "copilot" else {}
-        return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}, **outer})
+        fields: Json = {"systemMessage": message} if message and self.notify else {}
+        if text:
+            name = "PostToolUse" if self.host == "grok" else self._event
+            fields["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": text}
+            # Copilot's CLI reads only the outer field and VS Code the inner one, while Codex refuses the outer.
+            if self.host == "copilot":
+                fields["additionalContext"] = text
+        return json.dumps(fields) if fields else ""
 
     def _tool_call(self) -> list[Json]:
         payload = self._payload

@@ -4,19 +4,17 @@ import re
 import time
 from datetime import datetime
 
+from sidecar.hosts import host_text, shortening
 from sidecar.hosts.config import Json
 from sidecar.hosts.project import Repo
 from sidecar.memory.redaction import redact
 
-TEXT_CHARS = 2000
-OUTPUT_CHARS = 1200
-_OPENING_CHARS = 500
+SPEECH_CHARS = 12_000  # a prompt or reply
+TEXT_CHARS = 2000  # a command or a compaction's summary
 
 _KINDS = ("start", "prompt", "reply", "command", "file", "compact", "end", "tool")
-# Far more is redacted than is kept, so that no cut can hide a secret's shape; but not so much as to miss the deadline.
-_WINDOW = 50_000
-# Ours, and those in which hosts wrap what a hook or plugin gave them.
-_FRAMES = ("agentmem-context", "hook_context", "memory-context", "system-reminder")
+# How far into a command we look for a call of our own program.
+_SEARCHED_CHARS = 50_000
 # A variable's value stops where another attempt would start, which keeps the time linear.
 _VARIABLE = r"\w+=(?:(?![;&|(`]\w+=)\S)*+"
 _OUR_COMMAND = (
@@ -32,11 +30,15 @@ def now() -> str:
 
 def prepare(events: list[Json], repo: Repo | None, cwd: str, branch: str | None) -> list[Json]:
     """An event with nothing left to store becomes a `tool` event, which is still a chance to inject."""
-    return [_prepare(each, repo, cwd, branch) for each in events if each.get("kind") in _KINDS]
+    prepared = (_prepare(each, repo, cwd, branch) for each in events if each.get("kind") in _KINDS)
+    # A subagent's reply goes to its parent, not to the user, and its end is not the session's.
+    return [each for each in prepared if not ("subagent" in each and each["kind"] in ("reply", "end"))]
 
 
 def is_lasting(event: Json) -> bool:
     """Whether it is still worth delivering once its moment has passed."""
+    if "subagent" in event and event["kind"] in ("start", "prompt", "compact"):
+        return False
     return bool(event["kind"] not in ("tool", "file") or event.get("edited"))
 
 
@@ -44,23 +46,40 @@ def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Js
     given = {name: value for name, value in event.items() if isinstance(value, str)}
     at = given.get("at", "")
     made: Json = {"kind": given["kind"], "at": at if _is_time(at) else now()}
-    for name, value in (("id", given.get("id")), ("source", given.get("source")), ("branch", branch)):
+    labels = {name: given.get(name) for name in ("id", "source", "subagent")}
+    for name, value in (labels | {"branch": branch, "repository": repo.name if repo else None}).items():
         if value and value.isprintable() and value.strip():
-            made[name] = _head(value.strip(), 200)
-    if made["kind"] == "file":
-        path = repo.relative(given["path"], cwd) if repo and given.get("path") else None
-        if not path or not path.strip(" .\\") or len(path) > 500 or not path.isprintable() or redact(path)[1]:
-            return made | {"kind": "tool"}
-        return made | {"path": path, "edited": event.get("edited") is True}
-    text = _unframed(given.get("text", "")) if made["kind"] != "tool" else ""
-    if made["kind"] == "command":
-        if "agentmem" in text and re.search(_OUR_COMMAND, text[:_WINDOW]):
-            return made | {"kind": "tool"}
-        if isinstance(event.get("ok"), bool):
-            made["ok"] = event["ok"]
-        if event.get("ok") is False:
-            made["output"] = _both_ends(_unframed(given.get("output", "")))
-    return made | ({"text": _head(text, TEXT_CHARS)} if text else {})
+            made[name] = shortening.head(value.strip(), 200)
+    text = host_text.without_escape_codes(given.get("text", ""))
+    match made["kind"]:
+        case "file":
+            path = repo.relative(given["path"], cwd) if repo and given.get("path") else None
+            if not path or not path.strip(" .\\") or len(path) > 500 or not path.isprintable() or redact(path)[1]:
+                return made | {"kind": "tool"}
+            return made | {"path": path, "edited": event.get("edited") is True}
+        case "command":
+            return made | _command(host_text.unframed(text), event.get("ok"), given.get("output", ""))
+        case "prompt":
+            if not (text := shortening.speech(host_text.typed(text), SPEECH_CHARS)):
+                return made | {"kind": "tool"}
+        case "reply":
+            text = shortening.speech(host_text.unframed(text), SPEECH_CHARS)
+        case "compact" if "subagent" not in made:
+            text = shortening.head(host_text.compaction_summary(text), TEXT_CHARS)
+        case _:
+            text = ""
+    return made | ({"text": text} if text else {})
+
+
+def _command(text: str, ok: object, output: str) -> Json:
+    if "agentmem" in text and re.search(_OUR_COMMAND, text[:_SEARCHED_CHARS]):
+        return {"kind": "tool"}
+    fields: Json = {"text": shortening.head(text, TEXT_CHARS)} if text else {}
+    if isinstance(ok, bool):
+        fields["ok"] = ok
+    if ok is False:
+        fields["output"] = shortening.failure_output(host_text.unframed(host_text.plain_output(output)))
+    return fields
 
 
 def _is_time(text: str) -> bool:
@@ -69,32 +88,3 @@ def _is_time(text: str) -> bool:
         return 1 < datetime.fromisoformat(text).year < 9999 and text[4:8:3] == "--" and text[10:11] in "T "
     except ValueError:
         return False
-
-
-def _unframed(text: str) -> str:
-    for frame in _FRAMES:
-        first, *rest = text.split(f"<{frame}>")
-        text = first + "".join(part.split(f"</{frame}>", 1)[-1] for part in rest)  # unclosed, it is only a mention
-    return text.strip()
-
-
-def _head(text: str, most: int) -> str:
-    if len(text) <= _WINDOW:
-        return redact(text)[0][:most]
-    return redact(text[:_WINDOW])[0][:-most][:most]  # the window may end inside a secret
-
-
-def _both_ends(text: str) -> str:
-    """Some tools name the error before a long trace, and some after it."""
-    tail = _tail(text)
-    if len(tail) < OUTPUT_CHARS:
-        return tail
-    return _head(text, _OPENING_CHARS).rpartition("\n")[0] + "\n…\n" + tail[_OPENING_CHARS + 3 :].partition("\n")[2]
-
-
-def _tail(text: str) -> str:
-    if len(text) <= _WINDOW:
-        return redact(text)[0][-OUTPUT_CHARS:]
-    if "<private" in text[: len("<private") - _WINDOW].lower():  # the window may lie inside that span
-        return ""
-    return redact(text[-_WINDOW:])[0][OUTPUT_CHARS:][-OUTPUT_CHARS:]

@@ -8,7 +8,8 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from sidecar.hosts import checkout, config, dialects, events, project, spool, wire
+from sidecar.hosts import checkout, config, dialects, events, host_text, live_sessions, project, spool, wire
+from sidecar.hosts.calls import first
 from sidecar.hosts.config import Config, Json
 from sidecar.memory.redaction import redact
 
@@ -40,14 +41,14 @@ class _Hook:
         self._began = time.monotonic()
         self._firing = dialects.Firing(host, event, {})
         self._named = host, event
-        self._text = ""
+        self._text = self._message = ""
 
     def run(self) -> None:
         # In a thread, since neither a name look-up nor an input that never ends can be given a time-out.
         worker = threading.Thread(target=self._guarded, daemon=True)
         worker.start()
         worker.join(_EXIT_AT)
-        sys.stdout.buffer.write(self._firing.answer(self._text).encode(errors="replace"))
+        sys.stdout.buffer.write(self._firing.answer(self._text, self._message).encode(errors="replace"))
         sys.stdout.flush()
         if worker.is_alive():
             self._fail("timed out, waiting for the host's input or for the server")
@@ -70,7 +71,7 @@ class _Hook:
         settings, cwd, deadline = config.load(), firing.cwd, self._began + _REQUEST_UNTIL
         if not settings.url or not (cwd or settings.project):
             return
-        if not (found := firing.events()):
+        if not (found := firing.events()) and not firing.calls_us:
             return
         try:
             name = project.resolve(settings, cwd, lambda: wire.covered(settings, deadline))
@@ -83,7 +84,12 @@ class _Hook:
             raise ValueError("the host's input names no session")
         repo = project.repository(cwd) if cwd else None
         found = events.prepare(found, repo, cwd, repo.branch if repo else None)
-        entry = {"url": settings.url, "project": name, "host": firing.host, "session": redact(firing.session)[0][:200]}
+        session = redact(firing.session)[0][:200]
+        with suppress(OSError):  # without the note, tool calls only lack their session
+            _note_session(firing, session, found, repo)
+        if not found:
+            return
+        entry = {"url": settings.url, "project": name, "host": firing.host, "session": session}
         saved, unsaved = None, None
         if lasting := [each for each in found if events.is_lasting(each)]:
             try:  # before it is sent, as a host may kill its last hook early
@@ -93,7 +99,10 @@ class _Hook:
         elif not firing.inject:
             return
         refusal = self._catch_up(settings)
+        if firing.notify:  # only now, as nobody would see the answer to a spooled event
+            found = [each | {"notify": True} for each in found]
         reply = _deliver(settings, entry | {"events": found}, saved, firing.inject, deadline)
+        self._message = " ".join(host_text.without_escape_codes(first(reply, "message")).split())
         text = text if isinstance(text := reply.get("text"), str) and firing.inject else ""
         self._text = checkout.checked(text, reply["items"], repo) if text and repo else text
         spool.note(firing.host, unsaved or refusal, captured=bool(reply["stored"]))
@@ -112,6 +121,16 @@ class _Hook:
             if time.monotonic() > deadline:
                 break
         return refusal
+
+
+def _note_session(firing: dialects.Firing, session: str, found: list[Json], repo: project.Repo | None) -> None:
+    kinds = [each["kind"] for each in found]
+    if "start" in kinds or "end" in kinds:
+        live_sessions.remove_old()
+    if kinds[-1:] == ["end"]:
+        live_sessions.end(firing.host, session)
+    else:
+        live_sessions.note(firing.host, session, repo, firing.call_id)
 
 
 def _input() -> Json:

@@ -4,7 +4,7 @@ Hooks, plugins, transcript import and the server all use these functions. Each t
 """
 
 import re
-from itertools import islice
+from itertools import chain, islice
 
 # Our own frame, and those in which hosts wrap what a hook or plugin gave them.
 _FRAMES = ("agentmem-context", "hook_context", "memory-context", "system-reminder", "user-prompt-submit-hook")
@@ -22,7 +22,8 @@ _NOTICES = (
 )
 # Hosts use these too, but so might a user's own XML.
 _COMMON_WORDS = ("channel", "tick", "terminal", "browser", "skill", "heartbeat")
-# No host writes nearly this many. The limit keeps a hook within its time on a huge paste.
+# Hosts add their tags at the ends of a text, and only a few. These limits keep a hook in time on a huge paste.
+_END_CHARS = 500_000
 _MOST_TAGS = 20_000
 
 _FILES_START, _FILES_END = "--- Content from referenced files ---", "--- End of content ---"
@@ -58,11 +59,14 @@ def unframed(text: str) -> str:
     return _without_tags(text, _FRAMES)
 
 
+def without_escape_codes(text: str) -> str:
+    """A colour code inside a word would hide it from search, and a secret from redaction."""
+    return re.sub(_ESCAPE_CODE, "", text) if "\x1b" in text else text
+
+
 def plain_output(text: str) -> str:
     """What a program printed, without terminal escape codes or the tags that Claude Code puts around long output."""
-    if "\x1b" in text:
-        text = re.sub(_ESCAPE_CODE, "", text)
-    return text.replace("<persisted-output>", "").replace("</persisted-output>", "").strip()
+    return without_escape_codes(text).replace("<persisted-output>", "").replace("</persisted-output>", "").strip()
 
 
 def compaction_summary(text: str) -> str:
@@ -80,7 +84,8 @@ def compaction_summary(text: str) -> str:
         for sentence in _AFTER_SUMMARY:
             text = text.partition(sentence)[0]
     before, opened, rest = text.partition("<summary>")
-    if opened and "<details" not in before:  # HTML has a tag of the same name
+    # HTML has a tag of the same name, and a private span must keep its opening tag.
+    if opened and "<details" not in before and "<private" not in before.lower():
         text = rest.rpartition("</summary>")[0] if "</summary>" in rest else rest
     return text.strip()
 
@@ -101,7 +106,8 @@ def _without_tags(text: str, names: tuple[str, ...]) -> str:
     if "<" not in text:
         return text
     pattern = rf"<(?P<closes>/?)(?P<name>{'|'.join(names)})(?P<attributes>\s(?:[^<>]|<(?![a-z/])){{0,1000}}+)?/?>"
-    tags = list(islice(re.finditer(pattern, text), _MOST_TAGS))
+    spans = [(0, len(text))] if len(text) <= 2 * _END_CHARS else [(0, _END_CHARS), (len(text) - _END_CHARS, len(text))]
+    tags = list(chain.from_iterable(islice(re.compile(pattern).finditer(text, *span), _MOST_TAGS) for span in spans))
     kept: list[str] = []
     done = 0  # the text before this has been kept or removed
     fences, counted = 0, 0  # how many code fences the user wrote before this position

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from functools import cached_property
 
 from sidecar.hosts.config import Config
 
@@ -18,9 +19,25 @@ class Repo:
         name = _read(self._git_dir, "HEAD").partition("ref: refs/heads/")[2]
         return name if name and name != ".invalid" else None  # the placeholder of a reftable repository
 
-    @property
-    def remote_name(self) -> str | None:
-        """`owner-repo`, in lower case, from `origin` or else the first remote. A remote on disk has no owner."""
+    @cached_property
+    def name(self) -> str:
+        """The same in every worktree and clone: the remote's name, or else a checksum of where the original is."""
+        if name := self.remote_name:
+            return name
+        original = self.common_dir
+        if os.path.isabs(path := self._remote_url.removeprefix("file://")):  # cloned from a folder
+            inner = os.path.join(path, ".git")
+            source = Repo(path, inner if os.path.isdir(inner) else path)
+            if name := source.remote_name:
+                return name
+            original = source.common_dir
+        import zlib
+
+        return f"local-{zlib.crc32(os.fsencode(original)):08x}"
+
+    @cached_property
+    def _remote_url(self) -> str:
+        """That of `origin`, or else of the first remote."""
         urls: dict[str, str] = {}
         remote = None
         for line in _read(self.common_dir, "config").splitlines():
@@ -29,8 +46,12 @@ class Repo:
                 remote = name.split('"')[1] if name.lower().startswith('[remote "') else None
             elif remote and name.lower() == "url" and value:
                 urls.setdefault(remote, value.split()[0].strip('"'))
-        url = urls.get("origin") or next(iter(urls.values()), "")
-        if not (found := re.fullmatch(r"(?:[\w+]+://[^/]+/|[^/:]{2,}:(?!//))(.+)", url)):
+        return urls.get("origin") or next(iter(urls.values()), "")
+
+    @property
+    def remote_name(self) -> str | None:
+        """`owner-repo`, in lower case. A remote on disk has no owner."""
+        if not (found := re.fullmatch(r"(?:[\w+]+://[^/]+/|[^/:]{2,}:(?!//))(.+)", self._remote_url)):
             return None
         steps = [step for step in found[1].lower().rstrip("/").removesuffix(".git").split("/") if step != "_git"]
         return re.sub(r"[^\w.-]+", "-", "-".join(steps)).strip("-.")[:128] or None

@@ -13,8 +13,6 @@ from sidecar.hosts.config import Json
 
 _TAIL_BYTES = 2**19
 _WRITTEN_WITHIN = 0.5
-# What Claude Code writes in the user's name.
-_NOT_TYPED = ("<command-", "<local-command-", "<bash-", "<task-notification", "[Request interrupted")
 
 
 class Transcript:
@@ -36,7 +34,8 @@ def recognise(path: str) -> Transcript | None:
         for row in _rows(islice(iter(lambda: file.readline(2**23), b""), 100)):
             about = as_object(row.get("payload"), "")
             if row.get("type") == "session_meta" and first(about, "id") and first(about, "cwd"):
-                return Transcript(path, "codex", about["id"], about["cwd"])
+                parent = first(about, "parent_thread_id") if _is_subagent(about) else ""
+                return Transcript(path, "codex", parent or about["id"], about["cwd"])
             if row.get("type") in ("user", "assistant") and first(row, "sessionId") and first(row, "cwd"):
                 return Transcript(path, "claude-code", row["sessionId"], row["cwd"])
     return None
@@ -103,20 +102,28 @@ def _claude_code(rows: Iterator[Json]) -> Iterator[Json]:
             continue
         for block in blocks:
             if use := asked.pop(first(block, "tool_use_id"), None):
-                found = calls.observe(
-                    first(use, "name"), use.get("input"), block.get("content"), not block.get("is_error")
-                )
+                is_running = as_object(row.get("toolUseResult"), "").get("backgroundTaskId")
+                result = {"backgroundTaskId": is_running} if is_running else block.get("content")
+                found = calls.observe(first(use, "name"), use.get("input"), result, not block.get("is_error"))
                 yield from (common | {"id": use.get("id")} | each for each in found)
-        if common["text"] and not common["text"].startswith(_NOT_TYPED):
+        if common["text"] and not common["text"].startswith("[Request interrupted"):
             yield from reply
             reply = []
-            yield common | {"kind": "compact" if row.get("isCompactSummary") else "prompt"}
+        if row.get("isCompactSummary"):
+            yield common | {"kind": "compact"}
+        elif common["text"] and row.get("rowSource") != "harness":
+            yield common | {"kind": "prompt"}
     yield from reply
+
+
+def _is_subagent(about: Json) -> bool:
+    """Whether the header of a Codex transcript is a subagent's, whose "user" is the parent agent."""
+    return about.get("thread_source") == "subagent" or "subagent" in as_object(about.get("source"), "")
 
 
 def _codex(rows: Iterator[Json]) -> Iterator[Json]:
     asked: dict[str, Json] = {}
-    branch = ""
+    branch = subagent = ""
     for row in rows:
         payload = as_object(row.get("payload"), "")
         item, call = as_object(payload.get("item"), ""), first(payload, "call_id")
@@ -124,6 +131,7 @@ def _codex(rows: Iterator[Json]) -> Iterator[Json]:
         match row.get("type"), payload.get("type"):
             case "session_meta", _:
                 branch = first(as_object(payload.get("git"), ""), "branch")
+                subagent = first(payload, "id") if _is_subagent(payload) else subagent
             case "compacted", _:
                 found = [{"kind": "compact", "text": first(payload, "message")}]
             case "event_msg", "user_message":
@@ -138,4 +146,5 @@ def _codex(rows: Iterator[Json]) -> Iterator[Json]:
                 use = asked.pop(call)
                 tool = first(use, "namespace" if first(use, "namespace").startswith("mcp") else "name")
                 found = calls.observe(tool, first(use, "arguments", "input"), payload.get("output"), None)
-        yield from ({"at": first(row, "timestamp"), "branch": branch, "id": call} | each for each in found)
+        common = {"at": first(row, "timestamp"), "branch": branch, "id": call, "subagent": subagent}
+        yield from (common | each for each in found)

@@ -26,6 +26,19 @@ from sidecar.web.http import authenticate, header_claims
 
 # One JSON escape at a time, so that an escaped backslash is not misread. Group 1 is a lone surrogate.
 _ESCAPE = re.compile(rb"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.IGNORECASE)
+_GEMINI_REVISION = "2025-11-25"
+# How other hosts name themselves, in our bridge's X-Agent or at the start of their own User-Agent.
+_OTHER_HOSTS = (
+    "claude-code",
+    "codex",
+    "codex-mcp-client",
+    "copilot",
+    "cursor",
+    "grok",
+    "hermes",
+    "opencode",
+    "openclaw",
+)
 
 
 class McpEndpoint:
@@ -76,6 +89,10 @@ class McpEndpoint:
             texts, failed = [problem.message if isinstance(problem, GateClosed) else dumps(problem.body())], True
             await self._runtime.brake.wait(_request(context).scope["agentmem.key"])
         blocks: list[types.ContentBlock] = [types.TextContent(type="text", text=text) for text in texts]
+        # Gemini CLI fills a missing structuredContent with the text's JSON, and then fails unless that is an object.
+        # Other hosts would show the model our object instead of the text, or both, so they do not get it.
+        if _may_be_gemini(_request(context)) and (structured := tools.as_structured(texts)):
+            return types.CallToolResult(content=blocks, structured_content=structured, is_error=failed)
         return types.CallToolResult(content=blocks, is_error=failed)
 
     async def _run(self, request: Request, name: str, given: dict[str, Any]) -> list[str]:
@@ -94,6 +111,15 @@ class McpEndpoint:
             with contextlib.suppress(Problem):
                 texts += filter(None, [await corrections_for(authorise(self._runtime, operation, caller, claims))])
         return texts
+
+
+def _may_be_gemini(request: Request) -> bool:
+    """A stateless server does not know who sent `initialize`, so it goes by the headers of this request."""
+    names = [request.headers.get(header, "").lower().partition("/")[0] for header in ("x-agent", "user-agent")]
+    if any("gemini" in name for name in names):
+        return True
+    revision = request.headers.get("mcp-protocol-version")
+    return revision in (None, _GEMINI_REVISION) and not any(name in _OTHER_HOSTS for name in names)
 
 
 def _request(context: ServerRequestContext[Any]) -> Request:

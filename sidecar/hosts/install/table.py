@@ -100,9 +100,11 @@ def hosts(project: str | None = None) -> dict[str, Host]:
             [claude, "claude"],
             {
                 claude_json: [_bridge("claude-code", type="stdio")],
-                claude / "settings.json": _hooks(
-                    "claude-code", [*_TURN, "PostToolUseFailure", "PostCompact"], group={}
-                ),
+                claude / "settings.json": [
+                    *_hooks("claude-code", [*_TURN, "PostToolUseFailure", "PostCompact", "SubagentStart"], group={}),
+                    # This tells the bridge which session is calling.
+                    *_hooks("claude-code", ["PreToolUse"], group={"matcher": "mcp__agentmem__.*"}),
+                ],
             },
         ),
         Host(
@@ -110,10 +112,10 @@ def hosts(project: str | None = None) -> dict[str, Host]:
             [codex, "codex"],
             {
                 codex / "config.toml": [_bridge("codex", "mcp_servers", env_vars=["AGENTMEM_PROJECT"])],
-                codex / "hooks.json": _hooks("codex", _TURN, group={}),
+                codex / "hooks.json": _hooks("codex", [*_TURN, "SubagentStart"], group={}),
             },
             todo="Trust the agentmem hooks in Codex's /hooks: until then it skips them silently. "
-            'For `codex exec` to use tools that write, set default_tools_approval_mode = "approve" on our server.',
+            'For `codex exec` to use `forget`, set default_tools_approval_mode = "approve" on our server.',
         ),
         Host(
             "cursor",
@@ -130,6 +132,8 @@ def hosts(project: str | None = None) -> dict[str, Host]:
                 gemini / "settings.json": [
                     _bridge("gemini"),
                     *_hooks("gemini", gemini_events, group={}, timeout=_SECONDS * 1000),
+                    # This makes the calling session the latest, which is the one that the bridge joins.
+                    *_hooks("gemini", ["BeforeTool"], group={"matcher": "mcp_agentmem_.*"}, timeout=_SECONDS * 1000),
                 ]
             },
             todo="Trust your repository's folder in Gemini CLI: elsewhere it disables MCP servers.",

@@ -28,10 +28,16 @@ function toolEvent({ tool, callID: id, args }, result) {
 export const Agentmem = async ({ directory }) => {
   const sessions = new Map();
   const state = (id) => sessions.get(id) ?? sessions.set(id, { source: "startup" }).get(id);
+  // A subagent runs in a child session, but its events belong to the session that the user sees.
+  const rootOf = (id) => (state(id).parent ? rootOf(state(id).parent) : id);
+  const send = (id, events, inject) => {
+    const subagent = state(id).parent ? id : undefined;
+    return hook(rootOf(id), directory, events.map((event) => ({ ...event, subagent })), inject);
+  };
   const sendReply = (id) => {
     const { reply } = state(id);
     state(id).reply = undefined;
-    return reply && hook(id, directory, [reply]);
+    return reply && send(id, [reply]);
   };
 
   return {
@@ -41,17 +47,19 @@ export const Agentmem = async ({ directory }) => {
       const prompt = { kind: "prompt", id: message.id, text: typed.map((part) => part.text).join("\n") };
       const start = session.source ? [{ kind: "start", source: session.source }] : [];
       session.source = undefined;
-      const text = await hook(sessionID, directory, [...start, prompt], true);
+      const text = await send(sessionID, [...start, prompt], true);
       const id = `prt_${message.id.replace(/^msg_/, "")}agentmem`;
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
     },
     "tool.execute.after": async (call, result) => {
       const event = toolEvent(call, result);
-      if (event) await hook(call.sessionID, directory, [event]);
+      if (event) await send(call.sessionID, [event]);
     },
     event: async ({ event: { type, properties } }) => {
       const { info, part, sessionID } = properties ?? {};
-      if (type === "message.updated" && info?.role === "assistant") {
+      if (["session.created", "session.updated"].includes(type) && info?.parentID) {
+        state(info.id).parent = info.parentID;
+      } else if (type === "message.updated" && info?.role === "assistant") {
         state(info.sessionID).answering = info.id;
       } else if (type === "message.part.updated" && part?.type === "text") {
         const session = state(part.sessionID);
@@ -60,13 +68,13 @@ export const Agentmem = async ({ directory }) => {
         await sendReply(sessionID);
       } else if (type === "session.compacted") {
         state(sessionID).source = "compact";
-        await hook(sessionID, directory, [{ kind: "compact" }]);
+        await send(sessionID, [{ kind: "compact" }]);
       }
     },
     dispose: async () => {
       for (const id of sessions.keys()) {
         await sendReply(id);
-        await hook(id, directory, [{ kind: "end" }]);
+        if (!state(id).parent) await send(id, [{ kind: "end" }]);
       }
     },
   };
