@@ -79,8 +79,8 @@ class Postgres:
                 found.append(file.read_bytes())
         return b"".join(found)
 
-    def dump(self, url: str) -> bytes:
-        text = subprocess.check_output([f"{self._programs}/pg_dump", "--no-owner", "--no-privileges", url])
+    def dump(self, url: str, *options: str) -> bytes:
+        text = subprocess.check_output([f"{self._programs}/pg_dump", "--no-owner", "--no-privileges", *options, url])
         # Older clients do not know these two commands.
         return re.sub(rb"(?m)^\\(un)?restrict .*", b"", text)
 

@@ -177,16 +177,16 @@ def test_a_new_database_appears_whole_and_alone(tmp_path, monkeypatch, links):
 
 
 def test_a_first_start_that_loses_the_race_keeps_the_winners_database(tmp_path, monkeypatch):
-    path, apply = tmp_path / "memory.db", migrations.apply
+    path, create = tmp_path / "memory.db", migrations.create
 
     def overtaken(*arguments):
         monkeypatch.undo()
         sqlite_file.prepare(path)
         with closing(sqlite3.connect(path)) as db, db:
             db.execute("INSERT INTO server_settings VALUES ('first', 'winner')")
-        apply(*arguments)
+        create(*arguments)
 
-    monkeypatch.setattr(migrations, "apply", overtaken)
+    monkeypatch.setattr(migrations, "create", overtaken)
     sqlite_file.prepare(path)
     assert sorted(_files(tmp_path)) == [".memory.db.used", "memory.db"]
     with sqlite_file.reading(path) as tx:

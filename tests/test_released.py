@@ -1,18 +1,17 @@
 """A program written against a release keeps working, and data stored by a release opens whole."""
 
-import gzip
 import json
 import sqlite3
 from contextlib import closing
 
 import pytest
-from harness import CHECKOUT, Client
+from harness import Client
 from released import interface, sample
+from released.databases import RECORD, folder_of, unpack
 
 from sidecar.store.migrations import LATEST
 
-FORMATS = [CHECKOUT / "tests" / "released" / f"format-{number}" for number in range(1, LATEST + 1)]
-RECORD = "run `PYTHONPATH=tests .venv/bin/python -m released.record`"
+FORMATS = [folder_of(number) for number in range(1, LATEST + 1)]
 SEARCH = "POST P/search body:application/json"
 HIT = "POST P/search reply:200:application/json[]"
 
@@ -63,20 +62,9 @@ def as_far_as(actual, expected):
     return actual
 
 
-def unpack(folder, server):
-    server.db_path.parent.mkdir()
-    server.db_path.write_bytes(gzip.decompress((folder / "memory.db.gz").read_bytes()))
-
-
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_a_released_database_reads_as_it_did_and_takes_more(new_server, engine, folder):
-    assert folder.exists(), RECORD
-    server = new_server(model=True, AGENTMEM_WORKER="false")
-    if engine:
-        engine.load(server.env["AGENTMEM_DATABASE_URL"], gzip.decompress((folder / "postgres.sql.gz").read_bytes()))
-    else:
-        unpack(folder, server)
-    server.start()
+    server = unpack(folder, new_server(model=True, AGENTMEM_WORKER="false"), engine).start()
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
     for answer in expected["answers"]:
         call = answer.pop("call")
@@ -90,14 +78,15 @@ def test_a_released_database_reads_as_it_did_and_takes_more(new_server, engine, 
     ada.finish(waiting["id"])
 
 
-@pytest.mark.sqlite_only
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-def test_a_released_database_ends_with_the_schema_of_a_new_one(new_server, folder):
+def test_a_released_database_ends_with_the_schema_of_a_new_one(new_server, engine, folder):
+    """This also fails if a released migration is edited, since only the new database would get the edit."""
+
     def schema(server):
         assert server.cli("projects").code == 0
+        if engine:
+            return engine.dump(server.env["AGENTMEM_DATABASE_URL"], "--schema-only").decode().splitlines()
         with closing(sqlite3.connect(server.db_path)) as db:
             return sorted(db.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL"))
 
-    old = new_server()
-    unpack(folder, old)
-    assert schema(old) == schema(new_server())
+    assert schema(unpack(folder, new_server(), engine)) == schema(new_server())

@@ -25,6 +25,7 @@ def back_up(database: Path, target: Path) -> Path:
     if target.exists() and (target.samefile(database) or not _is_ours(target)):
         raise Invalid(f"{target} is not an earlier backup, so it will not be overwritten")
     sqlite_file.verify(database)
+    sqlite_file.inspect(database)  # It refuses a file that is newer, or not ours.
     _copy(database, target)
     return target
 
@@ -103,12 +104,13 @@ def note_backup(database: Path) -> None:
 
 
 def restore(source: Path, database: Path) -> Path | None:
-    """Replace the database with a checked backup. Return where the old one is kept."""
+    """Replace the database with a checked backup, upgraded if it is older. Return where the old one is kept."""
     if not source.is_file():
         raise Invalid(f"there is no file {source}")
     _check(source)
     database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     ready = database.with_name(f".{database.name}.restoring")
+    sqlite_file.remove(ready)  # left by a restore that was killed
     try:
         sqlite_file.copy(source, ready)
         sqlite_file.prepare(ready, scratch=True)
@@ -116,14 +118,14 @@ def restore(source: Path, database: Path) -> Path | None:
             # A running server must not take what it has cached for what is in this file.
             connection.execute("UPDATE projects SET epoch = ?", [time.now()])
         _audit(ready, "restore")
+        sqlite_file.refuse_if_older_and_in_use(database)
         kept = _set_aside(database)
         database.touch(0o600)
         with readable_errors(database), closing(connect(ready)) as reader, closing(connect(database)) as writer:
             reader.backup(writer)
         return kept
     finally:
-        for file in sqlite_file.with_companions(ready):
-            file.unlink()
+        sqlite_file.remove(ready)
 
 
 def _audit(database: Path, action: str) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sidecar.memory.errors import Invalid, Problem
-from sidecar.store import migrations, sqlite_file
+from sidecar.store import sqlite_file
 from sidecar.store.database import Row, Tx, slots
+from sidecar.store.sqlite import table_names
 
 _PAGE = 200
 
@@ -39,7 +40,7 @@ def copy_into(target: Tx, path: Path) -> dict[str, int]:
     if not path.is_file():
         raise Invalid(f"there is no database at {path}; check AGENTMEM_DB_PATH")
     sqlite_file.prepare(path)
-    counts = dict.fromkeys(migrations.tables(), 0)
+    counts = dict.fromkeys(table_names(), 0)
     if any(target.all(f"SELECT 1 FROM {table} LIMIT 1") for table in counts):
         raise Invalid("the PostgreSQL database already holds data; nothing was copied")
     with sqlite_file.reading_alone(path) as source:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from sidecar.memory.record import Record
 from sidecar.memory.values import CONTROL, Json, clean
 from sidecar.store import migrations, projects
 from sidecar.store.database import Tx
+from sidecar.store.sqlite import SqliteTx, table_names
 from sidecar.store.timeline import Timeline
 from sidecar.telemetry import log
 
@@ -56,12 +57,13 @@ def records(tx: Tx, user: str) -> Iterator[Record]:
                 yield _record(kind, dict(zip(names, values, strict=True)), f"row-{last}", user, now)
 
 
-def convert(tx: Tx, types: Mapping[str, str]) -> None:
+def convert(tx: SqliteTx) -> None:
     """Replace the original's tables with ours, inside the caller's transaction. Other tables stay."""
+    ours = table_names()
     for (name,) in tx.all("SELECT name FROM sqlite_master WHERE type = 'table'"):
-        if name.lower() in migrations.tables():
+        if name.lower() in ours:
             tx.run(f"ALTER TABLE {name} RENAME TO original_{name}")
-    migrations.apply(tx, 0, types)
+    migrations.create(tx)
     everyone = users(tx)
     taken = set(everyone)
     for user in everyone:

@@ -15,13 +15,12 @@ from psycopg import conninfo, errors
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from sidecar.memory.errors import Invalid, Unavailable
-from sidecar.store import migrations, postgres_scrub
+from sidecar.store import postgres_format, postgres_scrub
 from sidecar.store.database import Tx
 from sidecar.store.postgres_tx import Connection, PostgresTx, readable_errors
 
 T = TypeVar("T")
 
-TYPES = {"serial": "BIGSERIAL PRIMARY KEY", "blob": "BYTEA", "bytewise": 'TEXT COLLATE "C"'}
 READERS = 4
 # More than the background loops and one project's requests can leave waiting for that project's row.
 WRITERS = 6
@@ -29,9 +28,9 @@ WAIT_SECONDS = 3
 # Once the database is known to be away, callers are told so at once instead of queueing for that wait.
 WAIT_WHILE_AWAY_SECONDS = 0.05
 
-_MIGRATING = int.from_bytes(b"agentmem")
 # Unless the URL says otherwise. With these, a database whose machine vanishes is noticed in half a minute.
 _CONNECTION = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
+_ALWAYS = {"client_encoding": "UTF8", "fallback_application_name": "agentmem"}
 # Without prepared statements, since the best plan depends on the project's size.
 _OPTIONS: dict[str, Any] = {"autocommit": True, "prepare_threshold": None}
 # A replica that freezes in a write must not keep its project's row from the others.
@@ -44,7 +43,7 @@ logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # an outage reaches o
 class Postgres:
     def __init__(self, url: str) -> None:
         try:
-            given = _CONNECTION | conninfo.conninfo_to_dict(url) | {"client_encoding": "UTF8"}
+            given = _CONNECTION | conninfo.conninfo_to_dict(url) | _ALWAYS
         except psycopg.ProgrammingError:
             raise Invalid("AGENTMEM_DATABASE_URL: must be like postgresql://user:password@host/database") from None
         self._url = conninfo.make_conninfo("", **given)
@@ -58,26 +57,17 @@ class Postgres:
         self._away = self._frozen = False
 
     async def open(self) -> "Postgres":
-        await asyncio.to_thread(self._migrate)
+        await asyncio.to_thread(self._prepare)
         self._pool.open()
         return self
 
-    def _connect(self) -> Connection:
-        return psycopg.connect(self._url, **_OPTIONS)
+    def _connect(self, **options: Any) -> Connection:
+        return psycopg.connect(self._url, **_OPTIONS, **options)
 
-    def _migrate(self) -> None:
+    def _prepare(self) -> None:
         try:
-            with readable_errors(), self._connect() as connection, connection.transaction():
-                tx = PostgresTx(connection)
-                if tx.all("SHOW server_encoding") != [("UTF8",)]:
-                    raise Invalid("AGENTMEM_DATABASE_URL must name a database that was created with ENCODING 'UTF8'")
-                tx.all("SELECT pg_advisory_xact_lock(?)", [_MIGRATING])  # replicas may start together
-                tx.run("CREATE TABLE IF NOT EXISTS agentmem_format (version BIGINT NOT NULL)")
-                [(version,)] = tx.all("SELECT COALESCE(MAX(version), 0) FROM agentmem_format")
-                migrations.refuse_newer(version, "the PostgreSQL database")
-                if version < migrations.LATEST:
-                    migrations.apply(tx, version, TYPES)
-                    tx.run("INSERT INTO agentmem_format VALUES (?)", [migrations.LATEST])
+            with readable_errors(), self._connect(application_name=postgres_format.STARTING) as connection:
+                postgres_format.prepare(connection)
         except psycopg.ProgrammingError as error:
             raise Unavailable(
                 f"cannot set up PostgreSQL ({type(error).__name__}), and nothing was changed. AGENTMEM_DATABASE_URL "
@@ -96,11 +86,14 @@ class Postgres:
                 raise
             self._busy_since[connection] = time.monotonic()
             try:
-                connection.execute(f"BEGIN {how}; {_PATIENCE}".encode())
+                postgres_format.begin(connection, f"BEGIN {how}; {_PATIENCE}")
                 self._away = False
                 return connection
-            except psycopg.OperationalError:
+            except Exception:
+                dead = connection.broken  # Any other failure, such as a wrong format, would only be repeated.
                 self._give_back(connection)
+                if not dead:
+                    raise
         raise psycopg.OperationalError
 
     def _give_back(self, connection: Connection) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 import psycopg
 from psycopg import errors
@@ -20,6 +20,8 @@ def _placeholders(sql: str) -> bytes:
 
 
 class PostgresTx:
+    engine: Final = "postgres"
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -31,6 +33,10 @@ class PostgresTx:
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.cursor().executemany(_placeholders(sql), [list(row) for row in rows])
+
+    def script(self, sql: str) -> None:
+        # Without parameters the driver sends the text as it is, and the server finds where each statement ends.
+        self._connection.execute(sql.encode())
 
 
 @contextmanager

@@ -7,18 +7,18 @@ import sqlite3
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Final, TypeVar, cast
 
 import aiosqlite
 
 from sidecar.memory.errors import DiskFull, Problem, Unavailable
+from sidecar.store import migrations
 from sidecar.store.database import Row, Tx
 
 T = TypeVar("T")
 
-TYPES = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "blob": "BLOB", "bytewise": "TEXT"}
 READERS = 4
 LOCK_WAIT_SECONDS = 60
 # A group stops growing after this long, so that a small write is not held behind many large ones.
@@ -29,6 +29,8 @@ WAL_BYTES = 8 * 2**20
 
 
 class SqliteTx:
+    engine: Final = "sqlite"
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -40,6 +42,25 @@ class SqliteTx:
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)
+
+    def script(self, sql: str) -> None:
+        # executescript would commit the open transaction. So SQLite is asked which semicolons end a statement,
+        # since others may be in a string, a comment or a trigger.
+        statement = ""
+        for piece in sql.split(";"):
+            statement += piece + ";"
+            if sqlite3.complete_statement(statement):
+                self._connection.execute(statement).fetchall()
+                statement = ""
+        self._connection.execute(statement).fetchall()  # what is left if the text ends in a comment
+
+
+def table_names() -> list[str]:
+    """The tables of the latest format, found by building it in memory. A real file may hold others as well."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection, transaction(connection) as tx:
+        migrations.create(tx)
+        sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+        return [name for (name,) in tx.all(sql)]
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -56,7 +77,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 @contextmanager
-def transaction(connection: sqlite3.Connection, begin: str = "BEGIN") -> Iterator[Tx]:
+def transaction(connection: sqlite3.Connection, begin: str = "BEGIN") -> Iterator[SqliteTx]:
     connection.execute(begin)
     try:
         yield SqliteTx(connection)
@@ -127,9 +148,14 @@ class Sqlite:
             retry_after=60,
         )
 
+    def _check_format(self, tx: Tx) -> None:
+        [(version,)] = tx.all("PRAGMA user_version")
+        migrations.require_latest(version, self.path)
+
     async def read(self, work: Callable[[Tx], T]) -> T:
         def run(connection: sqlite3.Connection) -> T:
             with transaction(connection) as tx:
+                self._check_format(tx)
                 return work(tx)
 
         async with self._reading:
@@ -181,6 +207,7 @@ class Sqlite:
         try:
             self._check_in_place()
             with readable_errors(self.path), transaction(connection, "BEGIN IMMEDIATE") as tx:
+                self._check_format(tx)
                 deadline = time.monotonic() + GROUP_SECONDS
                 for work, done in group:
                     tx.run("SAVEPOINT one")

@@ -3,6 +3,7 @@
 import errno
 import getpass
 import os
+import random
 import secrets
 import shutil
 import sqlite3
@@ -15,13 +16,14 @@ from pathlib import Path
 from sidecar.memory.errors import DiskFull, Unavailable
 from sidecar.store import migrations, original
 from sidecar.store.database import Tx
-from sidecar.store.sqlite import LOCK_WAIT_SECONDS, TYPES, SqliteTx, connect, readable_errors, transaction
+from sidecar.store.sqlite import LOCK_WAIT_SECONDS, SqliteTx, connect, readable_errors, transaction
 from sidecar.telemetry import log
 
 APPLICATION_ID = int.from_bytes(b"Amem")
 ORIGINAL = -1
 # With less than this free, a failure to write is put down to a full disk.
 _LITTLE_ROOM = 2**20
+_POLL_SECONDS = 0.05
 
 
 def prepare(path: Path, *, scratch: bool = False) -> None:
@@ -30,12 +32,12 @@ def prepare(path: Path, *, scratch: bool = False) -> None:
         try:
             with _needing_room(path):
                 _create(path)
-                version = inspect(path)
+                version = _inspect_when_free(path)
                 if not os.access(path, os.W_OK) or not os.access(path.parent, os.W_OK):
                     raise PermissionError(0, "Permission denied")
                 _make_private(path)
                 if version != migrations.LATEST:
-                    _upgrade(path, keep_copy=not scratch)
+                    _upgrade_when_alone(path, keep_copy=not scratch)
                 _use_wal(path)
             if not scratch:
                 with suppress(OSError):
@@ -50,9 +52,30 @@ def prepare(path: Path, *, scratch: bool = False) -> None:
 def verify(path: Path) -> None:
     """Refuse a file that is damaged anywhere. It reads every page, which is too slow for each command."""
     with readable_errors(path), _needing_room(path), closing(open_readonly(path, immutable=False)) as connection:
-        [(verdict,)] = connection.execute("PRAGMA quick_check(1)")
-        if verdict != "ok":
-            raise _damage(verdict.splitlines()[-1])
+        _check_pages(connection)
+
+
+def verify_before_serving(path: Path) -> None:
+    """An older file is left to its upgrade, which checks it too.
+
+    Reading all of it here would keep it open for so long that another starting process would take us for an older
+    server, and refuse to upgrade it.
+    """
+    if path.is_file() and path.stat().st_size:
+        with readable_errors(path), _needing_room(path):
+            current = _inspect_when_free(path) == migrations.LATEST
+        if current:
+            verify(path)
+
+
+def _check_pages(connection: sqlite3.Connection) -> None:
+    [(verdict,)] = connection.execute("PRAGMA quick_check(1)")
+    if verdict != "ok":
+        raise _damage(verdict.splitlines()[-1])
+
+
+def _is_busy(error: sqlite3.OperationalError) -> bool:
+    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
 
 
 def _damage(reason: str) -> sqlite3.DatabaseError:
@@ -96,8 +119,13 @@ def _aside(target: Path) -> Iterator[Path]:
         aside.touch(0o600)
         yield aside
     finally:
-        for suffix in ("", "-journal", "-wal", "-shm"):
-            _beside(aside, suffix).unlink(missing_ok=True)
+        remove(aside)
+
+
+def remove(path: Path) -> None:
+    """Delete a scratch database, with any journal or log that SQLite would apply to the next file of that name."""
+    for suffix in ("-journal", "-wal", "-shm", ""):
+        _beside(path, suffix).unlink(missing_ok=True)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -140,7 +168,7 @@ def _create(path: Path) -> None:
     with _aside(path) as new:
         with closing(connect(new)) as connection:
             with transaction(connection) as tx:
-                migrations.apply(tx, 0, TYPES)
+                migrations.create(tx)
                 _mark_as_latest(tx)
             connection.execute("PRAGMA journal_mode=WAL")
         try:
@@ -181,20 +209,41 @@ def reading(path: Path) -> Iterator[Tx]:
         yield tx
 
 
+def _lock_out_others(connection: sqlite3.Connection) -> bool:
+    """Keep every other process out of the file until `connection` closes. False if one has it open.
+
+    In WAL mode even an idle connection holds a shared lock, so this finds a running server of any version.
+    """
+    connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+    try:
+        connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        if _is_busy(error):
+            return False
+        raise
+    connection.execute("COMMIT")
+    return True
+
+
 @contextmanager
 def reading_alone(path: Path) -> Iterator[Tx]:
     """The file, which no other process has open or can open meanwhile."""
     with readable_errors(path), closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
-        try:
-            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
-            connection.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
-                raise
-            raise Unavailable(
-                f"{path} is in use, and later writes would be left behind; stop the server first"
-            ) from error
+        if not _lock_out_others(connection):
+            raise Unavailable(f"{path} is in use, and later writes would be left behind; stop the server first")
         yield SqliteTx(connection)
+
+
+def refuse_if_older_and_in_use(path: Path) -> None:
+    """Call before replacing a file, since the process that has it open may not understand the latest format."""
+    try:
+        version = inspect(path)
+    except (Unavailable, sqlite3.DatabaseError):  # It is missing, damaged, newer or not ours.
+        return
+    if 0 < version < migrations.LATEST:
+        with readable_errors(path), closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
+            if not _lock_out_others(connection):
+                raise migrations.in_use(path, "another process")
 
 
 def inspect(path: Path) -> int:
@@ -206,6 +255,17 @@ def inspect(path: Path) -> int:
         # Another process may have begun to change it under our unlocked read.
         with closing(open_readonly(path, immutable=False)) as connection, transaction(connection) as tx:
             return _version(tx, path)
+
+
+def _inspect_when_free(path: Path) -> int:
+    """Another process's upgrade locks the file for as long as it takes, and is no reason to fail."""
+    while True:
+        try:
+            return inspect(path)
+        except sqlite3.OperationalError as error:
+            if not _is_busy(error):
+                raise
+            log.warning("database_locked", path=str(path), effect="waiting for the process that holds it")
 
 
 def _version(tx: Tx, path: Path) -> int:
@@ -232,28 +292,71 @@ def _use_wal(path: Path) -> None:
                 connection.execute("PRAGMA journal_mode=WAL")
                 return
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not attempts_left:
+                if not _is_busy(error) or not attempts_left:
                     raise
-                time.sleep(0.05)
+                time.sleep(_POLL_SECONDS)
 
 
-def _upgrade(path: Path, keep_copy: bool) -> None:
-    _use_wal(path)
-    with closing(connect(path)) as connection, transaction(connection, "BEGIN IMMEDIATE") as tx:
-        version = _version(tx, path)  # again, now that no other process can change it
-        if version == migrations.LATEST:
+def _upgrade_when_alone(path: Path, keep_copy: bool) -> None:
+    """Upgrade the file once no other process has it open, unless another has upgraded it by then."""
+    # Attempts are counted, not seconds, so that time spent behind another process's upgrade does not use them up.
+    for _ in range(int(migrations.WAIT_SECONDS / _POLL_SECONDS)):
+        with _alone(path) as connection:
+            if connection:
+                _upgrade(connection, path, keep_copy)
+                return
+        # At random, or processes that start together could go on finding the file open in each other.
+        time.sleep(random.uniform(0, 2 * _POLL_SECONDS))
+        if _inspect_when_free(path) == migrations.LATEST:
             return
-        if version and keep_copy:
-            label = "original" if version == ORIGINAL else f"format-{version}"
-            saved = path.with_name(f"{path.name}.{label}-{stamp()}.bak")
-            copy(path, saved)
+    raise migrations.in_use(path, "another process")
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[sqlite3.Connection | None]:
+    """A connection that has the file to itself, or None if another process has it open."""
+    try:
+        _use_wal(path)  # A kill would otherwise leave a journal that `inspect`, being read-only, cannot roll back.
+        connection = connect(path)
+    except sqlite3.OperationalError as error:
+        if not _is_busy(error):
+            raise
+        yield None
+        return
+    with closing(connection):
+        connection.execute("PRAGMA busy_timeout=0")  # While it waited, it would be in every other process's way.
+        yield connection if _lock_out_others(connection) else None
+
+
+def _upgrade(connection: sqlite3.Connection, path: Path, keep_copy: bool) -> None:
+    """All steps are one transaction. Only an upgrade that commits leaves a .bak, however often it is tried."""
+    version = _version(SqliteTx(connection), path)  # again, now that no other process can change it
+    if version == migrations.LATEST:
+        return
+    _check_pages(connection)
+    # The copy waits under a fixed name, so that one left by a kill is replaced at the next start.
+    pending = path.with_name(f".{path.name}.before-upgrade")
+    saved = _beside(path, f".{'original' if version == ORIGINAL else f'format-{version}'}-{stamp()}.bak")
+    keep_copy = keep_copy and version != 0
+    try:
+        if keep_copy:
             log.warning("database_upgrading", saved_copy=str(saved))
-        if version == ORIGINAL:
-            connection.text_factory = lambda data: data.decode(errors="replace")
-            original.convert(SqliteTx(connection), TYPES)
-        else:
-            migrations.apply(tx, version, TYPES)
-        _mark_as_latest(tx)
+            remove(pending)
+            _copy_pages(connection, pending)
+        with transaction(connection, "BEGIN IMMEDIATE") as tx:
+            if version == ORIGINAL:
+                connection.text_factory = lambda data: data.decode(errors="replace")
+                original.convert(tx)
+            else:
+                migrations.upgrade(tx, version, lambda: readable_errors(path))
+            _mark_as_latest(tx)
+            if keep_copy:
+                pending.replace(saved)
+                _sync_folder(path.parent)
+    except Exception:
+        remove(pending)
+        remove(saved)
+        raise
 
 
 def _mark_as_latest(tx: Tx) -> None:
@@ -272,8 +375,13 @@ def copy(source: Path, target: Path) -> None:
         with _needing_room(source):
             reader.execute("PRAGMA schema_version")  # the first read makes the -shm file, on the source's disk
         with _needing_room(target), _aside(target) as aside:
-            with closing(connect(aside)) as writer:
-                reader.backup(writer)
-                writer.execute("PRAGMA journal_mode=DELETE")
+            _copy_pages(reader, aside)
             aside.replace(target)
     _sync_folder(target.parent)
+
+
+def _copy_pages(reader: sqlite3.Connection, target: Path) -> None:
+    target.touch(0o600)
+    with closing(connect(target)) as writer:
+        reader.backup(writer)
+        writer.execute("PRAGMA journal_mode=DELETE")

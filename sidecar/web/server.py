@@ -108,8 +108,8 @@ async def serve(settings: Settings, more_routes: MoreRoutes) -> None:
     stopped = on_signal()
     # First, so that a port in use is reported plainly and not from inside the task groups below.
     listener = listen(settings.host, settings.port)
-    if not settings.database_url and settings.db_path.is_file() and settings.db_path.stat().st_size:
-        await asyncio.to_thread(sqlite_file.verify, settings.db_path)
+    if not settings.database_url:
+        await asyncio.to_thread(sqlite_file.verify_before_serving, settings.db_path)
     async with (
         open_runtime(settings) as runtime,
         runtime.background(working=settings.worker),
