@@ -60,6 +60,21 @@ def test_a_subagents_events_belong_to_its_parents_session(desk, recorder, host):
     assert recorder.session == "s1"
 
 
+@pytest.mark.parametrize(("subagent", "task"), [("a7", "Task 3"), ("background", "Task 2")])
+def test_a_claude_code_subagents_task_is_read_from_its_parents_transcript(desk, recorder, subagent, task):
+    def asked(n):
+        block = {"type": "tool_use", "id": f"t{n}", "name": "Agent", "input": {"prompt": f"Task {n}"}}
+        return {"message": {"content": [block]}}
+
+    def answered(n, by):
+        return {"message": {"content": [{"tool_use_id": f"t{n}"}]}, "toolUseResult": {"agentId": by}}
+
+    rows = [asked(1), answered(1, "finished"), asked(2), answered(2, "background"), asked(3)]
+    (path := desk.home / "s1.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    desk.hook("claude-code", {"hook_event_name": "SubagentStart", "agent_id": subagent, "transcript_path": str(path)})
+    assert [(event["kind"], event.get("text")) for event in recorder.events()] == [("start", None), ("prompt", task)]
+
+
 @pytest.mark.parametrize(
     ("host", "payload", "is_shown"),
     [

@@ -85,7 +85,9 @@ class Firing:
             case "start" | "end":
                 return [{"kind": self._moment, "source": first(payload, "source")}]
             case "subagent" if self._subagent:
-                return [{"kind": "start"}]
+                # Codex sends the task as a prompt of its own.
+                task = self.host == "claude-code" and transcripts.delegated_task(self._transcript, self._subagent)
+                return [{"kind": "start"}, *([{"kind": "prompt", "text": task}] if task else [])]
             case "prompt":
                 return [{"kind": "prompt", "text": first(payload, "prompt")}]
             case "compact":

@@ -8,11 +8,12 @@ from contextlib import suppress
 from itertools import islice
 
 from sidecar.hosts import calls, events, project
-from sidecar.hosts.calls import as_object, first, text_of
+from sidecar.hosts.calls import as_object, first, listed, text_of
 from sidecar.hosts.config import Json
 
 _TAIL_BYTES = 2**19
 _WRITTEN_WITHIN = 0.5
+_TASK_WRITTEN_WITHIN = 0.25  # shorter, to leave the server time to search
 
 
 class Transcript:
@@ -61,6 +62,30 @@ def last_reply(path: str) -> str:
     while not (reply := last_turn(path).get("reply", "")) and path and time.monotonic() < deadline:
         time.sleep(0.03)
     return reply
+
+
+def delegated_task(path: str, subagent: str) -> str:
+    """What Claude Code asked of a subagent that is starting. Its hook is not told, but the parent's transcript has it.
+
+    Subagents that start together cannot be told apart, so each is given the tasks of them all.
+    """
+    deadline = time.monotonic() + _TASK_WRITTEN_WITHIN
+    while not (tasks := _open_tasks(path, subagent)) and path and time.monotonic() < deadline:
+        time.sleep(0.03)
+    return "\n\n".join(tasks)
+
+
+def _open_tasks(path: str, subagent: str) -> list[str]:
+    tasks: dict[str, str] = {}
+    for row in _last_rows(path):
+        for block in (as_object(each, "") for each in listed(as_object(row.get("message"), ""), "content")):
+            if block.get("type") == "tool_use" and block.get("name") in ("Agent", "Task"):
+                tasks[first(block, "id")] = first(as_object(block.get("input"), ""), "prompt")
+            task = tasks.pop(first(block, "tool_use_id"), "")
+            # A subagent that runs in the background has its result at once, and that names it.
+            if task and as_object(row.get("toolUseResult"), "").get("agentId") == subagent:
+                return [task]
+    return list(tasks.values())
 
 
 def exit_code(path: str, call: str) -> int | None:
