@@ -329,7 +329,7 @@ def _alone(path: Path) -> Iterator[sqlite3.Connection | None]:
 
 
 def _upgrade(connection: sqlite3.Connection, path: Path, keep_copy: bool) -> None:
-    """All steps are one transaction. Only an upgrade that commits leaves a .bak, however often it is tried."""
+    """All steps are one transaction. An upgrade that fails leaves no .bak, so retries cannot fill the disk."""
     version = _version(SqliteTx(connection), path)  # again, now that no other process can change it
     if version == migrations.LATEST:
         return
@@ -350,7 +350,7 @@ def _upgrade(connection: sqlite3.Connection, path: Path, keep_copy: bool) -> Non
             else:
                 migrations.upgrade(tx, version, lambda: readable_errors(path))
             _mark_as_latest(tx)
-            if keep_copy:
+            if keep_copy:  # Before the commit, so that a kill cannot leave an upgraded file without its .bak.
                 pending.replace(saved)
                 _sync_folder(path.parent)
     except Exception:
