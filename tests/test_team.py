@@ -7,7 +7,7 @@ from harness import fresh_name, ok, rpc
 from team_demo import Agent, demo
 from test_context import observe
 
-from sidecar.memory.failures import recognise
+from sidecar.sessions.failures import recognise
 
 
 def output(tool, run):

@@ -10,10 +10,11 @@ import click
 
 from sidecar import __version__, settings
 from sidecar.cli import export, shell
-from sidecar.cli.generated import command, options
+from sidecar.cli.generated import add_hashes, command, options
 from sidecar.cli.importing import command as importing
 from sidecar.memory.errors import Invalid, Unavailable
 from sidecar.operations import OPERATIONS
+from sidecar.operations.schemas import list_from_text
 from sidecar.store import backup as backups
 from sidecar.store import moving
 from sidecar.store.engine import open_database
@@ -36,6 +37,18 @@ def state() -> click.Command:
 
     parameters = [click.Argument(["text"], nargs=-1), *options(OPERATIONS["get_state"])]
     return command("state", "Print the scratchpad or, given text, replace it.", parameters, run)
+
+
+def remember() -> click.Command:
+    def run(text: tuple[str, ...], files: str | None, **arguments: Any) -> None:
+        said = " ".join(text) if text not in ((), ("-",)) else shell.read_text()
+        paths = {"files": list_from_text("files", files)} if files else {}
+        add_hashes(paths)
+        shell.show(shell.call("remember", arguments | paths | {"text": said}))
+
+    operation = OPERATIONS["remember"]
+    parameters = [click.Argument(["text"], nargs=-1), *options(operation, ["text"])]
+    return command("remember", operation.description, parameters, run)
 
 
 def _database_file() -> Path:
@@ -224,6 +237,7 @@ BUILDERS = {
     "mcp": mcp,
     "session": session,
     "state": state,
+    "remember": remember,
     "export": export.command,
     "import": importing.command,
     "backup": backup,

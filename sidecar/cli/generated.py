@@ -50,11 +50,12 @@ def for_operation(operation: Operation) -> click.Command:
     return command(operation.command.split()[-1], operation.description, options(operation), run)
 
 
-def _with_documents(arguments: Json) -> Json:
-    def add_hashes(data: object) -> None:
-        here = os.path.realpath(".")
-        checkout.add_hashes(data, project.repository(here) or project.Repo(here, os.path.join(here, ".git")))
+def add_hashes(data: object) -> None:
+    here = os.path.realpath(".")
+    checkout.add_hashes(data, project.repository(here) or project.Repo(here, os.path.join(here, ".git")))
 
+
+def _with_documents(arguments: Json) -> Json:
     if "data" in arguments:
         arguments["data"] = shell.read_json(arguments["data"], "data")
         add_hashes(arguments["data"])

@@ -63,10 +63,15 @@ def show(reply: Any) -> None:
     print(reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False, indent=2))
 
 
+def read_text() -> str:
+    """Standard input, unless that is a terminal."""
+    return "" if sys.stdin is None or sys.stdin.isatty() else decode(sys.stdin.buffer.read())
+
+
 def read_json(text: str | None, name: str) -> Any:
     """The argument, or standard input when it is absent or `-`."""
     if text in (None, "-"):
-        text = "" if sys.stdin is None or sys.stdin.isatty() else decode(sys.stdin.buffer.read())
+        text = read_text()
     if not text or not text.strip():
         raise Invalid(f"{name}: give JSON as an argument or on standard input")
     return loads(text.removeprefix("\ufeff"), name)

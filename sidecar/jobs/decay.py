@@ -55,7 +55,7 @@ async def faded(services: Services, job: Job) -> tuple[list[Record], list[Record
         uids = [record.uid for record in records]
         uses, asked = usage.uses(memories.tx, uids), proposals.ever_about(memories, "archive", uids)
         weak = (r for r in records if retention(r, *uses.get(r.uid, (0, 0)), memories.now) < ARCHIVE_BELOW)
-        return [record for record in weak if record.uid not in asked]
+        return [record for record in weak if record.uid not in asked and not record.fields.get("pinned")]
 
     found: list[Record] = []
     for seqs, most in zip(await with_index(services, job, old_enough), (_MOST_ARCHIVED, MOST_PROPOSED), strict=True):

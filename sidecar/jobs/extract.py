@@ -52,7 +52,7 @@ def worth_reading(record: Record) -> bool:
     if fields.get("type") in _NOISE_TYPES or fields.get("importance", 1) <= _LOW_IMPORTANCE:
         return False
     if record.origin == "captured":
-        return bool(record.scope) or fields.get("type") == "command"  # hooks' captures are private
+        return record.is_capture or fields.get("type") == "command"
     return _section(record) != "done" or len(set(terms(f"{record.heading} {record.content[:200]}"))) >= 3
 
 

@@ -82,7 +82,7 @@ def _earlier_mentions(memories: Memories, index: Index, live: Array, entity: Rec
 
 
 def _compare(memories: Memories, index: Index, live: Array, record: Record, findings: Findings) -> None:
-    if record.kind not in ("event", "lesson", "fact", "principle"):
+    if record.kind not in ("event", "lesson", "fact", "principle") or record.is_capture:
         return
     said = _terms(record)
     peers = live & index.named("scope", [record.scope]) & index.named("kind", [record.kind])
@@ -92,6 +92,7 @@ def _compare(memories: Memories, index: Index, live: Array, record: Record, find
     rows = keywords.candidates(peers, 4 * _NEIGHBOURS)
     rows = rows[best(keywords.by_term(rows).sum(axis=0), _NEIGHBOURS + 1)]
     others = [each for each in memories.by_seq(index["seq"][rows].tolist()) if each.uid != record.uid]
+    others = [each for each in others if not each.is_capture]  # merging turns would break up their conversation
     findings.compared += len(others)
     own = wording(record.content)
     disputed = False

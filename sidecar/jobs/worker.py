@@ -5,7 +5,7 @@ import contextlib
 import time as clock
 from collections.abc import Mapping
 
-from sidecar.jobs import consolidate, curate, digest, embed, profile, summarize, upkeep
+from sidecar.jobs import consolidate, curate, digest, embed, profile, upkeep
 from sidecar.jobs.kind import Handler, Services
 from sidecar.memory import time
 from sidecar.memory.errors import GateClosed, Problem, Unavailable
@@ -21,7 +21,6 @@ PATIENCE = 6 * time.HOUR
 
 HANDLERS: dict[str, Handler] = {
     "digest": digest.run,
-    "summarize": summarize.run,
     "consolidate": consolidate.consolidate,
     "review": consolidate.review,
     "curate": curate.run,
@@ -102,14 +101,17 @@ class Lane:
 
 
 class Worker:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, general: Mapping[str, Handler], quick: Mapping[str, Handler]) -> None:
+        """`general` adds to HANDLERS. The jobs in `quick` have their own lane, so that they never wait for an LLM."""
         self._services = services
         self._embedding = Lane(services, {jobs.EMBED: embed.run})
-        self.general = Lane(services, HANDLERS)
+        self.general = Lane(services, {**HANDLERS, **general})
+        self.quick = Lane(services, quick)
+        self._kinds = [*HANDLERS, *general, *quick]
         self._model: str | None = None
 
     def runnable_kinds(self) -> list[str]:
-        return [*HANDLERS, *([jobs.EMBED] if self._services.embeddings.embedder else [])]
+        return [*self._kinds, *([jobs.EMBED] if self._services.embeddings.embedder else [])]
 
     async def embed_step(self, project_id: int | None = None) -> bool:
         if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:

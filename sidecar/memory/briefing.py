@@ -45,6 +45,7 @@ class Briefing:
     principles: list[Record]
     summary: Record | None
     lessons: list[Record]
+    pinned: list[Record]
 
     @property
     def stale(self) -> bool:
@@ -58,6 +59,7 @@ class Briefing:
             **{name: [record.present(self.now) for record in records] for name, records in lists.items()},
             "recent_summary": self.summary.present(self.now) if self.summary else None,
             "counts": {name: len(records) for name, records in lists.items()},
+            **({"pinned": [record.present(self.now) for record in self.pinned]} if self.pinned else {}),
         }
 
     def as_text(self) -> str:
@@ -71,6 +73,8 @@ class Briefing:
             "PRINCIPLES": [f"- {one_line(p.title)}: {one_line(p.content)}" for p in self.principles],
             "LESSONS": [_row(time.short_date(lesson.at), lesson) for lesson in self.lessons],
         }
+        if self.pinned:
+            sections["PINNED"] = [f"- {one_line(each.titled_content)}" for each in self.pinned]
         blocks = [state, *([f"={name} ({len(rows)})=", *rows] for name, rows in sections.items())]
         if self.summary and self.summary.origin == "derived":
             blocks.append([f"=SUMMARY ({one_line(self.summary.title)})=", _opening(self.summary.content)])

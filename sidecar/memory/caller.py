@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from sidecar.memory.values import dumps
 
 Role = Literal["read", "write", "admin"]
-Visibility = Literal["shared", "agent", "session"]
+Visibility = Literal["shared", "agent", "session", "owner"]
 
 _ROLES, _VISIBILITIES = get_args(Role), get_args(Visibility)
 
@@ -20,7 +20,7 @@ def scope_of(visibility: str, owner: str, agent: str | None, session: str | None
     """A private scope starts from the owner, which only a key can prove, so a claimed name opens nothing."""
     if visibility == "shared":
         return SHARED
-    return dumps([visibility, owner, (agent if visibility == "agent" else session) or ""])
+    return dumps([visibility, owner, {"agent": agent, "session": session}.get(visibility) or ""])
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +32,7 @@ class Caller:
     key_agent: str | None = None
     claimed_agent: str | None = None
     session: str | None = None
+    subagent: str = ""
 
     @property
     def agent(self) -> str | None:

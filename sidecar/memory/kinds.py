@@ -14,8 +14,10 @@ from sidecar.memory.values import Json
 # Replies carry these. They are ignored on input, so that a record can be read, edited and stored back.
 SERVER_FIELDS = frozenset(
     """uid kind owner version origin lifecycle tier created_at updated_at superseded_by cited_by redacted
-    entities mentioned_by feedback recommendation""".split()  # noqa: SIM905
+    entities mentioned_by amended_by feedback recommendation""".split()  # noqa: SIM905
 )
+# Fields that name other memories. They are stored as uids.
+REFERENCES = ("sources", "supersedes", "amends")
 
 
 def repository_path(path: str) -> str:
@@ -33,6 +35,7 @@ class File(Input):
 Ids = Annotated[list[Id], Field(max_length=limits.ITEMS), OneOrMany]
 Tags = Annotated[list[Label], Field(max_length=100), OneOrMany]
 _PathOrFile = Annotated[File, BeforeValidator(lambda item: {"path": item} if isinstance(item, str) else item)]
+Files = Annotated[list[_PathOrFile], Field(max_length=limits.ITEMS), OneOrMany]
 
 
 class Fields(Input):
@@ -50,9 +53,9 @@ class Fields(Input):
     expires_at: Deadline | None = Field(None, description="A time, or a duration such as 7d.")
     sources: Ids | None = Field(None, description="Ids or uids of the memories that this one rests on.")
     supersedes: Ids | None = Field(None, description="Ids or uids of the memories that this one replaces.")
-    files: Annotated[list[_PathOrFile], Field(max_length=limits.ITEMS), OneOrMany] | None = Field(
-        None, description="Repository paths, each as text or as {path, sha256}."
-    )
+    amends: Ids | None = Field(None, description="Ids or uids of memories that this one changes in part.")
+    files: Files | None = Field(None, description="Repository paths, each as text or as {path, sha256}.")
+    pinned: bool | None = Field(None, description="Give it whole in every briefing.")
     expected_version: Count | None = Field(
         None, description="Fail with 409 unless the record is at this version; 0 means that it must be new."
     )

@@ -6,15 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sidecar.memory.kinds import STATE, STORED
+from sidecar.memory.kinds import REFERENCES, STATE, STORED
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json, dumps, one_line
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\[\]#^]|^[. ]|[. ]$')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 _FILE = re.compile(r"# ?(.*)\n\n(- id: .+\n- kind: \w+ *(?:\n- \w+:.*)*)(?:\n\n|\n?\Z)")
-# These hold uids, which a Markdown file does not carry to another project.
-_BY_UID = ("sources", "supersedes")
 
 
 def _segment(name: str) -> str:
@@ -55,7 +53,7 @@ def parse(text: str) -> Json | None:
     if not (kind := STORED.get(str(listed["kind"]))):
         return None
     data = {"title": file[1].strip(), **listed, "content": text[file.end() :].removesuffix("\n")}
-    taken = kind.fields.model_fields.keys() - _BY_UID
+    taken = kind.fields.model_fields.keys() - REFERENCES  # a file does not carry uids to another project
     return {"type": kind.name, "data": {name: value for name, value in data.items() if name in taken}}
 
 

@@ -31,7 +31,10 @@ class Policy(ServerPolicy):
     default_visibility: Visibility = Field("shared", description="For a new memory that names none.")
     owner_only_edits: bool = Field(False, description="Only its owner or an admin may change a shared memory.")
     require_review: bool = Field(
-        False, description="Principles, and the enabling of skills, by non-admin keys wait in the review inbox."
+        False, description="Learned rules, and principles, pins and enabled skills by non-admin keys, wait for review."
+    )
+    share: Literal["notes", "review", "off"] = Field(
+        "notes", description="What is learned from conversations is shared at once, after review, or not at all."
     )
     capture: Literal["off", "tools", "turns"] = Field("turns", description="What hooks may record.")
     llm_daily_tokens: Count = Field(200_000, description="Once spent in a UTC day, jobs extract instead.")
@@ -47,6 +50,12 @@ class Policy(ServerPolicy):
     retention_days: Annotated[int, Field(ge=0, le=36_500), Number] = Field(
         30, description="Then expired memories and ended jobs are removed."
     )
+
+    def audience(self, learned: str) -> Literal["team", "review", "owner"]:
+        """Who first gets a note, rule or preference that was learned from a conversation."""
+        if learned == "preference" or self.share == "off":
+            return "owner"
+        return "review" if self.share == "review" or (learned == "rule" and self.require_review) else "team"
 
 
 class Rules:

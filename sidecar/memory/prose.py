@@ -6,12 +6,12 @@ from sidecar.memory.values import one_line
 
 _READ_CHARS = 6000
 _FENCE = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
-_BLOCK = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*#]|\d+[.)]|[A-Z]\w+:) )|(?<=[.!?])\n")
+_BLOCK = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*#]|\d+[.)]|[A-Z]\w+:) )|(?<=[.!?])\n")
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?])\s+(?=[^a-z])|(?<=[。！？])")
 _MARKER = re.compile(r"^(?:[-*]|\d+[.)]|#+) +")
 _STEP = re.compile(r"(?:^|(?<=[.:;] )) *\d[.)] +(\S.*?)(?= \d[.)] |$)", re.MULTILINE)
 _PROGRAMS = "git|make|npm|npx|pnpm|yarn|pip|uv|pytest|python3?|cargo|go|docker|kubectl|helm|terraform|curl|bash|sh"
-_COMMAND = re.compile(rf"^\s*\$ +(\S.*)|`((?:{_PROGRAMS}) [^`\n]+|\./[^`\n]+)`", re.MULTILINE)
+_COMMAND = re.compile(rf"^[ \t]*\$ +(\S.*)|`((?:{_PROGRAMS}) [^`\n]+|\./[^`\n]+)`", re.MULTILINE)
 
 DECIDED = re.compile(
     r"\b(?:(?<!not )(?<!n't )(?<!yet )decided|decision:|"

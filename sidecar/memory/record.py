@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sidecar.memory import time
-from sidecar.memory.kinds import EVENT, FACT, STORED
+from sidecar.memory.kinds import EVENT, FACT, STORED, SUMMARY
 from sidecar.memory.values import Json, dumps, one_line
 
 Origin = Literal["deliberate", "captured", "imported", "derived"]
@@ -24,8 +24,11 @@ COMMON_DEFAULTS: Json = {
     "expires_at": None,
     "sources": [],
     "supersedes": [],
+    "amends": [],
     "files": [],
+    "pinned": False,
 }
+PINNED = "pinned"
 
 
 def new_uid(now: int) -> str:
@@ -86,6 +89,42 @@ class Record:
         return self.fields.get("name") or self.heading or one_line(self.content[:400], 80) or self.id
 
     @property
+    def titled_content(self) -> str:
+        return self.titled(self.content)
+
+    def titled(self, text: str) -> str:
+        """Its content or a part of that, after its heading if that says anything more."""
+        heading = one_line(self.heading, 120)
+        repeats = heading.removesuffix("…") in one_line(text[:400])[: len(heading) + 40]
+        return text if repeats or self.is_learned or self.kind == SUMMARY.name else f"{heading}: {text}"
+
+    @property
+    def metadata(self) -> Json:
+        """Empty if it is not an object, as in some databases of the original tool."""
+        return found if isinstance(found := self.fields.get("metadata"), dict) else {}
+
+    @property
+    def is_capture(self) -> bool:
+        """Whether a hook stored this very text.
+
+        A script's event also has the origin `captured`, but starts out shared, so a private one is a later version.
+        """
+        return self.origin == "captured" and bool(self.scope) and self.version == 1
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether it is a note or rule that quotes a conversation."""
+        return self.origin == "derived" and "said_at" in self.metadata
+
+    @property
+    def said_at(self) -> int:
+        """When its words were said, which for a learned rule may be long before it was stored."""
+        try:
+            return time.parse(str(self.metadata["said_at"])) if self.is_learned else self.at
+        except ValueError:  # a caller has edited the metadata
+            return self.at
+
+    @property
     def expires(self) -> int:
         deadline = self.fields.get("expires_at")
         return time.parse(deadline) if deadline else time.FOREVER
@@ -108,6 +147,8 @@ class Record:
             *(f"tag:{tag}" for tag in self.fields.get("tags", [])),
             *(f"file:{path}" for path in self.paths),
             *(f"source:{uid}" for uid in self.fields.get("sources", [])),
+            *(f"amends:{uid}" for uid in self.fields.get("amends", [])),
+            *([PINNED] if self.fields.get("pinned") else []),
             *(f"{name}:{value}" for name in ("key", "subject", "status", "period") if (value := shown.get(name))),
             *([fact_mark(self.fields)] if "key" in self.fields else []),
         }

@@ -6,7 +6,8 @@ from collections import Counter
 from sidecar.memory.terms import fold
 
 # Symbols stay, as `ready` and `!ready` or `C` and `C++` are different statements. Only quotes and full stops go.
-_TOKEN = re.compile(r"[\w./~-]*\w|[^\w\s.!\"'`]|!(?=\S)")
+# A run of path symbols with no word after it is taken whole, or each of them would start another scan of the run.
+_TOKEN = re.compile(r"(?:[./~-]*+\w++)++|[./~-]++|[^\w\s!\"'`]|!(?=\S)")
 _NEGATIONS = frozenset({"not", "no", "never", "none", "nothing", "neither", "nor", "without", "cannot"})
 _ARTICLES = frozenset({"a", "an", "the"})
 _STATEMENT_WORDS = 60
@@ -16,10 +17,9 @@ _MOST_DIFFERENT = 3
 
 def wording(text: str) -> list[str]:
     """Its words in order, without what cannot change the meaning: articles, plain case, quotes and full stops."""
-    tokens = _TOKEN.findall(fold(text).replace("n't", " not"))
-    return [
-        _plain(token, place == 0) for place, token in enumerate(tokens) if _plain(token, place == 0) not in _ARTICLES
-    ]
+    tokens = filter(None, (token.rstrip(".") for token in _TOKEN.findall(fold(text).replace("n't", " not"))))
+    plain = (_plain(token, place == 0) for place, token in enumerate(tokens))
+    return [token for token in plain if token not in _ARTICLES]
 
 
 def _plain(token: str, is_first: bool) -> str:

@@ -10,6 +10,7 @@ from sidecar.operations import (  # noqa: F401
     inbox,
     jobs,
     keys,
+    learning,
     llm,
     memories,
     policy,

@@ -53,6 +53,7 @@ def gather(memories: Memories, scope: str | None) -> Briefing:
         principles=list(memories.scan(active(PRINCIPLE.name))),
         summary=next((each for each in memories.scan(active(SUMMARY.name)) if each.fields["type"] != "profile"), None),
         lessons=list(islice(lessons, MOST_LESSONS)),
+        pinned=memories.pinned(),
     )
 
 
@@ -61,7 +62,8 @@ async def session(call: Call, args: Session) -> Json | str:
     """Call once before starting work: the project's current state, the last three days' decisions and
     findings, the team's principles and recent lessons."""
     briefing = await call.read(lambda memories: gather(args.view(memories), args.scope))
-    call.showed(((r.uid, r.version) for r in (*briefing.events, *briefing.principles, *briefing.lessons)), args)
+    shown = (*briefing.events, *briefing.principles, *briefing.lessons, *briefing.pinned)
+    call.showed(((record.uid, record.version) for record in shown), args)
     return briefing.as_text() if args.format == "compact" else briefing.as_json()
 
 

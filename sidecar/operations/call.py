@@ -6,12 +6,12 @@ from typing import TypeVar, cast
 
 from sidecar.memory.analysis import AS_NEEDED, Analysis
 from sidecar.memory.caller import Caller
-from sidecar.memory.package import Shown
 from sidecar.operations.moments import Moment
 from sidecar.operations.runtime import Runtime
 from sidecar.store import projects, quota, receipts, replies
 from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
+from sidecar.store.receipts import Shown
 from sidecar.store.replies import Retry
 from sidecar.store.writer import Writer
 
@@ -70,5 +70,6 @@ class Call:
         """A command on the database file has no worker behind it, so it runs the jobs that it caused."""
         if not self.runtime.in_background:
             project_id = await self.read(lambda memories: memories.project.id, gated=False)
-            while await self.runtime.worker.general.step(project_id):
+            worker = self.runtime.worker
+            while await worker.quick.step(project_id) or await worker.general.step(project_id):
                 pass

@@ -1,16 +1,13 @@
 """One package of what an agent should know, within a token budget."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
-from sidecar.jobs.skills import matching
-from sidecar.memory import package, time
+from sidecar.memory import time
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.inputs import Number
-from sidecar.memory.package import Item
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.operations import replies
@@ -18,18 +15,18 @@ from sidecar.operations.briefing import GetState, is_consolidated
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
 from sidecar.operations.search import QueryText, find
+from sidecar.sessions import context as lines
+from sidecar.sessions import package
+from sidecar.sessions.package import Item
+from sidecar.sessions.reports import NOT_CAPTURED, Reporter
 from sidecar.store.memories import Memories
 
 Layers = dict[str, list[Item]]
 
 RELEVANT_FROM = 0.25
-STRONG_FROM = 0.6
-_STRONG_MEANING = 0.5
-_STRONG_AT_ONCE = 2
 _RECENT = 14 * time.DAY
 _MOST = {"facts": 20, "principles": 30, "recent": 10, "relevant": 8}
 _READ_EACH = 200
-_NOT_CAPTURED = ["deliberate", "imported", "derived"]
 
 Budget = Annotated[int, Field(ge=1, le=100_000), Number]
 
@@ -38,13 +35,13 @@ def standing(memories: Memories, scope: str | None) -> Layers:
     """The layers that do not depend on the task."""
 
     def newest(kind: str, *more: Condition, limit: int = _READ_EACH) -> list[Record]:
-        return memories.newest([*active(kind), Condition("origin", "in", _NOT_CAPTURED), *more], limit)
+        return memories.newest([*active(kind), Condition("origin", "in", NOT_CAPTURED), *more], limit)
 
     def weightiest(layer: str, records: Sequence[Record], why: str) -> list[Item]:
         ranked = sorted(records, key=lambda record: (-record.fields.get("importance", 0.5), -record.at))
-        return [Item(layer, record, why) for record in ranked[: _MOST[layer]]]
+        return [lines.line(reporter, layer, record, why) for record in ranked[: _MOST[layer]]]
 
-    state = memories.state(scope)
+    reporter, state = Reporter(memories), memories.state(scope)
     decisions = newest(
         "event", Condition("type", "in", ["decision", "finding"]), Condition("at", ">=", memories.now - _RECENT)
     )
@@ -60,11 +57,14 @@ def standing(memories: Memories, scope: str | None) -> Layers:
         ),
     ]
     return {
-        "state": [Item("state", state, "the scratchpad")] if state and state.content.strip() else [],
+        "pinned": [lines.line(reporter, "pinned", each, "pinned") for each in memories.pinned()],
+        "state": [lines.line(reporter, "state", state, "the scratchpad")] if state and state.content.strip() else [],
         "facts": weightiest("facts", newest("fact"), "a current fact"),
         "principles": weightiest("principles", newest("principle"), "a principle"),
         "recent": weightiest("recent", decisions + lessons, "a recent decision, finding or lesson"),
-        "digests": [Item("digests", each, f"the latest {each.fields['type']} summary") for each in summaries],
+        "digests": [
+            lines.line(reporter, "digests", each, f"the latest {each.fields['type']} summary") for each in summaries
+        ],
     }
 
 
@@ -72,29 +72,33 @@ def _latest_period(summaries: list[Record]) -> list[Record]:
     return sorted(summaries, key=lambda each: each.fields["period"])[-1:]
 
 
-def _skills(memories: Memories, query: str) -> list[Item]:
-    enabled = memories.newest([*active("skill"), Condition("mark", "in", ["status:enabled"])], _READ_EACH)
-    return [Item("skills", each, "its trigger matches the task") for each in matching(enabled, [query])]
-
-
-async def for_task(call: Call, query: str, moment: GetState, *, only_strong: bool = False) -> Layers:
+async def _for_task(call: Call, query: str, moment: GetState) -> Layers:
     from sidecar.search.search import Request
+    from sidecar.sessions.relevance import skills
 
     if not query.strip():
         return {}
-    # A prompt is prose: its quotes demand nothing.
-    request = Request(query.replace('"', " "), [], Filters(origin=_NOT_CAPTURED), 2 * _MOST["relevant"])
-    # A long memory can hold every word of a short prompt by chance, so a strong match must be close in meaning too.
-    least, closest, most = (
-        (STRONG_FROM, _STRONG_MEANING, _STRONG_AT_ONCE) if only_strong else (RELEVANT_FROM, 0, _MOST["relevant"])
-    )
-    hits = [
-        hit for hit in await find(call, request, moment.view) if hit.relevance >= least and not hit.similarity < closest
-    ]
-    items = [Item("relevant", hit.record, f"relevance {hit.relevance:.2f}", hit.snippet) for hit in hits]
-    skills = await call.read(lambda memories: _skills(moment.view(memories), query))
-    skills += [replace(item, layer="skills") for item in items if item.record.fields.get("status") == "enabled"]
-    return {"skills": skills, "relevant": [item for item in items if item.record.kind != "skill"][:most]}
+    # A task is prose: its quotes demand nothing.
+    request = Request(query.replace('"', " "), [], Filters(origin=NOT_CAPTURED), 2 * _MOST["relevant"])
+    hits = [hit for hit in await find(call, request, moment.view) if hit.relevance >= RELEVANT_FROM]
+
+    def read(memories: Memories) -> Layers:
+        reporter = Reporter(moment.view(memories))
+        matched = [
+            *skills(reporter.memories, query),
+            *(h.record for h in hits if h.record.fields.get("status") == "enabled"),
+        ]
+        others = [hit for hit in hits if hit.record.kind != "skill"][: _MOST["relevant"]]
+        return {
+            "skills": [lines.line(reporter, "skills", each, "it matches the task") for each in matched],
+            "relevant": [
+                item
+                for hit in others
+                for item in lines.with_amendments(reporter, hit.record, f"relevance {hit.relevance:.2f}", hit.snippet)
+            ],
+        }
+
+    return await call.read(read)
 
 
 class Context(GetState):
@@ -107,6 +111,7 @@ async def context(call: Call, args: Context) -> Json:
     """Get what matters for a task in one call, within a token budget: state, facts, principles, recent
     decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
     layers = await call.read(lambda memories: standing(args.view(memories), args.scope))
-    made = package.assemble(layers | await for_task(call, args.query, args), args.budget_tokens, {})
+    candidates = lines.in_turns(layers | await _for_task(call, args.query, args))
+    made = package.assemble(lines.PREFACE, candidates, args.budget_tokens, {})
     call.showed(made.receipts, args)
     return made.present() | {"tokens": sum(map(package.tokens, made.text.splitlines())), "trace": made.trace}

@@ -13,14 +13,19 @@ from sidecar.memory.values import Json, one_line
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
-from sidecar.store import proposals, usage
+from sidecar.store import jobs, proposals, usage
 from sidecar.store.memories import Memories
 from sidecar.store.proposals import Proposal, Status, Topic
 from sidecar.store.writer import Writer
 
 
 def _sources(memories: Memories, proposal: Proposal) -> list[Record]:
-    return [record for uid in proposal.sources for record in memories.matches(uid) if record.expires > memories.now]
+    if proposal.kind == "held" and proposal.scope:  # its author has put their private memory before the admins
+        memories, author = memories.including(None), proposal.payload["by"]["owner"]
+    else:
+        author = None
+    found = (record for uid in proposal.sources for record in memories.matches(uid))
+    return [each for each in found if each.expires > memories.now and (not each.scope or author in (None, each.owner))]
 
 
 class Inbox(Input):
@@ -45,7 +50,7 @@ async def list_proposals(call: Call, args: Inbox) -> list[Json]:
                         "uid": r.uid,
                         "id": r.id,
                         "title": r.title,
-                        "content": one_line(r.content, 500),
+                        "content": r.content if proposal.kind == "held" else one_line(r.content, 500),
                         "lifecycle": r.lifecycle,
                     }
                     for r in sources
@@ -68,7 +73,9 @@ def _open(writer: Writer, id_: str) -> Proposal:
             proposal.kind == "principle" and writer.project.rules.project.require_review
         )
         if guarded and not writer.caller.has_role("admin"):
-            raise Forbidden("under the require_review policy, this decision needs a key with the admin role")
+            raise Forbidden(
+                "under the project's policy (require_review or share), this decision needs a key with the admin role"
+            )
         return proposal
     raise NotFound(f"id: no proposal {quoted(id_)} in this project")
 
@@ -95,7 +102,12 @@ def _apply(writer: Writer, proposal: Proposal, args: Accept) -> Record:
     kind = KINDS[proposal.payload["type"]]
     changes = validate(kind.fields, proposal.payload["data"] | (args.edits or {}), "edits").changes()
     if proposal.kind == "held":  # it stays its author's
-        return Writer(writer.tx, writer.project, replace(writer.caller, **proposal.payload["by"])).store(kind, changes)
+        record = Writer(writer.tx, writer.project, replace(writer.caller, **proposal.payload["by"])).store(
+            kind, changes
+        )
+        if "change" in record.metadata:  # now that it is shared, it may replace what others see
+            jobs.queue_linking(writer.tx, writer.project.id, record.uid)
+        return record
     changes.setdefault("visibility", "shared")
     if taken := writer.target(kind, changes):
         raise Conflict(f"edits.name: {quoted(taken.id)} exists already; choose another name")

@@ -31,7 +31,7 @@ class Item(Input):
         "principle: {name, content}. summary: {type, period, content}. "
         "fact: {key, content}; the same key again replaces the value. skill: {name, trigger, content}. "
         "All take id (updates that record), tags, files, importance 0-1, supersedes [ids], "
-        "visibility (shared, agent, session), expires_at."
+        "visibility (shared, owner, agent, session), expires_at, pinned."
     )
 
     def checked(self) -> tuple[Kind, Json]:
@@ -57,7 +57,7 @@ def _or_held(writer: Writer, kind: Kind, changes: Json, write: Callable[[], Json
         data = writer.admit(changes)
         target = writer.target(kind, data)
         same_as = [kind.name, data, target and target.version]
-        proposal = proposals.hold(writer, kind.name, data, same_as, held.message, [target.uid] if target else [])
+        proposal = proposals.hold(writer, kind.name, data, same_as, held.message, target)
         if proposal.status == "rejected":
             raise Conflict("an admin has already rejected this very write") from None
         id_ = target.id if target else data.get("id") or kind.default_id(writer.project.name, data)
@@ -70,7 +70,7 @@ def _or_held(writer: Writer, kind: Kind, changes: Json, write: Callable[[], Json
         }
 
 
-def _store(writer: Writer, kind: Kind, changes: Json) -> Json:
+def store_or_hold(writer: Writer, kind: Kind, changes: Json) -> Json:
     return _or_held(writer, kind, changes, lambda: _receipt(writer, writer.store(kind, changes)))
 
 
@@ -83,7 +83,7 @@ async def store(call: Call, args: Item) -> Json:
     One self-contained point a record, with exact names and paths. Leave out
     secrets, routine steps and what the code already says."""
     kind, changes = args.checked()
-    receipt = await call.write(lambda writer: _store(writer, kind, changes))
+    receipt = await call.write(lambda writer: store_or_hold(writer, kind, changes))
     # Its author believes it too, and should hear if someone else corrects it.
     call.showed([(receipt["uid"], receipt["version"])] if "uid" in receipt else [])
     return receipt
@@ -101,7 +101,7 @@ async def store_batch(call: Call, args: Batch) -> list[Json]:
         receipts = []
         for number, item in enumerate(args.items):
             try:
-                receipts.append(_store(writer, *item.checked()))
+                receipts.append(store_or_hold(writer, *item.checked()))
             except Problem as problem:
                 raise problem.within(f"items[{number}]") from None
         return receipts
@@ -207,6 +207,8 @@ def _links(memories: Memories, record: Record) -> Json:
         return [each.uid for each in records if each.lifecycle != "forgotten" and each.expires > memories.now]
 
     links: Json = {"cited_by": standing(memories.marked(f"source:{record.uid}"))}
+    if later := standing(memories.marked(f"amends:{record.uid}")):
+        links["amended_by"] = later
     if entities := upkeep.entities_in(memories, record.seq):
         links["entities"] = entities
     if record.kind == ENTITY.name:

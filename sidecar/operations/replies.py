@@ -39,7 +39,9 @@ class Record(Reply):
     expires_at: str | None
     sources: list[str]
     supersedes: list[str]
+    amends: list[str]
     files: list[str | Json]
+    pinned: bool
     owner: str
     version: int
     origin: Origin
@@ -55,6 +57,19 @@ class Stored(Reply):
     uid: str
     version: int
     redacted: list[Json] = Field([], description="The field and kind of each secret that was taken out.")
+
+
+class Remembered(Stored):
+    kind: str = Field(description="`principle` for a rule or preference, otherwise `event`.")
+    title: str
+    visibility: Visibility
+
+
+class Learned(Reply):
+    dry_run: bool
+    sessions: list[str]
+    jobs: list[str] = Field(description="One a session; its result lists what was stored.")
+    drafts: list[Json] = Field(description="With dry_run: the type, title, content, files and audience of each.")
 
 
 class Changed(Stored):
@@ -147,6 +162,7 @@ class Session(Reply):
     principles: list[Record]
     recent_summary: Record | None
     recent_lessons: list[Record]
+    pinned: list[Record] = Field([], description="Only if there are any.")
     counts: dict[str, int]
 
 
@@ -273,7 +289,7 @@ class PackageItem(Reply):
     author: str
     origin: Origin
     files: list[str | Json]
-    line: str = Field(description="Its line of the text.")
+    line: str = Field(description="Its part of the text.")
 
 
 class Injection(Reply):
@@ -292,6 +308,7 @@ class Observed(Injection):
     ignored: int
     refused: int
     capture: Literal["off", "tools", "turns"]
+    message: str = Field(description="A line for the user on what was learned from their words; usually empty.")
 
 
 class WorkingSession(Reply):

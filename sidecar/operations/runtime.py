@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from sidecar.memory.errors import Problem
@@ -14,7 +14,7 @@ from sidecar.settings import Settings
 from sidecar.sharing.analyst import Analyst
 from sidecar.sharing.brake import Brake
 from sidecar.sharing.turns import Turns
-from sidecar.store import usage
+from sidecar.store import jobs, usage
 from sidecar.store.database import Database, Tx
 from sidecar.store.engine import open_database
 from sidecar.telemetry import log
@@ -22,6 +22,7 @@ from sidecar.telemetry import log
 if TYPE_CHECKING:
     from sidecar.jobs.kind import Services
     from sidecar.jobs.worker import Worker
+    from sidecar.sessions.classifier import Classifier
 
 MODEL_WAIT_SECONDS = 5
 
@@ -69,8 +70,16 @@ class Runtime:
     @cached_property
     def worker(self) -> "Worker":
         from sidecar.jobs.worker import Worker
+        from sidecar.sessions import learning, linking, summary
 
-        return Worker(self.services)
+        quick = {jobs.LEARN: partial(learning.run, self.classifier), jobs.LINK: partial(linking.run, self.classifier)}
+        return Worker(self.services, {"summarize": partial(summary.run, self.classifier)}, quick)
+
+    @cached_property
+    def classifier(self) -> "Classifier":
+        from sidecar.sessions.classifier import Classifier
+
+        return Classifier(self.services.embeddings)
 
     async def _embed_step(self) -> bool:
         """Embedding fills a core. While requests pile up, it leaves them half of that."""
@@ -92,7 +101,7 @@ class Runtime:
         loops = [repeat(self.keyring.save_use, 5), repeat(self.save_uses, 2), repeat(self.db.tidy, 2)]
         if working:
             # Two for jobs, so that one project's wait for an LLM does not stop the others.
-            steps = (self._embed_step, self.worker.general.step, self.worker.general.step)
+            steps = (self._embed_step, self.worker.quick.step, self.worker.general.step, self.worker.general.step)
             loops += [repeat(step, POLL_SECONDS) for step in steps]
             loops.append(repeat(lambda: schedule.tick(self.db), schedule.TICK_SECONDS))
             loops += [repeat(backing_up.tick, backups.TICK_SECONDS)] if backing_up else []

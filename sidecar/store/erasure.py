@@ -11,6 +11,7 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
     """Remove every version, with its terms, marks and any vectors that nothing else shares."""
     for uid in uids:
         tx.run("DELETE FROM tallies WHERE uid = ?", [uid])
+        tx.run("DELETE FROM announcements WHERE project_id = ? AND uid = ?", [project.id, uid])
         tx.run("DELETE FROM proposals WHERE project_id = ? AND sources || payload LIKE ?", [project.id, f"%{uid}%"])
         rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest, size", [uid])
         quota.count(tx, project, -sum(size for _, _, size in rows))

@@ -12,10 +12,13 @@ from sidecar.store.database import Tx, slots
 
 EMBED = "embed"
 SCRUB = "scrub"
+LEARN = "learn"
+LINK = "link"
 LEASE = 10 * time.SECOND
 
 # A running job is due again once its lease has run out.
 _DUE = "status IN ('queued', 'running') AND due_at <= ?"
+_OWED = "(status = 'running' OR status = 'queued' AND due_at <= ?)"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,16 @@ def enqueue_once(tx: Tx, project_id: int, kind: str, payload: Json, dedupe: str)
         enqueue(tx, project_id, kind, payload, dedupe=dedupe)
 
 
+def queue_linking(tx: Tx, project_id: int, uid: str) -> None:
+    enqueue(tx, project_id, LINK, {"uid": uid}, dedupe=f"link {uid}")
+
+
+def is_owed(tx: Tx, project_id: int, dedupe: str) -> bool:
+    """Whether such a job is due or running."""
+    sql = f"SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ? AND {_OWED}"
+    return bool(tx.all(sql, [project_id, dedupe, time.now()]))
+
+
 def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str | None) -> list[Json]:
     """Newest first. An admin sees every job, but not the result of one that holds another's text."""
     given = {column: value for column, value in equal.items() if value is not None}
@@ -72,7 +85,7 @@ def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str |
     own = (caller.owner, *caller.scopes[1:])
     rows = tx.all(
         "SELECT id, kind, status, attempts, error, created_at, finished_at, owner, result FROM jobs "
-        f"WHERE project_id = ? AND (owner IS NULL OR owner IN (?, ?, ?) OR ? = 'admin'){where} "
+        f"WHERE project_id = ? AND (owner IS NULL OR owner IN ({slots(own)}) OR ? = 'admin'){where} "
         "ORDER BY seq DESC LIMIT ?",
         [project_id, *own, caller.role, *given.values(), limit],
     )
@@ -111,10 +124,7 @@ def blank(tx: Tx, project_id: int) -> None:
 
 def owed(tx: Tx, project_id: int) -> int:
     """Jobs that are due or running. Embedding is counted by its memories instead."""
-    sql = (
-        "SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? "
-        "AND (status = 'running' OR status = 'queued' AND due_at <= ?)"
-    )
+    sql = f"SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND {_OWED}"
     return int(tx.all(sql, [project_id, EMBED, time.now()])[0][0])
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, fields
 
 from sidecar.memory import time
-from sidecar.memory.caller import Role
+from sidecar.memory.caller import LOCAL, WORKER, Role
 from sidecar.memory.values import Json, dumps
 from sidecar.store.database import Tx, slots
 
@@ -41,6 +41,14 @@ def every(tx: Tx, id_: str | None = None) -> list[Key]:
     where, params = ("", []) if id_ is None else ("WHERE id = ?", [id_])
     rows = tx.all(f"SELECT {', '.join(_COLUMNS)} FROM api_keys {where} ORDER BY created_at, id", params)
     return [Key(tuple(json.loads(row[0])), *row[1:]) for row in rows]
+
+
+def display_name(tx: Tx, owner: str) -> str:
+    """What teammates call an owner. One that was never named goes by its key's label."""
+    if owner.startswith("key:"):
+        labels = tx.all("SELECT label FROM api_keys WHERE id = ?", [owner.removeprefix("key:")])
+        return str(labels[0][0]) if labels else "a teammate"
+    return {LOCAL.owner: "the admin", WORKER.owner: "agentmem"}.get(owner, owner)
 
 
 def insert(tx: Tx, key: Key) -> None:

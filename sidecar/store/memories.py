@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sidecar.memory import time
+from sidecar.memory import limits, time
 from sidecar.memory.caller import WORKER, Caller
 from sidecar.memory.errors import Conflict, NotFound, quoted
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import STATE, state_id
-from sidecar.memory.record import Record
+from sidecar.memory.record import PINNED, Record
 from sidecar.sharing.pace import paced
 from sidecar.store.database import Row, Tx, slots
 from sidecar.store.projects import Project
@@ -33,6 +33,12 @@ class Memories:
         wider = Memories(self.tx, self.project, self.caller)
         wider.scopes = None if scope is None or self.scopes is None else (*self.scopes, scope)
         return wider
+
+    def within(self, scopes: tuple[str, ...]) -> "Memories":
+        """A view of exactly these scopes, for the server's own work on someone's behalf."""
+        view = Memories(self.tx, self.project, self.caller)
+        view.scopes = scopes
+        return view
 
     def at(self, as_of: int | None, known_at: int | None) -> "Memories":
         """The view at another time: what held at `as_of`, going by what had been recorded by `known_at`."""
@@ -158,6 +164,27 @@ class Memories:
 
     def marked(self, mark: str) -> list[Record]:
         return [record for record in self.ever_marked(mark) if mark in record.marks]
+
+    def active_marked(self, marks: Sequence[str], limit: int) -> list[Record]:
+        """The newest active memories with one of these marks. It costs only as much as there are such marks."""
+        sql, params = self.holding([*active(), Condition("mark", "in", list(marks))], by_row=True)
+        rows = self.tx.all(
+            f"SELECT r.seq, r.at FROM records r WHERE {sql} ORDER BY 2 DESC, 1 DESC LIMIT ?", [*params, limit]
+        )
+        return self.by_seq([seq for seq, _ in rows])
+
+    def written_in(self, owner: str, session: str, conditions: Sequence[Condition], limit: int) -> list[Record]:
+        """What one session wrote that still holds, newest first. It costs only as much as that session wrote."""
+        sql, params = self.holding(conditions, by_row=True)
+        rows = self.tx.all(
+            "SELECT r.seq, r.at FROM records r WHERE r.seq IN (SELECT seq FROM records WHERE project_id = ? "
+            f"AND by_session = ?) AND r.by_owner = ? AND {sql} ORDER BY 2 DESC, 1 DESC LIMIT ?",
+            [self.project.id, session, owner, *params, limit],
+        )
+        return self.by_seq([seq for seq, _ in rows])
+
+    def pinned(self) -> list[Record]:
+        return self.active_marked([PINNED], limits.ITEMS)
 
     def merged_into(self, record: Record) -> list[Record]:
         """The copies that consolidation folded into this memory."""

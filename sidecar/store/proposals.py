@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sidecar.memory import time
-from sidecar.memory.caller import SHARED
+from sidecar.memory.caller import SHARED, WORKER, scope_of
 from sidecar.memory.errors import Conflict
+from sidecar.memory.record import Record
 from sidecar.memory.values import Json, dumps
 from sidecar.store import quota
 from sidecar.store.database import slots
@@ -27,6 +28,7 @@ class Proposal:
     id: str
     kind: Topic
     status: Status
+    scope: str
     created_at: int
     reason: str
     sources: list[str]
@@ -64,19 +66,29 @@ def find(memories: Memories, limit: int, before: str | None = None, **equal: str
     """Newest first."""
     given = {column: value for column, value in equal.items() if value is not None}
     where, params = memories.visible()
+    if memories.caller.has_role("admin") and memories.caller != WORKER:  # a held write is addressed to the admins
+        where, params = f"({where} OR project_id = ? AND kind = 'held')", [*params, memories.project.id]
     where += "".join(f" AND {column} = ?" for column in given)
     if before:
         where += " AND seq < (SELECT seq FROM proposals WHERE id = ?)"
     rows = memories.tx.all(
-        f"SELECT id, kind, status, created_at, reason, sources, payload FROM proposals r WHERE {where} "
+        f"SELECT id, kind, status, scope, created_at, reason, sources, payload FROM proposals r WHERE {where} "
         "ORDER BY seq DESC LIMIT ?",
         [*params, *given.values(), *filter(None, [before]), limit],
     )
-    return [Proposal(*row[:5], json.loads(row[5]), json.loads(row[6])) for row in rows]  # type: ignore[call-arg]
+    return [Proposal(*row[:6], json.loads(row[6]), json.loads(row[7])) for row in rows]  # type: ignore[call-arg]
 
 
 def decide(memories: Memories, proposal: Proposal, status: Status) -> None:
     memories.tx.run("UPDATE proposals SET status = ? WHERE id = ?", [status, proposal.id])
+
+
+def withdraw_held(memories: Memories, uid: str) -> None:
+    """Take back the waiting requests to share a private memory."""
+    waiting = "kind = 'held' AND status = 'open' AND scope <> ? AND sources = ?"
+    memories.tx.run(
+        f"DELETE FROM proposals WHERE project_id = ? AND {waiting}", [memories.project.id, SHARED, dumps([uid])]
+    )
 
 
 def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]:
@@ -86,12 +98,20 @@ def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]
     return {json.loads(sources)[0] for (sources,) in rows}
 
 
-def hold(memories: Memories, kind: str, data: Json, same_as: object, reason: str, sources: Sequence[str]) -> Proposal:
-    """Keep a caller's write for an admin to accept, with who made it."""
+def hold(
+    memories: Memories, kind: str, data: Json, same_as: object, reason: str, target: Record | None = None
+) -> Proposal:
+    """Keep a caller's write for an admin to accept, with who made it. `target` is the memory that it would change.
+
+    If the memory is private, before the write or after it, only its owner and admins see the proposal.
+    """
     waiting = "SELECT COUNT(*) FROM proposals WHERE project_id = ? AND kind = 'held' AND status = 'open'"
     if memories.tx.all(waiting, [memories.project.id])[0][0] >= MOST_HELD:
         raise Conflict(f"{MOST_HELD} writes are already waiting for review; an admin must accept or reject some")
     by = {name: getattr(memories.caller, name) for name in ("key_id", "owner", "key_agent", "claimed_agent", "session")}
-    held, _ = propose(memories, "held", same_as, reason, sources, {"type": kind, "data": data, "by": by})
+    is_private = data.get("visibility", "shared") != "shared" or bool(target and target.scope)
+    scope = scope_of("owner", memories.caller.owner, None, None) if is_private else SHARED
+    payload = {"type": kind, "data": data, "by": by}
+    held, _ = propose(memories, "held", same_as, reason, [target.uid] if target else [], payload, scope)
     quota.enforce_on_waiting(memories.tx, memories.project)
     return held

@@ -9,7 +9,7 @@ from sidecar.store.erasure import erase
 from sidecar.store.projects import Project
 from sidecar.store.revisions import Revisions
 
-_PROJECT_TABLES = ("records", "marks", "vectors", "jobs", "replies", "sessions", "receipts", "proposals", "tallies")
+_PROJECT_TABLES = "records marks vectors jobs replies sessions receipts announcements proposals tallies".split()  # noqa: SIM905
 
 
 def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]]:
@@ -21,7 +21,10 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
     for survivor in everyone.matches(record.fields.get("superseded_by") or ""):
         if record.uid in [each.uid for each in everyone.merged_into(survivor)]:
             record = survivor  # it has the same text, and took on the copy's tags and metadata
-    erased = {each.uid: each for each in (record, *everyone.merged_into(record))}
+    # A learned note or rule quotes its captures, so its words would outlive it there.
+    sources = record.fields.get("sources", ()) if record.is_learned else ()
+    quoted = [each for uid in sources for each in everyone.matches(uid) if each.is_capture]
+    erased = {each.uid: each for each in (record, *everyone.merged_into(record), *quoted)}
     withdrawn, waiting = dict[str, Record](), list(erased)
     while waiting:
         source = waiting.pop()

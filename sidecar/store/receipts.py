@@ -1,107 +1,80 @@
-"""What each session has been shown, and how far along it is."""
+"""What each session has been shown. A subagent has a context of its own, and so its own receipts."""
 
+import hashlib
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
 
 from sidecar.memory import time
-from sidecar.memory.package import Shown
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json
-from sidecar.store.database import Tx
+from sidecar.store import sessions
 from sidecar.store.memories import Memories
-from sidecar.store.sessions import Session
 
-# The version on a receipt about which there is nothing more to say.
-SPENT = 0
+# A receipt: a memory's uid, or the key of some other notice, and the version shown.
+Shown = tuple[str, int]
 
-_THIS = "project_id = ? AND owner = ? AND name = ?"
+# A receipt with this version causes no more notices about its item.
+FINAL = 0
 
-
-@dataclass
-class Progress:
-    briefed: int = 0
-    prompted: int = 0
-    restarted_at: int = 0
-    ended_at: int | None = None
+_SESSION = "project_id = ? AND owner = ? AND name = ?"
+_READER = "c.project_id = ? AND c.owner = ? AND c.name = ? AND c.subagent = ?"
+_MOST_AT_ONCE = 50
 
 
-_PROGRESS = [field.name for field in fields(Progress)]
+def once(*parts: str) -> Shown:
+    """A receipt for something that is not a memory. Hashed, since a receipt outlives a purge."""
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:24], FINAL
 
 
-def session_of(memories: Memories) -> Session:
-    return Session(memories.project.id, memories.caller.owner, memories.caller.session or "")
+def _reader(memories: Memories) -> tuple[object, ...]:
+    return *sessions.of(memories), memories.caller.subagent
 
 
-def progress(tx: Tx, session: Session) -> Progress:
-    rows = tx.all(f"SELECT {', '.join(_PROGRESS)} FROM sessions WHERE {_THIS}", session)
-    return Progress(*rows[0]) if rows else Progress()
-
-
-def save_progress(memories: Memories, state: Progress) -> None:
-    session, now = session_of(memories), memories.now
-    memories.tx.run(
-        "INSERT INTO sessions (project_id, owner, name, started_at, last_at, unsummarised) VALUES (?, ?, ?, ?, ?, 0) "
-        "ON CONFLICT DO NOTHING",
-        [*session, now, now],
-    )
-    assignments = ", ".join(f"{name} = ?" for name in (*_PROGRESS, "agent", "last_at", "hooked_at"))
-    memories.tx.run(
-        f"UPDATE sessions SET {assignments} WHERE {_THIS}", [*astuple(state), memories.caller.agent, now, now, *session]
-    )
-
-
-def seen(tx: Tx, session: Session) -> dict[str, int]:
-    """The version of each memory that is still in the session's context."""
-    return dict(tx.all(f"SELECT uid, version FROM receipts WHERE {_THIS} AND in_context = 1", session))
+def seen(memories: Memories) -> dict[str, int]:
+    """The version of each memory that is still in the caller's context."""
+    sql = f"SELECT uid, version FROM receipts c WHERE {_READER} AND in_context = 1"
+    return dict(memories.tx.all(sql, _reader(memories)))
 
 
 def note_shown(memories: Memories, shown: Iterable[Shown]) -> None:
     memories.tx.many(
-        "INSERT INTO receipts (project_id, owner, name, uid, version, shown_at, in_context) "
-        "VALUES (?, ?, ?, ?, ?, ?, 1) ON CONFLICT (project_id, owner, name, subagent, uid) "
+        "INSERT INTO receipts (project_id, owner, name, subagent, uid, version, shown_at, in_context) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT (project_id, owner, name, subagent, uid) "
         "DO UPDATE SET version = excluded.version, shown_at = excluded.shown_at, in_context = 1",
-        [(*session_of(memories), uid, version, memories.now) for uid, version in shown],
+        [(*_reader(memories), uid, version, memories.now) for uid, version in shown],
     )
 
 
+def note_compacted(memories: Memories) -> None:
+    """The receipts stay, but the main agent can no longer be counted on to know those things."""
+    memories.tx.run(f"UPDATE receipts SET in_context = 0 WHERE {_SESSION} AND subagent = ''", sessions.of(memories))
+
+
 def outdated(memories: Memories) -> list[tuple[str, Record | None]]:
-    """What the session was shown that no longer holds, with the version shown if it can still be seen."""
+    """What the caller was shown that no longer holds, with the version shown if it can still be seen."""
     rows = memories.tx.all(
         "SELECT c.uid, r.seq FROM receipts c LEFT JOIN records r ON r.uid = c.uid AND r.version = c.version "
-        "WHERE c.project_id = ? AND c.owner = ? AND c.name = ? AND c.version <> ? "
-        "AND (r.seq IS NULL OR r.valid_to <= ?) "
-        "ORDER BY c.shown_at, c.uid LIMIT 50",
-        [*session_of(memories), SPENT, memories.now],
+        f"WHERE {_READER} AND c.version <> ? AND (r.seq IS NULL OR r.valid_to <= ?) ORDER BY c.shown_at, c.uid LIMIT ?",
+        [*_reader(memories), FINAL, memories.now, _MOST_AT_ONCE],
     )
     return [(uid, next(iter(memories.by_seq([seq] if seq else [])), None)) for uid, seq in rows]
 
 
-def is_live(tx: Tx, session: Session) -> bool:
-    return bool(tx.all(f"SELECT 1 FROM sessions WHERE {_THIS} AND ended_at IS NULL AND hooked_at IS NOT NULL", session))
-
-
-def note_compacted(tx: Tx, session: Session) -> None:
-    """The receipts stay, but the agent can no longer be counted on to know those things."""
-    tx.run(f"UPDATE receipts SET in_context = 0 WHERE {_THIS}", session)
-
-
-def listing(memories: Memories, limit: int, name: str | None = None) -> list[Json]:
-    """The caller's own sessions or, for an admin, everyone's. The latest first."""
-    caller = memories.caller
+def amending(memories: Memories) -> list[Record]:
+    """Memories that have come to amend something since the caller was shown it, and that it has not been shown."""
     rows = memories.tx.all(
-        "SELECT name, owner, agent, started_at, last_at, hooked_at, ended_at FROM sessions WHERE project_id = ? "
-        f"AND (owner = ? OR ? = 'admin') {'AND name = ?' if name else ''} ORDER BY last_at DESC LIMIT ?",
-        [memories.project.id, caller.owner, caller.role, *filter(None, [name]), limit],
+        "SELECT DISTINCT r.seq FROM receipts c CROSS JOIN marks m CROSS JOIN records r "
+        f"WHERE {_READER} AND c.in_context = 1 AND m.project_id = c.project_id AND m.mark = 'amends:' || c.uid "
+        "AND r.seq = m.seq AND r.recorded_at >= c.shown_at AND r.valid_to > ? AND r.expires > ? "
+        "AND r.lifecycle = 'active' AND NOT EXISTS (SELECT 1 FROM receipts k WHERE k.project_id = c.project_id "
+        "AND k.owner = c.owner AND k.name = c.name AND k.subagent = c.subagent AND k.uid = r.uid) LIMIT ?",
+        [*_reader(memories), memories.now, memories.now, _MOST_AT_ONCE],
     )
-    stamps = ("started_at", "last_at", "last_hook_at", "ended_at")
-    return [
-        {"id": id_, "owner": owner, "agent": agent} | {k: v and time.iso(v) for k, v in zip(stamps, times, strict=True)}
-        for id_, owner, agent, *times in rows
-    ]
+    return memories.by_seq([seq for (seq,) in rows])
 
 
 def shown_to(memories: Memories, owner: str, name: str) -> list[Json]:
-    sql = f"SELECT uid, version, shown_at FROM receipts WHERE {_THIS} ORDER BY shown_at, uid"
+    """To the session or any of its subagents."""
+    sql = f"SELECT uid, MAX(version), MAX(shown_at) FROM receipts WHERE {_SESSION} GROUP BY uid ORDER BY 3, 1"
     return [
         {"uid": uid, "id": record.id, "title": record.title, "version": version, "shown_at": time.iso(at)}
         for uid, version, at in memories.tx.all(sql, [memories.project.id, owner, name])

@@ -9,7 +9,7 @@ from sidecar.memory.errors import Conflict, Forbidden, Invalid, NeedsReview
 from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Record, fact_mark
 from sidecar.memory.values import Json
-from sidecar.store import erasure, jobs, sessions
+from sidecar.store import erasure, jobs, proposals, sessions
 from sidecar.store.database import Tx
 from sidecar.store.memories import Memories
 from sidecar.store.projects import Project
@@ -52,8 +52,9 @@ class Revisions(Memories):
             raise Forbidden("the policy owner_only_edits lets only this memory's owner or an admin change it")
 
     def reviewed(self, record: Record) -> Record:
-        """Principles and enabled skills instruct every agent, so a policy may reserve them for admins."""
-        instructs = record.kind == PRINCIPLE.name or record.fields.get("status") == "enabled"
+        """Principles, pins and enabled skills instruct every agent, so a policy may reserve them for admins."""
+        fields = record.fields
+        instructs = record.kind == PRINCIPLE.name or fields.get("pinned") or fields.get("status") == "enabled"
         guarded = self.project.rules.project.require_review and not self.caller.has_role("admin")
         if instructs and guarded and record.lifecycle == "active" and record.scope == SHARED:
             raise NeedsReview(f"under the require_review policy, an admin must accept this {record.kind}")
@@ -61,7 +62,19 @@ class Revisions(Memories):
 
     def set_lifecycle(self, record: Record, lifecycle: Lifecycle) -> Record:
         self.check_editable(record)
-        return record if record.lifecycle == lifecycle else self.amend(record, {}, lifecycle)
+        if record.lifecycle == lifecycle:
+            return record
+        changed = self.amend(record, {}, lifecycle)
+        if lifecycle == "forgotten":
+            self._reinstate_replaced(record)
+        return changed
+
+    def _reinstate_replaced(self, retracted: Record) -> None:
+        """It was our guess that a learned note or rule replaced others, so they hold again once it is retracted."""
+        for uid in retracted.fields.get("supersedes", ()) if retracted.is_learned else ():
+            for old in self.matches(uid):
+                if old.lifecycle == "superseded" and old.fields.get("superseded_by") == retracted.uid:
+                    self.amend(old, {}, "active")
 
     def amend(self, record: Record, changes: Json, lifecycle: Lifecycle, since: int | None = None) -> Record:
         """Apply changes from now on: to the present version, and to any that are yet to take effect."""
@@ -119,11 +132,14 @@ class Revisions(Memories):
         return self.append(old, self.reviewed(new))
 
     def append(self, old: Record, new: Record) -> Record:
-        """Write the version. A memory that is forgotten or hidden takes the server's summaries of it along."""
+        """Write the version. A memory that is forgotten, reversed or hidden takes our summaries of it along."""
         written = self.timeline.append(new)
         hidden = old.scope == SHARED != new.scope
-        if hidden or (new.lifecycle == "forgotten" != old.lifecycle):
+        reversed_ = old.is_learned and new.lifecycle == "superseded" != old.lifecycle
+        if hidden or reversed_ or (new.lifecycle == "forgotten" != old.lifecycle):
             self.withdraw_summaries(old, erase=hidden)
+        if old.scope and new.lifecycle != "active":
+            proposals.withdraw_held(self, old.uid)
         for copy in self.including(None).merged_into(old) if hidden else ():
             self.amend(copy, {}, "active")
         return written

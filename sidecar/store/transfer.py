@@ -11,7 +11,7 @@ from sidecar.memory import limits, time
 from sidecar.memory.caller import SHARED
 from sidecar.memory.errors import Invalid
 from sidecar.memory.inputs import Input, Label, Number, Time, validate
-from sidecar.memory.kinds import FACT, STATE, STORED, Kind, KindName
+from sidecar.memory.kinds import FACT, REFERENCES, STATE, STORED, Kind, KindName
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark
 from sidecar.memory.values import Json, dumps
 from sidecar.store.revisions import check_required, without_nulls
@@ -21,7 +21,6 @@ FORMAT = 1
 
 Outcome = Literal["added", "updated", "unchanged"]
 
-_REFERENCES = ("sources", "supersedes")
 # The original tool stored any text in these, and such records must survive an export and import.
 _AS_FOUND = ("id", "type", "name", "period", "title", "timestamp", "source_event_id", "consolidated_to")
 _STAMPS = ("created_at", "updated_at", "superseded_by")
@@ -71,7 +70,7 @@ class VersionLine(Input):
     lifecycle: Lifecycle
     owner: Label
     origin: Origin
-    scope: tuple[Literal["agent", "session"], _Name, _Name] | None
+    scope: tuple[Literal["agent", "session", "owner"], _Name, _Name] | None
     at: Time
     effective_at: Time
     effective_until: Time | None
@@ -112,7 +111,7 @@ class Importer:
             changes["id"] = "import-" + _digest(kind.name, changes)[:16]  # so that a second import finds it
         existing = writer.target(kind, changes)
         if existing:
-            said = {name: value for name, value in changes.items() if name not in ("id", *_REFERENCES)}
+            said = {name: value for name, value in changes.items() if name not in ("id", *REFERENCES)}
             # Against the last import, not an edit made here since: a file that has not changed must not revert it.
             history = writer.including(existing.scope).history(existing.uid)
             imported = [each for each in history if each.by_import][-1:]
@@ -136,7 +135,7 @@ class Importer:
         writer, kind = self._writer, STORED[line.type]
         fields = writer.screen(_checked(kind, line.data))
         id_ = fields.pop("id")
-        for name in _REFERENCES & fields.keys():
+        for name in REFERENCES & fields.keys():
             fields[name] = [self._local(uid) for uid in fields[name]]
         if "superseded_by" in fields:
             fields["superseded_by"] = self._local(fields["superseded_by"])

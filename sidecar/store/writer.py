@@ -8,7 +8,7 @@ from sidecar.memory import limits, time
 from sidecar.memory.analysis import AS_NEEDED, Analysis
 from sidecar.memory.caller import SHARED, WORKER, Caller
 from sidecar.memory.errors import Conflict, Invalid, NotFound, Problem, quoted
-from sidecar.memory.kinds import EVENT, FACT, LESSON, STORED, SUMMARY, Kind
+from sidecar.memory.kinds import EVENT, FACT, LESSON, REFERENCES, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark, looks_captured, new_uid
 from sidecar.memory.redaction import redact_json
 from sidecar.memory.values import Json
@@ -23,7 +23,7 @@ from sidecar.store.timeline import Timeline
 _NOT_CLEARED = ("id", "timestamp", "effective_at", "visibility", "agent", "session", "expected_version")
 _LINKS = ("source_lessons", "supersedes")
 # These belong to one value of a fact, and do not carry over to the next.
-_OF_ONE_VALUE = ("value", "sources", "supersedes", "expires_at")
+_OF_ONE_VALUE = ("value", "sources", "supersedes", "amends", "expires_at")
 
 
 class Writer(Revisions):
@@ -127,7 +127,7 @@ class Writer(Revisions):
 
     def _with_uids(self, changes: Json, before: Json) -> Json:
         """References become uids. One that the record already has stays, even if its target is out of sight."""
-        for name in ("sources", "supersedes"):
+        for name in REFERENCES:
             if refs := changes.get(name):
                 uids = [ref if ref in before.get(name, ()) else self._uid(ref, name) for ref in refs]
                 changes = changes | {name: list(dict.fromkeys(uids))}
@@ -199,8 +199,9 @@ class Writer(Revisions):
         # A backdated value makes a later version that is not the present one, and either may have been read.
         self._check_version(changes, record.version, self.timeline.latest_version(record.uid))
         kind, changes = STORED[record.kind], self._with_uids(changes, record.fields)
-        if record.uid in (*(changes.get("sources") or ()), *(changes.get("supersedes") or ())):
-            raise Invalid("data.sources, data.supersedes: a memory cannot refer to itself")
+        for name in REFERENCES:
+            if record.uid in (changes.get(name) or ()):
+                raise Invalid(f"data.{name}: a memory cannot refer to itself")
         if changes.get("visibility", "shared") not in ("shared", record.fields.get("visibility")):
             changes = self._authored(changes)
         links = {name: set(changes.get(name) or ()) - set(record.fields.get(name, ())) for name in _LINKS}

@@ -25,13 +25,22 @@ def command() -> click.Command:
             is_flag=True,
             help="Archive this repository's Claude Code and Codex sessions, from PATH or their usual folders.",
         ),
+        click.Option(["--learn"], is_flag=True, help="With transcripts: also make notes and rules of what you said."),
+        click.Option(["--dry-run"], is_flag=True, help="With transcripts: show those notes and rules; store nothing."),
     ]
     text = "Import Markdown files or folders, JSON Lines (- is standard input), an original database or git history."
     return generated.command("import", text, parameters, _run)
 
 
 def _run(
-    path: str | None, git: bool, limit: int | None, since: str | None, from_user: str | None, transcripts: bool
+    path: str | None,
+    git: bool,
+    limit: int | None,
+    since: str | None,
+    from_user: str | None,
+    transcripts: bool,
+    learn: bool,
+    dry_run: bool,
 ) -> None:
     from sidecar.cli.importing.upload import Upload
 
@@ -39,15 +48,17 @@ def _run(
         raise Invalid("--limit and --since choose commits, so they need --git")
     if transcripts and (git or from_user):
         raise Invalid("--transcripts goes with neither --git nor --from-user")
-    if not (git or from_user) and _archive(Path(path).expanduser() if path else None, transcripts):
+    if not (git or from_user) and _archive(Path(path).expanduser() if path else None, transcripts, learn, dry_run):
         return
+    if learn or dry_run:
+        raise Invalid("--learn and --dry-run apply only to transcripts, so they need --transcripts")
     source = _history(path, limit, since) if git else _files(path, from_user)
     if from_user is not None and source.format != "original":
         raise Invalid("--from-user applies only to a database of the original agentmem")
     shell.show(shell.execute(lambda backend: Upload(backend).run(source)))
 
 
-def _archive(path: Path | None, asked: bool) -> bool:
+def _archive(path: Path | None, asked: bool, learn: bool, dry_run: bool) -> bool:
     """Imports transcripts, if they were asked for or the path is one."""
     from sidecar.cli.importing import transcripts
     from sidecar.hosts.transcripts import recognise
@@ -60,7 +71,8 @@ def _archive(path: Path | None, asked: bool) -> bool:
         raise Invalid(f"{path} is not a transcript of Claude Code or Codex")
     else:
         found = transcripts.of_this_repository(path)
-    shell.show(transcripts.upload(found, click.get_current_context().meta.get("claims", {})))
+    claims = click.get_current_context().meta.get("claims", {})
+    shell.show(transcripts.preview(found, claims) if dry_run else transcripts.upload(found, claims, learn=learn))
     return True
 
 

@@ -4,11 +4,12 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager
 from itertools import islice
 from pathlib import Path
 
-from sidecar import settings
-from sidecar.cli.backend import connect
+from sidecar.cli import shell
+from sidecar.cli.backend import Backend, connect
 from sidecar.cli.progress import progress
 from sidecar.hosts import config, project
 from sidecar.hosts.transcripts import Transcript, recognise
@@ -17,6 +18,7 @@ from sidecar.memory.values import Json
 from sidecar.telemetry import configure_logging
 
 _BATCH = 200
+_LEARNED_FROM = ("prompt", "reply", "file")
 _COUNTS = ("stored", "duplicates", "ignored", "refused")
 
 
@@ -33,9 +35,15 @@ def of_this_repository(folder: Path | None) -> list[Transcript]:
     ]
 
 
-def upload(transcripts: list[Transcript], claims: Json) -> Json:
+def upload(transcripts: list[Transcript], claims: Json, *, learn: bool) -> Json:
     configure_logging("warning")
-    return asyncio.run(_upload(transcripts, claims))
+    return asyncio.run(_upload(transcripts, claims, learn))
+
+
+def preview(transcripts: list[Transcript], claims: Json) -> Json:
+    """The notes and rules that `upload` would learn."""
+    configure_logging("warning")
+    return asyncio.run(_preview(transcripts, claims))
 
 
 def _usual_folders() -> list[Path]:
@@ -50,15 +58,42 @@ def _below(folders: list[Path]) -> Iterator[Transcript]:
                 yield found
 
 
-async def _upload(transcripts: list[Transcript], claims: Json) -> Json:
-    loaded, counts = settings.load(), Counter[str]()
+def _connect(claims: Json, transcript: Transcript | None = None) -> AbstractAsyncContextManager[Backend]:
     name = claims.get("project") or project.resolve(config.load(), os.getcwd())
+    acting = {"agent": transcript.host, "session": transcript.session} if transcript else {}
+    return connect(shell.client_settings(), {"project": name, **acting})
+
+
+def _batches(events: Iterator[Json]) -> Iterator[list[Json]]:
+    while batch := list(islice(events, _BATCH)):
+        yield batch
+
+
+async def _upload(transcripts: list[Transcript], claims: Json, learn: bool) -> Json:
+    counts, spoken_in = Counter[str](), set[str]()
     with progress("Importing", len(transcripts)) as advance:
         for each in transcripts:
-            events = each.events()
-            async with connect(loaded, {"project": name, "agent": each.host, "session": each.session}) as backend:
-                while batch := list(islice(events, _BATCH)):
+            async with _connect(claims, each) as backend:
+                for batch in _batches(each.events()):
                     reply = await backend.call("observe", {"events": batch, "archive": True})
                     counts.update({count: reply[count] for count in _COUNTS})
+                    spoken_in.add(each.session)
             advance(1)
-    return {"format": "transcripts", "sessions": len(transcripts), **{count: counts[count] for count in _COUNTS}}
+    report: Json = {"format": "transcripts", "sessions": len(transcripts), **{name: counts[name] for name in _COUNTS}}
+    if learn:
+        async with _connect(claims) as backend:
+            asked = {"sessions": sorted(spoken_in)}
+            report["jobs"] = (await backend.call("learn", asked))["jobs"] if spoken_in else []
+    return report
+
+
+async def _preview(transcripts: list[Transcript], claims: Json) -> Json:
+    drafts = []
+    async with _connect(claims) as backend:
+        with progress("Reading", len(transcripts)) as advance:
+            for each in transcripts:
+                for batch in _batches(event for event in each.events() if event["kind"] in _LEARNED_FROM):
+                    reply = await backend.call("learn", {"events": batch, "dry_run": True})
+                    drafts += [draft | {"session": each.session} for draft in reply["drafts"]]
+                advance(1)
+    return {"format": "transcripts", "sessions": len(transcripts), "dry_run": True, "drafts": drafts}

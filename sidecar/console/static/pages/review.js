@@ -39,7 +39,7 @@ export async function review({ kind = "", status = "open" }) {
   const [policy, ...groups] = await Promise.all([api("get_policy"), ...kinds.map((each) => api("list_proposals", { kind: each, status }))]);
   const [found, stale] = [true, false].map((weighty) => groups.flat().filter((item) => (item.kind !== "archive") === weighty));
   const edits = found.filter((item) => item.kind === "held" && item.sources.length);
-  await Promise.all(edits.map(async (item) => (item.target = { ...item.memories[0], ...(await api("get", { id: item.sources[0], history: true })) })));
+  await Promise.all(edits.map(async (item) => (item.target = { ...item.memories[0], ...(item.data.visibility === "shared" ? {} : await api("get", { id: item.sources[0], history: true })) })));
   const verdicts = (item) => [action("Archive", () => api("accept", { id: item.id }), "Archived."), action("Keep", () => api("reject", { id: item.id }), "It stays.")];
   const columns = { Memory: (item) => memoryLink(item.memories[0]), "": (item) => status === "open" && may("write") && row(verdicts(item)) };
   const fields = [field("Kind", "kind", kind, { options: ["", ...Object.keys(TITLES)] }), field("Status", "status", status, { options: ["open", "accepted", "rejected"] })];

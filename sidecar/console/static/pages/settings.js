@@ -47,12 +47,13 @@ export async function policy() {
   const count = (label, name, min) => field(label, name, now[name], { type: "number", min, step: "any", required: true });
   const fields = [
     field("Hooks capture", "capture", now.capture, { options: ["turns", "tools", "off"] }),
-    field("Default visibility", "default_visibility", now.default_visibility, { options: ["shared", "agent", "session"] }),
+    field("Share what is learned from conversations", "share", now.share, { options: ["notes", "review", "off"] }),
+    field("Default visibility", "default_visibility", now.default_visibility, { options: ["shared", "owner", "agent", "session"] }),
     count("Days to keep captures", "capture_days", 1),
     count("Days to keep the expired", "retention_days", 0),
     count("LLM tokens a day", "llm_daily_tokens", 0),
     field("Excluded terms: a write that holds one is refused. One a line.", "excluded_terms", now.excluded_terms.join("\n"), { rows: 3, size: "full" }),
-    field("Principles, enabled skills and observed fixes by non-admins need review", "require_review", now.require_review),
+    field("Learned rules, and principles, pins, enabled skills and observed fixes by non-admins, need review", "require_review", now.require_review),
     field("Only its owner or an admin may change a shared memory", "owner_only_edits", now.owner_only_edits),
   ];
   const save = (values) => api("set_policy", changed({ ...values, excluded_terms: values.excluded_terms.split("\n").map((term) => term.trim()).filter(Boolean) }, now));

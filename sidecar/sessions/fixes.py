@@ -8,13 +8,13 @@ from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, LESSON
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json, one_line
-from sidecar.store import proposals
+from sidecar.store import keys, proposals
 from sidecar.store.writer import Writer
 
 _LOOK_BACK = 6 * time.HOUR
 _MOST_STEPS_READ = 100
 _MOST_LISTED = 6
-_ONLY_LOOKS = re.compile(
+ONLY_LOOKS = re.compile(
     r"(?!.*(?:[>;&]|xargs|-delete|-exec))"
     r"(?:ls|cat|head|tail|grep|rg|find|pwd|which|wc|sed -n|git (?:status|diff|log|show))\b"
 )
@@ -58,7 +58,7 @@ def _may_have_helped(step: Record) -> bool:
     if command is None:
         return True
     return step.fields["metadata"].get("ok") is not False and not (
-        _ONLY_LOOKS.match(command) or _PERSONAL.search(command)
+        ONLY_LOOKS.match(command) or _PERSONAL.search(command)
     )
 
 
@@ -70,7 +70,7 @@ def _write(writer: Writer, failed: Record, between: list[Record], passed: Record
     did = [
         f"{verb} {', '.join(items)}" for verb, items in (("edited", paths), ("ran", commands[-_MOST_LISTED:])) if items
     ]
-    who, error = writer.caller.agent or "An agent", one_line(failed.fields["metadata"]["error"], 160)
+    who, error = keys.display_name(writer.tx, writer.caller.owner), one_line(failed.fields["metadata"]["error"], 160)
     data: Json = {
         "id": lesson_id(failed.fields["metadata"]["fingerprint"]),
         "type": "observed_fix",
@@ -82,6 +82,6 @@ def _write(writer: Writer, failed: Record, between: list[Record], passed: Record
         "confidence": 0.6,
     }
     if writer.project.rules.project.require_review and not writer.caller.has_role("admin"):
-        proposals.hold(writer, LESSON.name, data, data["id"], "an observed fix would be shown to every agent", [])
+        proposals.hold(writer, LESSON.name, data, data["id"], "an observed fix would be shown to every agent")
     else:
         writer.store(LESSON, data | {"sources": [each.uid for each in (failed, *between, passed)]}, "derived")

@@ -1,0 +1,26 @@
+"""Which memories belong together because a later one changes an earlier one."""
+
+from sidecar.memory.record import Record
+from sidecar.store.memories import Memories
+
+_MOST_IN_A_CHAIN = 6
+
+
+def chain(memories: Memories, record: Record) -> list[Record]:
+    """The memory with all that amend it and all that it amends, and so on, newest first."""
+    found, waiting = {record.uid: record}, [record]
+    while waiting and len(found) < 4 * _MOST_IN_A_CHAIN:
+        current = waiting.pop(0)
+        earlier = (
+            each for uid in current.fields.get("amends", ())[:_MOST_IN_A_CHAIN] for each in memories.matches(uid)
+        )
+        for each in (*memories.active_marked([f"amends:{current.uid}"], _MOST_IN_A_CHAIN), *earlier):
+            if each.uid not in found and each.lifecycle == "active" and each.expires > memories.now:
+                found[each.uid] = each
+                waiting.append(each)
+    ordered = sorted(found.values(), key=order, reverse=True)
+    return [each for place, each in enumerate(ordered) if place < _MOST_IN_A_CHAIN or each is record]
+
+
+def order(record: Record) -> tuple[int, str]:
+    return record.said_at, record.uid

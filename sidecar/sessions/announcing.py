@@ -1,0 +1,28 @@
+"""Tells a person, in one line, what was learned from their words and how to take it back."""
+
+import shlex
+
+from sidecar.memory.record import Record
+from sidecar.memory.values import one_line
+from sidecar.store import announcements
+from sidecar.store.memories import Memories
+
+_AT_ONCE = 3
+
+
+def next_line(memories: Memories) -> str:
+    """Empty if there is nothing that the caller has not been told."""
+    told = [_sentence(memories, each) for each in announcements.take(memories, _AT_ONCE)]
+    return f"agentmem {' It also '.join(told)}" if told else ""
+
+
+def _sentence(memories: Memories, record: Record) -> str:
+    type_ = record.id.partition("-")[0]
+    if not record.scope:
+        did = f"shared a {type_} with your team"
+    elif memories.project.rules.project.audience(type_) == "review":
+        did = f"sent a {type_} for review"
+    else:
+        did = f"kept a {type_} for you alone"
+    command = shlex.join(["agentmem", "forget", record.id, f"--project={memories.project.name}"])
+    return f'{did}: "{one_line(record.title, 90)}". To retract it: `{command}`.'

@@ -1,0 +1,55 @@
+"""What an agent is told before it has a task: pins, standing rules, and where things stand."""
+
+import math
+from collections.abc import Iterator
+
+from sidecar.memory.filters import Condition, active
+from sidecar.memory.kinds import PRINCIPLE
+from sidecar.memory.record import Record
+from sidecar.sessions import amendments
+from sidecar.sessions.package import Item
+from sidecar.sessions.reports import NOT_CAPTURED, Reporter
+from sidecar.store import receipts, usage
+
+_RULES_READ = 300
+_MOST_RULES = 60
+_STATE_TOKENS = 400
+_ADVICE = (
+    "When the user settles something that teammates will need, or says to remember it, call agentmem's `remember`\n"
+    "with their words, the reason and every exact value. Do it within the reply that you are already writing."
+)
+
+
+def pins(reporter: Reporter) -> Iterator[Item]:
+    for record in reporter.memories.pinned():
+        yield from _with_later_changes(reporter, "pinned", record)
+
+
+def advice() -> Item:
+    return Item("advice", _ADVICE, [receipts.once("advice")])
+
+
+def state(reporter: Reporter) -> list[Item]:
+    record = reporter.memories.state(None)
+    return [reporter.item("state", record, most_tokens=_STATE_TOKENS)] if record and record.content.strip() else []
+
+
+def rules(reporter: Reporter) -> Iterator[Item]:
+    """The weightiest first. Those that the budget leaves out are given when a task bears on them."""
+    memories = reporter.memories
+    found = memories.newest([*active(PRINCIPLE.name), Condition("origin", "in", NOT_CAPTURED)], _RULES_READ)
+    uses = usage.uses(memories.tx, [each.uid for each in found])
+
+    def weight(rule: Record) -> float:
+        sureness = rule.fields.get("confidence", 1)
+        return float(rule.fields.get("importance", 0.5) * sureness + 0.03 * math.log1p(uses.get(rule.uid, (0, 0))[0]))
+
+    for rule in sorted(found, key=weight, reverse=True)[:_MOST_RULES]:
+        yield from _with_later_changes(reporter, "rules", rule)
+
+
+def _with_later_changes(reporter: Reporter, layer: str, record: Record) -> Iterator[Item]:
+    """A long note that it amends can wait for its task, but a rule is never given without what amends it."""
+    chain = amendments.chain(reporter.memories, record)
+    wanted = [each for place, each in enumerate(chain) if place <= chain.index(record) or each.kind == record.kind]
+    return reporter.newest_first(layer, wanted)

@@ -1,0 +1,74 @@
+"""Stores a session's events as private captures, and queues the work that follows from them."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from sidecar.memory import time
+from sidecar.memory.errors import Invalid
+from sidecar.memory.filters import Condition, active
+from sidecar.memory.kinds import EVENT
+from sidecar.memory.record import Record
+from sidecar.sessions import fixes
+from sidecar.sessions.observations import Observation
+from sidecar.store import quota, receipts, sessions
+from sidecar.store.memories import Memories
+from sidecar.store.sessions import Session
+from sidecar.store.writer import Writer
+
+Outcome = Literal["stored", "duplicates", "ignored", "refused"]
+
+# A host that fires one event twice does so within this time.
+_TWICE = 5 * time.SECOND
+
+
+def store(writer: Writer, event: Observation) -> Outcome:
+    policy = writer.project.rules.project
+    fields = event.as_event(policy.capture) if writer.project.rules.is_open("write") else None
+    if fields is None:
+        return "ignored"
+    if quota.is_used_up(writer.project):  # not an error, or the session would lose its briefing too
+        return "refused"
+    at = min(time.parse(event.at), writer.now) if event.at else writer.now
+    slot = (time.parse(event.at) if event.at else at) // _TWICE
+    ids = [f"cap-{event.identity(writer.caller.session or '')}-{slot + step:x}" for step in (0, -1, 1)]
+    if any(writer.matches(id_) for id_ in ids):
+        return "duplicates"
+    expires = time.iso(writer.now + policy.capture_days * time.DAY)
+    common = {"id": ids[0], "timestamp": time.iso(at), "visibility": "agent", "expires_at": expires}
+    try:
+        stored = writer.store(EVENT, fields | common, "captured")
+        if event.kind == "command" and event.ok and not writer.importing:
+            fixes.learn(writer, stored)
+    except Invalid:  # it holds an excluded term
+        return "refused"
+    if event.kind in ("prompt", "reply") and not writer.importing:
+        sessions.queue_learning(writer.tx, sessions.of(writer), stored.seq)
+    return "stored"
+
+
+def follow(writer: Writer, events: Sequence[Observation]) -> None:
+    """Keep track of where the session works, when it loses its context, and whether it has ended."""
+    session = sessions.of(writer)
+    state = sessions.progress(writer.tx, session)
+    for event in events:
+        if event.subagent:
+            continue
+        state.ended_at = writer.now if event.kind == "end" else None
+        if event.repository or event.branch:
+            state.repository, state.branch = event.repository, event.branch
+        if event.kind == "end":
+            sessions.queue_summary(writer.tx, session, only_if_behind=True)
+        just_restarted = writer.now - state.restarted_at <= _TWICE
+        restarts = event.kind == "start" and event.source in ("clear", "compact") and not just_restarted
+        # A host may report a compaction's summary just after the start that followed it.
+        if restarts or (event.kind == "compact" and not (event.text and just_restarted)):
+            state.restarted_at = writer.now if restarts else 0
+            receipts.note_compacted(writer)
+    sessions.save_progress(writer, state)
+
+
+def of_session(memories: Memories, session: Session, types: Sequence[str], limit: int, since: int = 0) -> list[Record]:
+    """Its latest captures of these types, oldest first, through whichever of its owner's agents they came."""
+    conditions = [*active(EVENT.name), Condition("type", "in", list(types)), Condition("seq", ">=", since)]
+    found = memories.including(None).written_in(session.owner, session.name, conditions, limit)
+    return [record for record in reversed(found) if record.is_capture]

@@ -1,0 +1,44 @@
+"""Chooses the kind and title of what someone asks to have remembered."""
+
+import re
+
+from sidecar.memory import time
+from sidecar.memory.kinds import EVENT, PRINCIPLE, Kind
+from sidecar.memory.redaction import redact
+from sidecar.memory.values import Json, one_line
+from sidecar.sessions import speech
+from sidecar.sessions.classifier import Classifier
+from sidecar.sessions.drafts import change_in, learned_id
+from sidecar.sessions.turns import DECIDING, STANDING
+
+_READ_CHARS = 4000
+_RULE_CHARS = 600
+_TITLE_CHARS = 100
+_PREFERENCE_FROM = 0.6
+_RULE_FROM = 0.35
+_ASKING_TO_REMEMBER = re.compile(r"(?:please,? )?(?:remember|note|keep in mind)(?: that|:|,) *", re.IGNORECASE)
+
+
+async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
+    """A rule or a preference is a principle, which every briefing has. Anything else is a decision."""
+    opening = redact(text[: 2 * _READ_CHARS])[0][:_READ_CHARS].strip()  # first, or a title could hold half a secret
+    asking = _ASKING_TO_REMEMBER.match(opening)
+    sentences = [each.text for each in speech.split(opening[asking.end() if asking else 0 :]).statements]
+    readings = await classifier.read_words(sentences)
+    title = one_line(next((each for each in sentences if not speech.is_small_talk(each)), opening), _TITLE_CHARS)
+    fields: Json = {"content": text.strip(), "metadata": {"change": change_in(readings)}}
+
+    def strongest(*labels: str) -> float:
+        return max((each.chance(*labels) for each in readings), default=0)
+
+    if len(text) <= _RULE_CHARS and readings and readings[0].chance("preference") >= _PREFERENCE_FROM:
+        return PRINCIPLE, fields | {"name": title, "visibility": "owner"}
+    if len(text) <= _RULE_CHARS and strongest(*STANDING) >= max(_RULE_FROM, strongest(*DECIDING)):
+        return PRINCIPLE, fields | {"name": title}
+    return EVENT, fields | {"type": "decision", "title": title, "timestamp": time.iso(time.now())}
+
+
+def id_of(kind: Kind, fields: Json, owner: str) -> str:
+    """The same for the same words, so that saying them again makes no second memory."""
+    type_ = "note" if kind is EVENT else "preference" if "visibility" in fields else "rule"
+    return learned_id(type_, owner, fields["content"])

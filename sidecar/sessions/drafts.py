@@ -1,0 +1,51 @@
+"""A note or rule that has been picked out of a conversation, and is not yet stored."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sidecar.memory.values import Json
+from sidecar.sessions.classifier import Reading
+from sidecar.sessions.turns import Step
+
+# What it says that it does to something settled earlier: change a part, put a new rule in place, or withdraw it all.
+Change = Literal["none", "part", "replacement", "reversal"]
+
+_SIGNALS_FROM = 0.3
+_REVERSAL_FROM = 0.5
+
+
+@dataclass(frozen=True)
+class Draft:
+    type: Literal["note", "rule", "preference"]
+    anchor: str  # the same each time that these words are read
+    title: str
+    content: str
+    said_at: int
+    sources: list[Step]
+    confidence: float
+    change: Change
+    files: list[str]
+    speaker: str
+
+    def id(self, owner: str) -> str:
+        return learned_id(self.type, owner, self.anchor)
+
+    def present(self) -> Json:
+        return {"type": self.type, "title": self.title, "content": self.content, "files": self.files}
+
+
+def learned_id(type_: str, owner: str, anchor: str) -> str:
+    return f"{type_}-{hashlib.sha256(f'{owner} {anchor}'.encode()).hexdigest()[:10]}"
+
+
+def change_in(readings: Sequence[Reading]) -> Change:
+    part, replacement, reversal = (
+        max((each.chance(label) for each in readings), default=0) for label in ("amendment", "change", "reversal")
+    )
+    if part + replacement + reversal < _SIGNALS_FROM:
+        return "none"
+    if reversal >= _REVERSAL_FROM and part < _SIGNALS_FROM:
+        return "reversal"
+    return "replacement" if replacement + reversal > part else "part"

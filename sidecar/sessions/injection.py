@@ -1,0 +1,106 @@
+"""Decides what a hook event is answered with: a briefing once, then only what bears on the work in hand."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sidecar.hosts import host_text
+from sidecar.memory import time
+from sidecar.sessions import briefing, capture, last_work, notices, package, relevance, reports, speech, triggers
+from sidecar.sessions.observations import Observation
+from sidecar.sessions.package import Item, Package
+from sidecar.sessions.relevance import Finder
+from sidecar.sessions.reports import Reporter
+from sidecar.store import receipts, sessions
+from sidecar.store.memories import Memories
+from sidecar.store.receipts import Shown
+
+_NOTICED_EVENTS = 20
+_MOST_SUBJECTS = 5
+_PROMPTS_READ = 10
+_TASK_LASTS = 6 * time.HOUR
+# Both lapse at a compaction, like every receipt, so the session is then briefed and given its task's memories again.
+_BRIEFED = receipts.once("briefing")
+_PROMPTED = receipts.once("first prompt")
+
+
+class Injection(NamedTuple):
+    package: Package
+    silent: list[Shown]  # receipts to write that go with no text
+
+
+def _task(memories: Memories) -> str:
+    """The session's latest real prompt."""
+    for prompt in reversed(capture.of_session(memories, sessions.of(memories), ["prompt"], _PROMPTS_READ)):
+        typed = host_text.typed(prompt.content)
+        if prompt.at >= memories.now - _TASK_LASTS and not speech.is_small_talk(typed):
+            return typed
+    return ""
+
+
+async def compose(
+    finder: Finder, events: Sequence[Observation], seen: Mapping[str, int], budget: int, *, may_store: bool
+) -> Injection:
+    last, is_briefed = events[-1], _BRIEFED[0] in seen
+    for_task, silent = await _for_task(finder, events, seen)
+    for_subjects, touched = await _for_subjects(finder, events[-_NOTICED_EVENTS:], seen)
+
+    def gather(memories: Memories) -> tuple[list[Item], list[Shown]]:
+        reporter = Reporter(memories)
+        items, unchanged = notices.corrections(reporter)
+        items += [item for event in events[-_NOTICED_EVENTS:] for item in notices.about(reporter, event)]
+        items += [*(() if is_briefed else briefing.pins(reporter)), *for_task, *for_subjects]
+        if not last.subagent and (not is_briefed or last.source == "resume"):
+            items += [*([briefing.advice()] if may_store else []), *briefing.state(reporter), *last_work.find(memories)]
+        return [*items, *(() if is_briefed else briefing.rules(reporter))], unchanged
+
+    items, unchanged = await finder.read(gather)
+    made = package.assemble(reports.PREFACE, items, budget, seen, always="pinned")
+    # If the task's memories crowded rules out, the briefing goes on at the next event.
+    crowded = bool(for_task or for_subjects) and any(each["outcome"] == "over budget" for each in made.trace)
+    return Injection(made, [*silent, *touched, *unchanged, *([] if is_briefed or crowded else [_BRIEFED])])
+
+
+async def _for_task(
+    finder: Finder, events: Sequence[Observation], seen: Mapping[str, int]
+) -> tuple[list[Item], list[Shown]]:
+    is_first = _PROMPTED[0] not in seen
+    prompts = [each.said for each in events if each.kind == "prompt"]
+    prompt = next((each for each in reversed(prompts) if not speech.is_small_talk(each)), "")
+    # A subagent, a compacted session and a host that cannot inject at a prompt all come to their task late.
+    if (
+        not prompts
+        and is_first
+        and (events[-1].kind != "start" or events[-1].subagent or events[-1].source == "compact")
+    ):
+        prompt = await finder.read(_task)
+    if not prompt:
+        return [], []
+    hits = await finder.for_prompt(prompt, is_first=is_first or bool(events[-1].subagent))
+
+    def report(memories: Memories) -> list[Item]:
+        reporter = Reporter(memories)
+        items = [reporter.item("skills", each) for each in relevance.skills(memories, prompt)]
+        return items + [
+            item for hit in hits for item in reporter.with_amendments("relevant", hit.record, "", hit.snippet)
+        ]
+
+    return await finder.read(report), [_PROMPTED] * is_first
+
+
+async def _for_subjects(
+    finder: Finder, events: Sequence[Observation], seen: Mapping[str, int]
+) -> tuple[list[Item], list[Shown]]:
+    """For each file and command, the first time that the session meets it."""
+    met = {subject: event.kind for event in events for subject in triggers.subjects(event)}
+    new = [(subject, kind) for subject, kind in met.items() if receipts.once(kind, subject)[0] not in seen]
+    items: list[Item] = []
+    for subject, kind in new[:_MOST_SUBJECTS]:
+        found = await triggers.about(finder, subject, kind == "file", _task)
+        lead = f"About {subject}:" if kind == "file" else f"About `{subject}`:"
+
+        def report(memories: Memories) -> list[Item]:
+            reporter = Reporter(memories)
+            return [item for each in found for item in reporter.with_amendments("relevant", each, lead)]  # noqa: B023
+
+        items += await finder.read(report) if found else []
+    return items, [receipts.once(kind, subject) for subject, kind in new[:_MOST_SUBJECTS]]

@@ -1,0 +1,86 @@
+"""Where was I: the caller's own last work in this repository and branch, for them alone."""
+
+from typing import NamedTuple
+
+from sidecar.hosts import host_text
+from sidecar.memory import prose, time
+from sidecar.memory.record import Record
+from sidecar.memory.values import one_line
+from sidecar.sessions import capture, speech
+from sidecar.sessions.package import Item
+from sidecar.sessions.summary import period_of
+from sidecar.store import receipts, sessions
+from sidecar.store.memories import Memories
+from sidecar.store.sessions import Session
+
+_SESSIONS_TRIED = 8
+_PROMPTS_READ = 200
+_PROMPT_CHARS = 200
+_REPLY_CHARS = 600
+_SUMMARY_CHARS = 900
+_FILES_LISTED = 8
+_MOST_LEFT = 4
+
+
+class _Work(NamedTuple):
+    at: int
+    lines: list[str]
+    has_reply: bool = True
+
+
+def find(memories: Memories) -> list[Item]:
+    here, *others = sessions.in_the_same_place(memories.tx, sessions.of(memories), _SESSIONS_TRIED)
+    state, own = sessions.progress(memories.tx, here), _work(memories, here)
+    # Some hosts are first briefed at a prompt, and that prompt is no earlier work.
+    own = own if own and (own.has_reply or state.restarted_at) else None
+    other = None if own and state.restarted_at else next(filter(None, (_work(memories, each) for each in others)), None)
+    if not (work := max(filter(None, (own, other)), default=None)):
+        return []
+    where = f" on branch {state.branch}" if state.branch else ""
+    head = f"{'Earlier in this session' if work is own else 'Their last session'}{where}, {time.iso(work.at)[:10]}:"
+    return [Item("last_work", "\n".join([head, *work.lines]), [receipts.once("last work", str(work.at))])]
+
+
+def _work(memories: Memories, session: Session) -> _Work | None:
+    prompts = capture.of_session(memories, session, ["prompt"], _PROMPTS_READ)
+    asked = [each for each in prompts if not speech.is_small_talk(host_text.typed(each.content))]
+    edits = capture.of_session(memories, session, ["file"], 10 * _FILES_LISTED)
+    if not asked and not edits:
+        return _summarised(memories, session)
+    replies = [each for each in capture.of_session(memories, session, ["reply"], 3) if _is_open(each, prompts)]
+    lines = [f"Goal: {_gist(asked[0])}"] if asked else []
+    if len(asked) > 1:
+        lines.append(f"Last asked: {_gist(asked[-1])}")
+    if paths := list(dict.fromkeys(path for each in reversed(edits) for path in each.paths)):
+        lines.append(f"Edited: {', '.join(paths[:_FILES_LISTED])}{' and more' * (len(paths) > _FILES_LISTED)}")
+    if replies:
+        lines.append(f"Last reply: {_both_ends(one_line(replies[-1].content), _REPLY_CHARS)}")
+    said = [sentence for each in (*asked[-1:], *replies) for sentence in prose.sentences(each.content)]
+    left = [each for each in said if prose.LEFT_TO_DO.search(each) and each not in " ".join(lines)]
+    if left:
+        lines.append(f"Left to do: {' '.join(one_line(each, _PROMPT_CHARS) for each in left[-_MOST_LEFT:])}")
+    return _Work(max(each.at for each in (*prompts, *edits, *replies)), lines, bool(replies))
+
+
+def _is_open(reply: Record, prompts: list[Record]) -> bool:
+    """Whether it answers anything but a private prompt."""
+    answered = [each for each in prompts if (each.at, each.seq) < (reply.at, reply.seq)]
+    return not answered or speech.PRIVATE not in answered[-1].content
+
+
+def _gist(prompt: Record) -> str:
+    typed = host_text.typed(prompt.content)
+    return one_line(speech.split(typed).own_words or typed, _PROMPT_CHARS)
+
+
+def _both_ends(text: str, most: int) -> str:
+    """A reply starts with what was done, and ends with what is left."""
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+
+
+def _summarised(memories: Memories, session: Session) -> _Work | None:
+    """Captures expire, and then the session's summary is all there is."""
+    for summary in memories.active_marked([f"period:{period_of(memories, session)}"], 1):
+        if summary.fields["type"] == "session":
+            return _Work(summary.at, [_both_ends(summary.content.replace("## ", ""), _SUMMARY_CHARS)])
+    return None

@@ -1,0 +1,91 @@
+"""The job that turns a session's latest turns into notes and rules."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from sidecar.jobs.kind import Effects, Services
+from sidecar.memory.caller import Caller
+from sidecar.memory.record import Record
+from sidecar.memory.values import Json
+from sidecar.sessions import capture, notes, publishing, rules, subjects, turns
+from sidecar.sessions.classifier import Classifier
+from sidecar.sessions.drafts import Draft, learned_id
+from sidecar.sessions.turns import Step, Turn
+from sidecar.store import keys, projects, sessions
+from sidecar.store.database import Tx
+from sidecar.store.jobs import Job
+from sidecar.store.memories import Memories
+from sidecar.store.sessions import Session
+from sidecar.store.writer import Writer
+
+MOST_CAPTURES = 3000
+
+# Given the first turn of a subject: until when a note that a person has closed covers it, if there is one.
+ClosedUntil = Callable[[Turn], Awaitable[int | None]]
+
+
+async def draft(
+    classifier: Classifier, speaker: str, steps: Sequence[Step], closed_until: ClosedUntil | None = None
+) -> tuple[list[Draft], Step | None]:
+    """What these steps settle, and the prompt that opened the last subject, which may yet go on."""
+    drafts: list[Draft] = []
+    found = await subjects.split(classifier, await turns.read(classifier, speaker, steps))
+    for subject in found:
+        stated = list(rules.find(subject))
+        while subject and closed_until and (until := await closed_until(subject[0])) is not None:
+            subject = [turn for turn in subject[1:] if turn.prompt.at > until]
+        taken = {sentence for each in stated for sentence in each.sentences}
+        drafts += [
+            *(await notes.draft(classifier, subject, taken) if subject else []),
+            *(each.draft for each in stated),
+        ]
+    return drafts, found[-1][0].prompt if found else None
+
+
+def captures(memories: Memories, session: Session, *, whole: bool) -> list[Record]:
+    """Those of the session's current subject or, if its owner asks, all."""
+    if whole:
+        return capture.of_session(memories, session, turns.STEP_TYPES, MOST_CAPTURES)
+    if (start := sessions.learn_from(memories.tx, session)) is None:
+        return []
+    found = capture.of_session(memories, session, turns.STEP_TYPES, MOST_CAPTURES, start)
+    return [each for each in found if not each.by_import]
+
+
+async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
+    session, asked = Session(job.project_id, job.payload["owner"], job.payload["session"]), "asked" in job.payload
+
+    def read(memories: Memories) -> tuple[list[Record], str]:
+        return captures(memories, session, whole=asked), keys.display_name(memories.tx, session.owner)
+
+    async def closed_until(first: Turn) -> int | None:
+        return await services.read(job, partial(_closed_until, learned_id("note", session.owner, first.prompt.id)))
+
+    records, speaker = await services.read(job, read)
+    drafts, open_since = await draft(classifier, speaker, list(map(Step.of, records)), closed_until)
+
+    def save(tx: Tx) -> Json | None:
+        project = projects.lock(tx, job.project)
+        project.rules.pass_gate("write")
+        saved: list[Record] = []
+        if drafts:
+            last = records[-1]
+            caller = Caller(last.by_key, last.owner, "write", (job.project,), None, last.by_agent, session.name)
+            writer = Writer(tx, project, caller)
+            writer.scopes = (*caller.scopes, *{each.scope for each in records})  # a note cites its captures
+            saved = [record for each in drafts if (record := publishing.save(writer, each, announce=not asked))]
+        if asked:
+            return {"learned": [{"id": each.id, "title": each.title} for each in saved]}
+        if open_since:
+            sessions.set_learn_from(tx, session, min(each.seq for each in records if each.at >= open_since.at))
+        return None
+
+    return save
+
+
+def _closed_until(id_: str, memories: Memories) -> int | None:
+    for note in memories.including(None).matches(id_):
+        if publishing.is_closed(memories, note):
+            versions = memories.including(None).history(note.uid)
+            return max(until if isinstance(until := each.metadata.get("said_until"), int) else 0 for each in versions)
+    return None

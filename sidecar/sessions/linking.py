@@ -1,0 +1,175 @@
+"""The job that ties a new note or rule to what was said before on the same subject."""
+
+import asyncio
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sidecar.jobs.kind import Effects, Services
+from sidecar.memory.caller import SHARED, Caller
+from sidecar.memory.filters import Filters
+from sidecar.memory.kinds import EVENT, PRINCIPLE
+from sidecar.memory.passages import split
+from sidecar.memory.record import Record
+from sidecar.memory.statements import difference, wording
+from sidecar.memory.terms import terms
+from sidecar.search.index import Index
+from sidecar.search.search import Request
+from sidecar.sessions import amendments
+from sidecar.sessions.classifier import Classifier
+from sidecar.sessions.reports import NOT_CAPTURED
+from sidecar.store import projects, proposals
+from sidecar.store.database import Tx
+from sidecar.store.jobs import Job
+from sidecar.store.memories import Memories
+from sidecar.store.writer import Writer
+
+_CANDIDATES = 10
+_MOST_LINKS = 3
+_COMPARED_CHARS = 4000
+# How alike two memories must be to count as one subject: less so when the later one says that it changes something.
+_SAME_SUBJECT = 0.62
+_SAME_SUBJECT_IF_CHANGED = 0.42
+_NEAR_THE_BEST = 0.85
+_SPEAKER = re.compile(r"^[^:\n]{1,40}: ", re.MULTILINE)
+
+
+class _Link(NamedTuple):
+    newer: Record
+    older: Record
+    likeness: float
+
+
+async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
+    found = await services.read(job, lambda memories: memories.including(None).matches(job.payload["uid"]))
+    if not found or (record := found[0]).lifecycle != "active":
+        return lambda tx: None
+    others = await _candidates(services, job, record)
+    scores = await _likeness(classifier, services, job, record, others)
+    pairs = (sorted((record, other), key=amendments.order) for other in others)
+    links = [_Link(newer, older, score) for (older, newer), score in zip(pairs, scores, strict=True)]
+    links = sorted(filter(_is_one_subject, links), key=lambda link: -link.likeness)[:_MOST_LINKS]
+
+    def save(tx: Tx) -> None:
+        project = projects.lock(tx, job.project)
+        project.rules.pass_gate("write")
+        for link in links:
+            if link.likeness >= _NEAR_THE_BEST * links[0].likeness:
+                _apply(Writer(tx, project, _author(link.newer, job.project)), link, is_best=link is links[0])
+
+    return save
+
+
+def _author(record: Record, project: str) -> Caller:
+    """Links are made in the author's name, so that undoing their session takes them back."""
+    agent, session = record.fields.get("agent"), record.fields.get("session")
+    return Caller(record.by_key, record.owner, "admin", (project,), claimed_agent=agent, session=session)
+
+
+def _text(record: Record) -> str:
+    text = record.titled_content[:_COMPARED_CHARS]
+    return _SPEAKER.sub("", text) if record.is_learned and record.kind == EVENT.name else text
+
+
+async def _candidates(services: Services, job: Job, record: Record) -> list[Record]:
+    """Decisions and rules that everyone who sees the record can see. A preference meets only its owner's others."""
+    is_preference = record.id.startswith("preference-")
+    scopes = (record.scope,) if is_preference else (SHARED, record.scope)
+
+    async def read(work: Callable[[Memories], object]) -> object:
+        return await services.read(job, lambda memories: work(memories.within(scopes)))
+
+    query, found = _text(record).replace('"', " "), []
+    for kind, types in ((PRINCIPLE, None), (EVENT, ["decision"])):
+        request = Request(query, [kind.name], Filters(origin=NOT_CAPTURED, type=types), _CANDIDATES, min_relevance=0)
+        found += [hit.record for hit in await services.searcher.search(job.project, read, request)]
+    return [each for each in found if each.uid != record.uid and each.id.startswith("preference-") == is_preference]
+
+
+async def _likeness(
+    classifier: Classifier, services: Services, job: Job, record: Record, others: Sequence[Record]
+) -> list[float]:
+    texts = [_text(each) for each in (record, *others)]
+    said = await asyncio.to_thread(lambda: [set(terms(text)) for text in texts])
+
+    def rarities(memories: Memories, index: Index) -> dict[str, float]:
+        every = list(set[str]().union(*said))
+        holders = index.postings.frequencies(every)
+        return {term: math.log((len(index) + 200) / (count + 1)) for term, count in zip(every, holders, strict=True)}
+
+    rarity = await services.searcher.using(job.project, partial(services.read, job), rarities)
+    return await likeness(classifier, texts, said, rarity)
+
+
+async def likeness(
+    classifier: Classifier, texts: Sequence[str], said: Sequence[set[str]], rarity: dict[str, float]
+) -> list[float]:
+    """How alike the first text is to each of the others, by rare words in common and by meaning."""
+    weights = [sum(rarity[term] ** 2 for term in each) or 1 for each in said]
+    by_words = [
+        sum(rarity[term] ** 2 for term in said[0] & each) / math.sqrt(weights[0] * weight)
+        for each, weight in zip(said[1:], weights[1:], strict=True)
+    ]
+    centres = []
+    for text in texts:
+        if (vectors := await classifier.embed([text[start:end] for start, end in split(text)])) is None:
+            return [2.5 * each for each in by_words]
+        centres.append((total := vectors.sum(axis=0)) / max(float(np.linalg.norm(total)), 1e-9))
+    by_meaning = [classifier.closeness(centres[0], each) for each in centres[1:]]
+    return [0.75 * meaning + words for meaning, words in zip(by_meaning, by_words, strict=True)]
+
+
+def _change(record: Record) -> str:
+    return str(record.metadata.get("change", "none"))
+
+
+def _is_one_subject(link: _Link) -> bool:
+    least = _SAME_SUBJECT if _change(link.newer) == "none" else _SAME_SUBJECT_IF_CHANGED
+    # A shared memory must not point at a private one.
+    return link.likeness >= least and link.older.scope in (SHARED, link.newer.scope)
+
+
+def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
+    seeing = writer.including(None)
+    present = [now for then in link[:2] for now in seeing.matches(then.uid) if now.lifecycle == "active"]
+    if len(present) < 2 or [each.scope for each in present] != [link.newer.scope, link.older.scope]:
+        return
+    newer, older = present
+    amends, supersedes = (newer.fields.get(name, []) for name in ("amends", "supersedes"))
+    if older.uid in supersedes:  # someone has brought it back
+        return
+    if is_best and _replaces(newer, older) and _may_replace(writer, newer, older):
+        remaining = [uid for uid in dict.fromkeys([*amends, *older.fields.get("amends", [])]) if uid != older.uid]
+        writer.amend(newer, {"supersedes": [*supersedes, older.uid], "amends": remaining or None}, "active")
+        writer.amend(older, {"superseded_by": newer.uid}, "superseded")
+        return
+    if older.uid not in amends:
+        writer.amend(newer, {"amends": [*amends, older.uid]}, "active")
+    in_one_sitting = (newer.owner, newer.fields.get("session")) == (older.owner, older.fields.get("session", ""))
+    if _change(newer) != "part" and not in_one_sitting and newer.scope == older.scope:
+        uids, why = [older.uid, newer.uid], "the later one may reverse the earlier; until then agents are given both"
+        proposals.propose(writer, "conflict", sorted(uids), why, uids, scope=newer.scope)
+
+
+def _replaces(newer: Record, older: Record) -> bool:
+    """Only where nothing that still holds can be lost with the older one."""
+    said = [wording(_text(each)) for each in (newer, older)]
+    if said[0] == said[1]:
+        return True
+    if older.kind == PRINCIPLE.name:
+        return _change(newer) in ("replacement", "reversal") or (
+            _change(newer) == "part" and difference(*said) is not None
+        )
+    return _change(newer) == "reversal"
+
+
+def _may_replace(writer: Writer, newer: Record, older: Record) -> bool:
+    policy = writer.project.rules.project
+    as_author = Writer(writer.tx, writer.project, replace(writer.caller, role="write"))
+    unreviewed = policy.require_review and older.kind == PRINCIPLE.name and newer.kind != PRINCIPLE.name
+    return newer.scope == older.scope and as_author.may_edit(older) and not (unreviewed or older.fields.get("pinned"))

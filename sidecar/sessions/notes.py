@@ -1,0 +1,162 @@
+"""Makes a decision note of a subject: the user's own words, with as much of the agent's as explains them."""
+
+from collections.abc import Iterator, Sequence, Set
+from itertools import pairwise
+from typing import NamedTuple
+
+from sidecar.memory.terms import terms
+from sidecar.memory.values import one_line
+from sidecar.sessions.classifier import Classifier
+from sidecar.sessions.drafts import Draft, change_in
+from sidecar.sessions.package import tokens
+from sidecar.sessions.subjects import identifiers
+from sidecar.sessions.turns import ASKING, DECIDING, STANDING, Screen, Sentence, Turn, is_offer
+
+# A longer note goes on in a second, which is delivered with it.
+MOST_TOKENS = 1300
+
+_SETTLES_FROM = 0.55
+# A subject's first prompt usually sets a task, whose wording may well sound like a decision.
+_OPENER_SETTLES_FROM = 0.75
+_TELLS_FROM = 0.3
+_ASSENT_FROM = 0.5
+_PASSING_FROM = 0.75
+_OPENER_CHARS = 400
+_PROPOSAL_CHARS = 600
+_QUESTION_CHARS = 200
+_SELF_CONTAINED_CHARS = 200
+_CLOSING_CHARS = 700
+_CLOSING_UNTIL_CHARS = 2200
+_TITLE_CHARS = 120
+_MOST_FILES = 20
+_SUBSTANCE = (*DECIDING, *STANDING, "reason")
+
+
+class _Passage(NamedTuple):
+    turn: Turn
+    lines: list[str]
+    sentences: list[Sentence]
+    settles: float  # how sure it is that this turn settles something; 0 if it does not
+
+
+async def draft(classifier: Classifier, subject: Sequence[Turn], taken: Set[Sentence]) -> list[Draft]:
+    """No note if the subject settles nothing. `taken` holds the sentences that have become rules."""
+    screen = Screen(subject)
+    # A reply to a rule repeats it, and would keep it alive in the note once the rule is reversed or retracted.
+    quotable = {turn: not turn.is_guarded and taken.isdisjoint(turn.sentences) for turn in subject}
+    passages = [_opener(subject[0], taken)]
+    for before, turn in pairwise(subject):
+        heard = screen.passing(turn.heard) if quotable[before] else []
+        passages.append(await _response(classifier, turn, heard, taken))
+    passages = [each for each in passages if each.lines]
+    if not any(each.settles for each in passages):
+        return []
+    last = next(each for each in reversed(passages) if each.settles or each is passages[-1])
+    closing = _closing(screen.passing(last.turn.said_back)) if quotable[last.turn] else ""
+    parts = list(_parts(passages))
+    return [_note(subject, passages[0], part, closing if part is parts[-1] else "") for part in parts]
+
+
+def _shareable(turn: Turn, taken: Set[Sentence]) -> list[Sentence]:
+    return [each for each in turn.sentences if not each.is_withheld and each not in taken]
+
+
+def _settles(sentences: Sequence[Sentence], least: float) -> float:
+    statements = (each for each in sentences if not each.text.endswith(("?", "？")))
+    strongest = max((each.chance(*DECIDING, *STANDING) for each in statements), default=0)
+    return strongest if strongest >= least else 0
+
+
+def _line(turn: Turn, kept: Sequence[Sentence]) -> list[str]:
+    """An ellipsis stands where sentences were left out."""
+    text, last = "", -1
+    for sentence in kept:
+        place = turn.sentences.index(sentence)
+        literal = sentence.literal.replace("\n", "\n    ") if sentence.chance(*_SUBSTANCE) >= _TELLS_FROM else ""
+        text += (" … " if text and place != last + 1 else " ") + sentence.text + literal
+        last = place
+    return [f"{turn.speaker}:{text}"] if text else []
+
+
+def _opener(turn: Turn, taken: Set[Sentence]) -> _Passage:
+    """Its start says what the subject is. Of the rest, only what bears on a decision is kept."""
+    kept, room = [], _OPENER_CHARS
+    for sentence in _shareable(turn, taken):
+        if room > 0 or sentence.chance(*_SUBSTANCE) >= _TELLS_FROM:
+            kept.append(sentence)
+        room -= len(sentence.text)
+    return _Passage(turn, _line(turn, kept), kept, _settles(kept, _OPENER_SETTLES_FROM))
+
+
+async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken: Set[Sentence]) -> _Passage:
+    kept = [each for each in _shareable(turn, taken) if each.chance(*ASKING) < _PASSING_FROM]
+    settles = _settles(kept, _SETTLES_FROM)
+    if kept and kept[0].chance("assent") >= _ASSENT_FROM and (proposal := _ending(heard, _PROPOSAL_CHARS)):
+        # "Yes, do that" settles whatever was proposed, if that was a decision and not a chore.
+        readings = await classifier.read(proposal)
+        proposed = max(each.chance(*DECIDING, *STANDING) for each in readings)
+        if proposed >= _TELLS_FROM and any(map(is_offer, proposal)):
+            return _Passage(turn, [f"Agent: {' '.join(proposal)}", *_line(turn, kept)], kept, proposed)
+    tells = any(each.chance(*_SUBSTANCE) >= _TELLS_FROM for each in kept)
+    if not kept or not (tells or (turn.is_answer and kept[0].chance(*ASKING, "chat") < _ASSENT_FROM)):
+        return _Passage(turn, [], [], 0)
+    # A short answer means nothing without its question, and a correction little without what it turns down.
+    leans = sum(len(each.text) for each in kept) < _SELF_CONTAINED_CHARS or kept[0].chance("assent") >= _TELLS_FROM
+    question = " ".join(_ending(heard, _QUESTION_CHARS)) if leans else ""
+    return _Passage(turn, [*([f"Agent: {question}"] if question else []), *_line(turn, kept)], kept, settles)
+
+
+def _ending(sentences: Sequence[str], most: int) -> list[str]:
+    """The last whole sentences that fit, and at least one unless it is very long."""
+    kept: list[str] = []
+    for sentence in reversed(sentences):
+        if sum(map(len, kept)) + len(sentence) > (most if kept else 2 * most):
+            break
+        kept.insert(0, sentence)
+    return kept
+
+
+def _closing(sentences: Sequence[str]) -> str:
+    """The start of the agent's reply to the last decision, which tends to restate it with the names from the code."""
+    kept: list[str] = []
+    for sentence in (each for each in sentences if not is_offer(each)):
+        if sum(map(len, kept)) + len(sentence) > _CLOSING_CHARS:
+            break
+        kept.append(sentence)
+    return " ".join(kept)
+
+
+def _parts(passages: list[_Passage]) -> Iterator[list[_Passage]]:
+    part: list[_Passage] = []
+    used = 0
+    for passage in passages:
+        cost = sum(map(tokens, passage.lines))
+        if any(each.settles for each in part) and used + cost > MOST_TOKENS:
+            yield part
+            part, used = [], 0
+        part.append(passage)
+        used += cost
+    yield part
+
+
+def _note(subject: Sequence[Turn], opener: _Passage, part: list[_Passage], closing: str) -> Draft:
+    lines = [line for passage in part for line in passage.lines]
+    if closing and sum(map(len, lines)) < _CLOSING_UNTIL_CHARS:
+        lines.append(f"Agent: {closing}")
+    content = "\n".join(lines)
+    turns = subject[subject.index(part[0].turn) : subject.index(part[-1].turn) + 1]
+    named = sorted(name for name in identifiers(content) if "/" in name and "." in name.rpartition("/")[2])
+    edited = [edit.text for turn in turns for edit in turn.edits]
+    title = next((each.text for each in opener.sentences if len(terms(each.text)) > 2), opener.sentences[0].text)
+    return Draft(
+        type="note",
+        anchor=(subject[0] if part[0] is opener else part[0].turn).prompt.id,
+        title=one_line(title, _TITLE_CHARS),
+        content=content,
+        said_at=part[0].turn.prompt.at,
+        sources=[step for turn in turns for step in (turn.prompt, *turn.replies[-1:])],
+        confidence=max(each.settles for each in part) or _SETTLES_FROM,
+        change=change_in([sentence.reading for passage in part for sentence in passage.sentences]),
+        files=list(dict.fromkeys([*edited, *named]))[:_MOST_FILES],
+        speaker=subject[0].speaker,
+    )

@@ -1,0 +1,88 @@
+"""The one set of events that every host's hooks are translated to, and what each is stored as."""
+
+import hashlib
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from sidecar.hosts import host_text
+from sidecar.memory import limits, prose
+from sidecar.memory.inputs import Id, Label, Time
+from sidecar.memory.kinds import Path
+from sidecar.memory.redaction import redact
+from sidecar.memory.values import Json, dumps, one_line
+from sidecar.sessions import failures
+
+TURN_CHARS = 12_000
+CHECKPOINT_CHARS = 2000
+OUTPUT_CHARS = 1200
+_Output = Annotated[str, Field(max_length=20_000)]
+_Text = Annotated[str, Field(max_length=limits.CONTENT_BYTES)]
+
+
+class Observation(BaseModel):
+    # Unknown fields are ignored, so that a newer hook can talk to an older server.
+    model_config = ConfigDict(defer_build=True)
+
+    kind: Literal["start", "prompt", "reply", "command", "file", "compact", "end", "tool"] = Field(
+        description="`tool` is any other tool call: nothing is stored, but it is a chance to inject."
+    )
+    id: Id | None = Field(None, description="The host's own id for it, if it has one.")
+    at: Time | None = Field(None, description="When it happened; the same on every delivery.")
+    text: _Text = Field("", description="The prompt, reply, command line, or summary at compaction.")
+    source: Label | None = Field(None, description="start: startup, resume, clear or compact.")
+    ok: bool | None = Field(None, description="command: whether it succeeded, if known.")
+    output: _Output = Field("", description="command: the end of what a failed one printed.")
+    path: Path | None = Field(None, description="file: its path in the repository.")
+    edited: bool = Field(False, description="file: changed, rather than only read.")
+    branch: Label | None = None
+    repository: Label | None = Field(None, description="Tells apart the repositories that share a project.")
+    subagent: Label | None = Field(None, description="The subagent that it happened in, if it was not the main agent.")
+    notify: bool = Field(False, description="The host can show its user a line in answer to this event.")
+
+    @cached_property
+    def said(self) -> str:
+        """The text without what a host or we added. Hooks remove that too, but older ones and scripts do not."""
+        clean = {"prompt": host_text.typed, "compact": host_text.compaction_summary}.get(self.kind, host_text.unframed)
+        text = clean(self.text).strip()
+        if len(text) <= TURN_CHARS:
+            return text
+        text, half = redact(text)[0], TURN_CHARS // 2 - 2  # before the cut, which could hide the shape of a secret
+        return text if len(text) <= TURN_CHARS else f"{text[:half]}\n…\n{text[-half:]}"
+
+    @cached_property
+    def failure(self) -> failures.Failure | None:
+        return failures.recognise(self.output) if self.kind == "command" and self.ok is False else None
+
+    def identity(self, session: str) -> str:
+        what = [session, self.kind, self.id, self.said, self.path, self.edited, self.ok]
+        return hashlib.sha256(dumps(what).encode()).hexdigest()[:12]
+
+    def as_event(self, capture: str) -> Json | None:
+        """The fields of its capture, or None if there is nothing that this policy stores."""
+        said = self.said
+        if capture == "off":
+            return None
+        if self.kind == "file" and self.path and self.edited:
+            title, branch = f"Edited {self.path}", {"branch": self.branch} if self.branch else {}
+            return {"type": "file", "title": title, "content": title, "files": [self.path], "metadata": branch}
+        if self.kind == "command" and said:
+            return self._command()
+        # A subagent's prompts and replies pass between agents: no person said them.
+        if capture != "turns" or self.subagent:
+            return None
+        if self.kind == "compact":
+            content = said[:CHECKPOINT_CHARS] or "The context was compacted."
+            return {"type": "checkpoint", "title": "Checkpoint", "content": content}
+        if self.kind in ("prompt", "reply") and said:
+            return {"type": self.kind, "title": one_line([*prose.sentences(said), said][0], 100), "content": said}
+        return None
+
+    def _command(self) -> Json:
+        output = host_text.plain_output(self.output)[-OUTPUT_CHARS:]
+        outcome = {True: "It succeeded.", False: f"It failed.\n{output}", None: ""}[self.ok]
+        error = {"fingerprint": self.failure.fingerprint, "error": self.failure.line} if self.failure else {}
+        content = f"{one_line(self.said, 400)}\n{outcome}".strip()
+        title = one_line(self.said, 100)
+        return {"type": "command", "title": title, "content": content, "metadata": {"ok": self.ok} | error}

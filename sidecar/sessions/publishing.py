@@ -1,0 +1,72 @@
+"""Stores what was learned as the project's `share` policy says."""
+
+from sidecar.memory import time
+from sidecar.memory.errors import Conflict, Invalid, OverQuota
+from sidecar.memory.kinds import EVENT, PRINCIPLE
+from sidecar.memory.record import Record
+from sidecar.memory.values import Json
+from sidecar.sessions.drafts import Draft
+from sidecar.store import announcements, jobs, proposals, quota, receipts
+from sidecar.store.memories import Memories
+from sidecar.store.writer import Writer
+from sidecar.telemetry import log
+
+
+def is_closed(memories: Memories, note: Record) -> bool:
+    """Whether a person has acted on the note, after which it must not grow or come back."""
+    passed_review = not note.scope and memories.project.rules.project.audience("note") != "team"
+    return note.lifecycle != "active" or not note.is_learned or passed_review
+
+
+def save(writer: Writer, draft: Draft, *, announce: bool) -> Record | None:
+    """Returns the record if this made it or changed it."""
+    try:
+        with writer.attempt():
+            record = _store(writer, draft, announce)
+            quota.enforce(writer.tx, writer.project)
+            return record
+    except (Invalid, Conflict, OverQuota) as refusal:  # such as a full inbox, which must not cost the other drafts
+        log.warning("learned_text_refused", project=writer.project.name, reason=refusal.code)
+        return None
+
+
+def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
+    id_, to = draft.id(writer.caller.owner), writer.project.rules.project.audience(draft.type)
+    before = next(iter(writer.matches(id_)), None)
+    if before and (draft.type != "note" or is_closed(writer, before) or _holds(before, draft)):
+        return None
+    fields: Json = {
+        "id": id_,
+        "content": draft.content,
+        "confidence": round(draft.confidence, 2),
+        "sources": [step.uid for step in draft.sources],
+        "files": draft.files,
+        "metadata": (before.metadata if before else {})
+        | {"speaker": draft.speaker, "said_at": time.iso(draft.said_at), "change": draft.change}
+        | ({"said_until": draft.sources[-1].at} if draft.type == "note" else {}),
+    }
+    if not before:
+        named = {"type": "decision", "title": draft.title, "timestamp": time.iso(draft.said_at)}
+        fields |= named if draft.type == "note" else {"name": draft.title}
+        fields["visibility"] = "shared" if to == "team" else "owner"
+    kind = EVENT if draft.type == "note" else PRINCIPLE
+    record = writer.store(kind, fields, "derived")
+    if to == "review":
+        # A new proposal each time that the note grows, so that an admin accepts only what they have read.
+        proposals.withdraw_held(writer, record.uid)
+        reason = f"this {draft.type} was learned from a conversation, and would be shared with the team"
+        proposals.hold(writer, kind.name, {"id": record.uid, "visibility": "shared"}, record.uid, reason, record)
+    if announce:
+        receipts.note_shown(writer, [(record.uid, record.version)])  # the session that said it knows it
+        if not before or _spoken(record) != _spoken(before):
+            announcements.add(writer, record)
+    jobs.queue_linking(writer.tx, writer.project.id, record.uid)
+    return record
+
+
+def _holds(note: Record, draft: Draft) -> bool:
+    return note.content == draft.content and note.paths == draft.files
+
+
+def _spoken(record: Record) -> list[str]:
+    return [line for line in record.content.splitlines() if not line.startswith("Agent: ")]

@@ -1,0 +1,108 @@
+"""Picks standing rules and personal preferences out of what a user said."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sidecar.memory.terms import terms
+from sidecar.memory.values import one_line
+from sidecar.sessions.drafts import Draft, change_in
+from sidecar.sessions.turns import DECIDING, STANDING, Sentence, Turn
+
+_RULE_FROM = 0.5
+# Amid a discussion of one feature, "always" and "never" are mostly about that feature.
+_RULE_IN_A_DISCUSSION_FROM = 0.9
+_PREFERENCE_FROM = 0.6
+_ADOPTION_FROM = 0.5
+_BELONGS_FROM = 0.5
+_FEWEST_TERMS = 3
+_MOST_CHARS = 600
+_TITLE_CHARS = 80
+
+
+class Found(NamedTuple):
+    draft: Draft
+    sentences: list[Sentence]
+
+
+def find(subject: Sequence[Turn]) -> Iterator[Found]:
+    for place, turn in enumerate(subject):
+        in_discussion = turn.is_answer or any(_decides(each) for each in subject[:place])
+        yield from _stated(turn, _RULE_IN_A_DISCUSSION_FROM if in_discussion else _RULE_FROM)
+        for sentence in turn.sentences:
+            if sentence.chance("preference") >= _PREFERENCE_FROM and len(terms(sentence.text)) > 1:
+                yield _found("preference", turn, [sentence], sentence.chance("preference"))
+        if place and (adopted := _adopted(subject[place - 1], turn)):
+            yield adopted
+
+
+def _decides(turn: Turn) -> bool:
+    return any(each.chance(*DECIDING) >= _BELONGS_FROM for each in turn.sentences)
+
+
+def _stated(turn: Turn, least: float) -> Iterator[Found]:
+    """Each rule with the sentences beside it that give its reason or its exceptions."""
+    runs: list[list[Sentence]] = []
+    has_rule = joins = False
+    for sentence in turn.sentences:
+        is_rule = _is_rule(sentence, least)
+        belongs = is_rule or (
+            sentence.chance(*STANDING, *DECIDING, "reason") >= _BELONGS_FROM and not sentence.is_withheld
+        )
+        if belongs and (not joins or (is_rule and has_rule and not _share_a_word(runs[-1], sentence))):
+            runs.append([])
+            has_rule = False
+        if joins := belongs:
+            runs[-1].append(sentence)
+            has_rule |= is_rule
+    for run in runs:
+        stating = [each for each in run if _is_rule(each, least)]
+        # One general-sounding sentence among many specific ones is a part of that decision.
+        if stating and sum(each.chance(*STANDING) - each.chance("decision") for each in run) > 0:
+            parts = [run] if len(_quoted(run)) <= _MOST_CHARS else [[each] for each in stating]
+            for part in parts:
+                yield _found("rule", turn, part, max(each.chance(*STANDING) for each in part))
+
+
+def _is_rule(sentence: Sentence, least: float) -> bool:
+    return (
+        sentence.chance(*STANDING) >= least
+        and not sentence.is_withheld
+        and not sentence.text.endswith(("?", "？"))
+        and len(sentence.text) <= _MOST_CHARS
+        and len(terms(sentence.text + sentence.literal)) >= _FEWEST_TERMS
+    )
+
+
+def _share_a_word(run: list[Sentence], sentence: Sentence) -> bool:
+    return not set(terms(sentence.text)).isdisjoint(terms(_quoted(run)))
+
+
+def _quoted(sentences: Sequence[Sentence]) -> str:
+    return " ".join(each.text + each.literal for each in sentences)
+
+
+def _found(type_: str, turn: Turn, sentences: list[Sentence], confidence: float, content: str = "") -> Found:
+    content = content or _quoted(sentences)
+    draft = Draft(
+        type="rule" if type_ == "rule" else "preference",
+        anchor=f"{turn.prompt.id} {turn.sentences.index(sentences[0])}",
+        title=one_line(content, _TITLE_CHARS),
+        content=content,
+        said_at=turn.prompt.at,
+        sources=[turn.prompt],
+        confidence=confidence,
+        change=change_in([each.reading for each in turn.sentences]),
+        files=[],
+        speaker=turn.speaker,
+    )
+    return Found(draft, sentences)
+
+
+def _adopted(before: Turn, turn: Turn) -> Found | None:
+    """ "Do that from now on" makes a rule of what the agent had proposed."""
+    agreeing = next((each for each in turn.sentences[:2] if each.chance("adoption") >= _ADOPTION_FROM), None)
+    proposal = one_line(" ".join(turn.offer or turn.heard[-2:]), _MOST_CHARS)
+    if not agreeing or not proposal or before.is_guarded:
+        return None
+    content = f'"{agreeing.text}", to the agent\'s "{proposal}"'
+    return _found("rule", turn, [agreeing], agreeing.chance("adoption"), content)

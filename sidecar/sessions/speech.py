@@ -1,0 +1,157 @@
+"""Splits a prompt into the sentences that its author wrote and the text that they pasted."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from sidecar.memory.terms import STOP_WORDS, words
+from sidecar.memory.values import one_line
+
+PRIVATE = "[REDACTED:private]"
+
+_MOST_SENTENCES = 150
+_LITERAL_CHARS = 700
+_ITEM_WORDS = 6
+_WRAPPED_FROM = 60
+_CLOSING_REMARK_CHARS = 300
+# Patterns are tried on this much of a line, which keeps their time bounded.
+_LINE_START = 200
+
+_SENTENCE_END = re.compile(
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bz\.B\.)(?<!\.\.)(?:(?<=[.!?])|(?<=[.!?][\"”)])) |(?<=[。！？])"
+)
+_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) +")
+_FROM_A_PROGRAM = re.compile(
+    r"""[\[(]?(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[A-Z][a-z]{2}\ +\d+\ \d\d:\d\d)  # a time stamp
+    | \[?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|FAIL(?:ED)?|PASS(?:ED)?)\b[\]:\ ]
+    | [\w.]*(?:Error|Exception|Warning):\  | Traceback\ \( | (?:error|warning|fatal|panic)(?:\[\w+\])?:\  | npm\ ERR
+    | \S+\.\w{1,5}(?::\d+|\(\d+,\d+\))(?:[:\ ]-?\ |:\d)  # a compiler's position
+    | \$\  | @@\  | \+\+\+\  | ---\ a/ | diff\ --git | E\ {3} | [{}\[\]]\s*$ | [{\[]" | .*(?:\);|\)\ \{|\};)$
+    """,
+    re.VERBOSE,
+)
+_INTRODUCES_A_QUOTATION = re.compile(
+    r"\b(?:says|wrote|writes|pasted?|pasting|copied|forwarded|excerpt|(?:sent|got|found|saw|read)(?: me| us)? this|"
+    r"(?:from|their|here(?:'?s| is| are)|this is) (?:[\w'.-]+ ){0,3}(?:readme|docs?|documentation|guide(?:lines)?|"
+    r"blog|article|e-?mail|post|thread|logs?|output|trace|contributing)|schreibt|escribió|écrit)\b",
+    re.IGNORECASE,
+)
+_QUOTATION = re.compile(r'"[^"]{30,}"|“[^“”]{30,}”')
+_SMALL_TALK = STOP_WORDS | frozenset(
+    """ok okay k kk yes yeah yep yup y no nope nah n sure fine good great nice cool perfect right alright all well
+    hi hello hey yo morning afternoon evening night there again bye thanks thank thx ty cheers please pls lot much
+    continue proceed go ahead keep going carry next resume retry try done stop wait sounds looks lgtm let lets s m re
+    got hmm oh ah lol now up today awesome agreed exactly correct
+    ja nein danke bitte weiter hallo guten morgen si gracias hola vale sigue continua oui non merci bonjour salut
+    continuez sim obrigado ola ciao grazie да нет спасибо привет продолжай""".split()  # noqa: SIM905
+)
+_DIGITS = re.compile(r"\d+")
+
+_LineKind = Literal["prose", "item", "quotation", "code"]
+
+
+class Statement(NamedTuple):
+    text: str
+    literal: str = ""  # a short list or block of code that it introduces with a colon
+
+
+class Speech(NamedTuple):
+    statements: list[Statement]
+    pasted: str
+
+    @property
+    def own_words(self) -> str:
+        return " ".join(statement.text for statement in self.statements)
+
+
+def is_small_talk(text: str) -> bool:
+    """Whether it is only a greeting, thanks or a nudge to go on."""
+    return set(words(text.replace(PRIVATE, "")).split()) <= _SMALL_TALK
+
+
+def split(prompt: str) -> Speech:
+    statements: list[Statement] = []
+    pasted = []
+    for kind, line in _lines(prompt):
+        text = one_line(_ITEM.sub("", line, 1) if kind == "item" else line)
+        last = statements[-1] if statements else Statement("")
+        is_literal = kind == "code" or (kind == "item" and len(text.split()) < _ITEM_WORDS)
+        if is_literal and last.text.endswith(":") and len(last.literal) <= _LITERAL_CHARS:
+            statements[-1] = Statement(last.text, f"{last.literal}\n{line.rstrip()}")
+        if kind in ("quotation", "code"):
+            pasted.append(line)
+        elif not (is_literal and last.text.endswith(":")):
+            for sentence in sentences(text):
+                if sum(map(len, _QUOTATION.findall(sentence))) > 0.7 * len(sentence):
+                    pasted.append(sentence)
+                else:
+                    statements.append(Statement(sentence))
+    whole = [each if len(each.literal) <= _LITERAL_CHARS else Statement(each.text) for each in statements]
+    if len(whole) > _MOST_SENTENCES:
+        del whole[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
+    return Speech(whole, "\n".join({_shape(line): line for line in pasted}.values()))
+
+
+def sentences(line: str) -> list[str]:
+    """People do not start sentences with a capital when they type to an agent."""
+    return [part.strip() for part in _SENTENCE_END.split(line) if any(map(str.isalnum, part))]
+
+
+def _shape(line: str) -> str:
+    return _DIGITS.sub("0", line.strip())
+
+
+def _lines(prompt: str) -> Iterator[tuple[_LineKind, str]]:
+    """Each line that is not blank, with prose that was wrapped by hand joined again."""
+    held = ""
+    for kind, line in _labelled(prompt.splitlines()):
+        if held and kind == "prose" and line[:1].islower():
+            held = f"{held} {line}"
+        else:
+            if held:
+                yield "prose", held
+            held = line if kind == "prose" else ""
+            if kind != "prose":
+                yield kind, line
+        if held and (len(line) < _WRAPPED_FROM or line.rstrip()[-1:] in ".!?:"):
+            yield "prose", held
+            held = ""
+    if held:
+        yield "prose", held
+
+
+def _labelled(lines: list[str]) -> Iterator[tuple[_LineKind, str]]:
+    shapes = Counter(map(_shape, lines))
+    remark_at = _closing_remark(lines)
+    in_fence = False
+    quoting_from: int | None = None
+    for place, line in enumerate(lines):
+        stripped = line.strip()
+        if stripped.startswith(("```", "~~~", '"""')) and stripped.count(stripped[:3]) == 1:
+            in_fence, quoting_from = not in_fence, None
+        elif not stripped:
+            quoting_from = place + 1 if quoting_from == place else quoting_from
+        elif in_fence:
+            yield "code", line
+        elif stripped.startswith(">"):
+            quoting_from = None  # the quotation marks its own end
+            yield "quotation", line
+        elif quoting_from is not None and not quoting_from < remark_at <= place:
+            yield "quotation", line
+        elif _ITEM.match(line[:_LINE_START]):
+            yield "item", line
+        elif line.startswith(("  ", "\t")) or shapes[_shape(line)] > 2 or _FROM_A_PROGRAM.match(line[:_LINE_START]):
+            yield "code", line
+        else:
+            introduces = stripped.endswith(":") and _INTRODUCES_A_QUOTATION.search(stripped[-_LINE_START:])
+            quoting_from = place + 1 if introduces else None
+            yield "prose", line
+
+
+def _closing_remark(lines: list[str]) -> int:
+    """Where the author takes over again after an unmarked quotation: at a short last paragraph or a last question."""
+    start = max((place + 1 for place, line in enumerate(lines[:-1]) if not line.strip()), default=0)
+    if start and sum(map(len, lines[start:])) <= _CLOSING_REMARK_CHARS:
+        return start
+    return len(lines) - (bool(lines) and lines[-1].rstrip().endswith("?"))

@@ -1,0 +1,59 @@
+"""Splits a session where its subject changes. Each cut depends only on earlier turns, so it never moves."""
+
+import re
+from collections.abc import Sequence
+
+from sidecar.memory.terms import terms
+from sidecar.sessions.classifier import Classifier
+from sidecar.sessions.turns import Turn
+
+MOST_TURNS = 24
+
+_FEWEST_TERMS = 4
+# A turn that is less like the subject so far than this opens another. Answers and corrections seldom do.
+_LIKE_IF_IT_ASKS = 0.38
+_LIKE_OTHERWISE = 0.2
+_OPENING = ("task", "report", "question", "general", "amendment", "reversal")
+_IDENTIFIER = re.compile(r"\b[A-Za-z]\w*+(?:[./]\w++)+|\b[A-Za-z][A-Za-z0-9]*+_\w++|\b[a-z]++[A-Z]\w++")
+
+
+def identifiers(text: str) -> set[str]:
+    """Names from the code, such as `merge_users`, `maxAge` and `src/app.py`."""
+    return {name for name in _IDENTIFIER.findall(text) if len(name) > 4}
+
+
+def _said(turn: Turn) -> str:
+    return " ".join(sentence.text for sentence in turn.sentences)
+
+
+def _replied(turn: Turn) -> str:
+    text = " ".join(turn.said_back)
+    return text if len(text) <= 700 else f"{text[:350]} {text[-350:]}"
+
+
+async def split(classifier: Classifier, turns: Sequence[Turn]) -> list[list[Turn]]:
+    subjects: list[list[Turn]] = []
+    for turn in turns:
+        if not subjects or len(subjects[-1]) == MOST_TURNS or await _opens_another(classifier, subjects[-1], turn):
+            subjects.append([])
+        subjects[-1].append(turn)
+    return subjects
+
+
+async def _opens_another(classifier: Classifier, subject: list[Turn], turn: Turn) -> bool:
+    said = _said(turn)
+    earlier = [text for each in subject for text in (_said(each), _replied(each)) if text]
+    if len(set(terms(said))) < _FEWEST_TERMS or identifiers(said) & identifiers(" ".join(earlier)):
+        return False
+    asks = sum(each.chance(*_OPENING) * len(each.text) for each in turn.sentences) / len(said)
+    least = _LIKE_OTHERWISE + (_LIKE_IF_IT_ASKS - _LIKE_OTHERWISE) * asks * (0.5 if turn.is_answer else 1)
+    return await _likeness(classifier, said, earlier) < least
+
+
+async def _likeness(classifier: Classifier, said: str, earlier: list[str]) -> float:
+    own = set(terms(said))
+    by_words = len(own.intersection(terms(" ".join(earlier)))) / len(own)
+    if not earlier or (vectors := await classifier.embed([said, *earlier])) is None:
+        return 1.5 * by_words
+    by_meaning = max(classifier.closeness(vectors[0], each) for each in vectors[1:])
+    return 0.7 * by_meaning + 0.5 * by_words

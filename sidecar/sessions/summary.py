@@ -1,0 +1,155 @@
+"""A session's summary: its goal, what was done and decided, its files, and what is left."""
+
+import asyncio
+import hashlib
+import time as clock
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from sidecar.jobs import digest, extract, llm, skills, summaries
+from sidecar.jobs.kind import Effects, Services, as_worker
+from sidecar.memory.claims import Claim
+from sidecar.memory.filters import Condition, active
+from sidecar.memory.kinds import EVENT
+from sidecar.memory.record import Record
+from sidecar.memory.values import Json, one_line
+from sidecar.sessions import speech, turns
+from sidecar.sessions.classifier import Classifier
+from sidecar.sessions.turns import DECIDING, STANDING, Screen, Sentence, Step, Turn
+from sidecar.sharing.pace import paced
+from sidecar.store import sessions
+from sidecar.store.jobs import Job
+from sidecar.store.memories import Memories
+from sidecar.store.sessions import Session
+from sidecar.store.writer import Writer
+
+_SECTIONS = ("goal", "decisions", "facts", "lessons", "done", "commands", "questions", "next")
+_CONVERSATION = ("prompt", "reply", "checkpoint")
+_FILES_LISTED = 15
+_LEARNING_WAIT_SECONDS = 45
+_TITLE_CHARS = 120
+
+
+def _inputs(memories: Memories, session: Session) -> list[Record]:
+    """What it shared, and what hooks captured. What a caller stored as private never feeds a shared summary."""
+    captures = memories.project.rules.project.capture != "off"
+    written = [*active("event", "lesson", "fact", "entity", "principle"), Condition("session", "in", [session.name])]
+    found = (
+        record
+        for record in paced(memories.including(None).scan(written))
+        if session.owner in (record.owner, record.by_owner) and (not record.scope or (captures and record.is_capture))
+    )
+    return list(islice(found, summaries.MOST_RECORDS))[::-1]
+
+
+def period_of(memories: Memories, session: Session) -> str:
+    """Its name, and a suffix if another owner used that name first."""
+    _, owner, name = session
+    first = next(iter(sessions.named(memories.tx, memories.project.id, name)), None)
+    return name if not first or first.owner == owner else f"{name}~{hashlib.sha256(owner.encode()).hexdigest()[:6]}"
+
+
+async def _shareable(classifier: Classifier, records: Sequence[Record], *, with_conversation: bool) -> list[Record]:
+    """The records, with each prompt and reply cut down to what teammates may read."""
+    spoken = {r.uid: r for r in records if r.is_capture and r.fields["type"] in _CONVERSATION}
+    steps = [Step.of(each) for each in spoken.values() if with_conversation and each.fields["type"] != "checkpoint"]
+    found = await turns.read(classifier, "", steps)
+    # Replies with no prompt before them have nothing to give away.
+    texts = {
+        step.uid: step.text for step in steps if step.type == "reply" and not (found and step.at >= found[0].prompt.at)
+    }
+    screen = Screen(found)
+    for turn in found:
+        texts |= _shareable_parts(turn, screen)
+    kept, is_private_turn = [], False
+    for record in records:
+        if record.uid in spoken and record.fields["type"] == "prompt":
+            is_private_turn = speech.PRIVATE in record.content and speech.is_small_talk(record.content)
+        if text := texts.get(record.uid):
+            title = one_line([*turns.reply_sentences(text), text][0], 100)
+            kept.append(replace(record, fields=record.fields | {"title": title, "content": text}))
+        elif record.uid not in spoken and not (is_private_turn and record.is_capture):
+            kept.append(record)
+    return kept
+
+
+def _is_for_a_note(sentence: Sentence) -> bool:
+    return sentence.chance(*DECIDING, *STANDING, "adoption") >= 0.5
+
+
+def _shareable_parts(turn: Turn, screen: Screen) -> dict[str, str]:
+    """What settles something is left to its note or rule, so that retracting that takes the words back."""
+    said = (each for each in turn.sentences if not (each.is_withheld or _is_for_a_note(each)))
+    parts = {turn.prompt.uid: " ".join(each.text for each in said if not speech.is_small_talk(each.text))}
+    if not (turn.is_guarded or turn.has_pasted_text or any(map(_is_for_a_note, turn.sentences))):
+        for reply in turn.replies:
+            sentences = turns.reply_sentences(reply.text)
+            passing = screen.passing(each for each in sentences if not turns.is_offer(each))
+            parts[reply.uid] = reply.text if len(passing) == len(sentences) else "\n\n".join(passing)
+    return parts
+
+
+def _extracted(records: Sequence[Record]) -> Iterator[Claim]:
+    stated = [record for record in records if record.fields.get("type") in ("goal", "prompt", "task")]
+    for record in (stated or [each for each in records if not each.is_capture])[:1]:
+        yield Claim("goal", extract.gist(record) if stated else record.title, (record,))
+    yield from extract.claims([record for record in records if record not in stated])
+
+
+def _files(records: Sequence[Record]) -> list[Claim]:
+    touched = Counter(path for record in records for path in record.paths)
+    more = f", and {len(touched) - _FILES_LISTED} more" if len(touched) > _FILES_LISTED else ""
+    listed = ", ".join(path for path, _ in touched.most_common(_FILES_LISTED)) + more
+    return [Claim("files", listed, tuple(record for record in records if record.paths))] if touched else []
+
+
+async def _titles(services: Services, job: Job, records: Sequence[Record]) -> dict[str, str]:
+    """With an LLM, a better title for each of the session's notes. Their quoted words stay."""
+    notes = [each for each in records if each.is_learned and each.kind == EVENT.name and "titled" not in each.metadata]
+    task = "Give each source one claim: a title of a few words that names what was decided."
+    found, _ = await llm.ask(services, job.project, task, {"title": "the title"}, [each.content for each in notes])
+    return {notes[each.sources[0]].uid: one_line(each.text, _TITLE_CHARS) for each in found or ()}
+
+
+def _retitle(writer: Writer, titles: dict[str, str]) -> None:
+    for note in (each for uid in titles for each in writer.matches(uid)):
+        if note.is_learned and note.lifecycle == "active":
+            writer.update(note, {"title": titles[note.uid], "metadata": note.metadata | {"titled": True}})
+
+
+async def _await_learning(services: Services, session: Session) -> None:
+    """The summary lists the session's notes, the last of which another lane may still be making."""
+    deadline = clock.monotonic() + _LEARNING_WAIT_SECONDS
+    while clock.monotonic() < deadline and await services.db.read(
+        lambda tx: sessions.is_being_learned_from(tx, session)
+    ):
+        await asyncio.sleep(0.05)
+
+
+async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
+    if "period" in job.payload:
+        return await digest.run(services, job)
+    session = Session(job.project_id, job.payload["owner"], job.payload["session"])
+    await _await_learning(services, session)
+    stored, period, known, policy = await services.read(
+        job,
+        lambda m: (_inputs(m, session), period_of(m, session), list(m.scan(active("skill"))), m.project.rules.project),
+    )
+    written = await _shareable(classifier, stored, with_conversation=policy.share == "notes")
+    inputs = list(filter(extract.worth_reading, written))
+    task = "Summarise this working session for whoever carries on with it."
+    found, method = await summaries.condense(services, job, task, _SECTIONS, inputs, _extracted)
+    titles = await _titles(services, job, inputs)
+    matched = skills.matching(known, (f"{each.heading} {each.content[:2000]}" for each in inputs[-300:]))
+    found += _files(written) + [Claim("skills", skill.fields["name"], (skill,)) for skill in matched]
+    agents = sorted({agent for record in written if (agent := record.fields.get("agent"))})
+    lead = f"Session {session.name}" + (f", by {', '.join(agents)}." if agents else ".")
+    draft = summaries.Draft("session", period, found, inputs, len(written), method, lead)
+
+    def save(writer: Writer) -> Json:
+        _retitle(writer, titles)
+        return summaries.save(writer, draft) | {"skills": [skill.id for skill in matched]}
+
+    return as_worker(job, save)

@@ -1,0 +1,134 @@
+"""A session's captures as turns, with each of the user's sentences classified."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sidecar.hosts import host_text
+from sidecar.memory import prose
+from sidecar.memory.record import Record
+from sidecar.memory.terms import terms
+from sidecar.sessions import speech
+from sidecar.sessions.classifier import Classifier, Reading
+from sidecar.sharing.pace import paced
+
+STEP_TYPES = ("prompt", "reply", "file")
+
+# Labels of the classifier, by what becomes of such a sentence.
+STANDING = ("rule", "constraint", "change")
+DECIDING = ("decision", "amendment", "reversal")
+NOT_FOR_OTHERS = ("exception", "hypothetical", "personal", "preference")
+ASKING = ("task", "question", "general")
+
+_WITHHELD_FROM = 0.45
+_OFFER = re.compile(
+    r"\b(?:I(?: can| could|'d| would| suggest| propose| recommend)|(?:shall|should) (?:I|we)|we (?:could|should)|"
+    r"want me to|(?:if|would) you(?:'d)? (?:like|want|prefer))\b|[?？]$",
+    re.IGNORECASE,
+)
+
+
+class Step(NamedTuple):
+    """A prompt, a reply or an edit. In a preview it has not been stored, and has no uid."""
+
+    type: str
+    text: str
+    at: int
+    id: str = ""
+    uid: str = ""
+    seq: int = 0
+
+    @classmethod
+    def of(cls, capture: Record) -> "Step":
+        text = capture.paths[0] if capture.paths else capture.content
+        return cls(capture.fields["type"], text, capture.at, capture.id, capture.uid, capture.seq)
+
+
+@dataclass(frozen=True, eq=False)
+class Sentence:
+    text: str
+    literal: str
+    reading: Reading
+
+    def chance(self, *labels: str) -> float:
+        return self.reading.chance(*labels)
+
+    @property
+    def is_withheld(self) -> bool:
+        """A one-off, a supposition or something personal, none of which may reach a teammate."""
+        return self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
+
+
+@dataclass(eq=False)
+class Turn:
+    speaker: str
+    prompt: Step
+    sentences: list[Sentence]
+    heard: list[str]  # the sentences of the reply that the user is answering
+    has_pasted_text: bool
+    replies: list[Step] = field(default_factory=list)
+    said_back: list[str] = field(default_factory=list)  # the sentences of the last of those replies
+    edits: list[Step] = field(default_factory=list)
+
+    @property
+    def is_answer(self) -> bool:
+        return any(each.endswith(("?", "？")) for each in self.heard[-2:])
+
+    @property
+    def offer(self) -> list[str]:
+        """What the agent had asked or proposed."""
+        return [each for each in self.heard[-4:] if is_offer(each)]
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the agent's reply must stay private too, since it tends to repeat what it was told."""
+        return speech.PRIVATE in self.prompt.text or any(each.is_withheld for each in self.sentences)
+
+
+def is_offer(sentence: str) -> bool:
+    return bool(_OFFER.search(sentence))
+
+
+def reply_sentences(text: str) -> list[str]:
+    return [each for part in prose.sentences(text, len(text)) for each in speech.sentences(part)]
+
+
+async def read(classifier: Classifier, speaker: str, steps: Sequence[Step]) -> list[Turn]:
+    parsed = await asyncio.to_thread(_parse, speaker, steps)
+    readings = iter(await classifier.read([each.text for _, statements in parsed for each in statements]))
+    for turn, statements in parsed:
+        turn.sentences = [Sentence(each.text, each.literal, next(readings)) for each in statements]
+    return [turn for turn, _ in parsed]
+
+
+def _parse(speaker: str, steps: Sequence[Step]) -> list[tuple[Turn, list[speech.Statement]]]:
+    parsed: list[tuple[Turn, list[speech.Statement]]] = []
+    for step in paced(steps):
+        last = parsed[-1][0] if parsed else None
+        # Captures from before hosts' own text was filtered out may still hold it.
+        if step.type == "prompt" and (typed := host_text.typed(step.text)):
+            heard = last.said_back if last and speech.PRIVATE not in last.prompt.text else []
+            said = speech.split(typed.replace(speech.PRIVATE, ""))
+            parsed.append((Turn(speaker, step, [], heard, bool(said.pasted)), said.statements))
+        elif last and step.type == "reply":
+            last.replies.append(step)
+            last.said_back = reply_sentences(step.text)
+        elif last and step.type == "file":
+            last.edits.append(step)
+    return parsed
+
+
+class Screen:
+    """Finds the agent's sentences that repeat what the user said and that must not be passed on."""
+
+    def __init__(self, turns: Iterable[Turn]) -> None:
+        withheld, shared = set[str](), set[str]()
+        for turn in turns:
+            for sentence in turn.sentences:
+                (withheld if sentence.is_withheld else shared).update(terms(sentence.text))
+        self._telling = withheld - shared
+
+    def passing(self, sentences: Iterable[str]) -> list[str]:
+        return [each for each in sentences if len(self._telling.intersection(terms(each))) < 2]
