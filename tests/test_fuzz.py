@@ -338,7 +338,11 @@ EVENT = shaped(
     kind=one("prompt", "command", "file", "end"), text=SAID, output=SAID, ok=st.booleans(), path=PATH, at=AT, id=SAID
 )
 PAYLOAD = shaped(
-    hook_event_name=one("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "preInvocation"),
+    hook_event_name=one("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "preInvocation")
+    | one("SubagentStart", "PreToolUse", "PostCompact", "Stop"),
+    agent_id=st.none() | SAID,
+    compact_summary=SAID,
+    last_assistant_message=SAID,
     workspace_roots=st.just(["/repo"]),
     transcript_path=PATH,
     prompt=SAID,
@@ -425,7 +429,7 @@ def test_an_unreadable_time_becomes_now_instead_of_costing_the_delivery(at):
 def test_no_blank_id_or_path_is_sent(folder):
     given = [{"kind": "file", "path": " ", "id": " " * 300 + "a", "at": "2026-07-09"}]
     (event,) = events.prepare(given, Repo(str(folder), ""), str(folder), None)
-    assert event == {"kind": "tool", "at": "2026-07-09", "id": "a"}
+    assert event == {"kind": "tool", "at": "2026-07-09", "id": "a", "repository": event["repository"]}
 
 
 @pytest.mark.parametrize("wrong", [7, {"a": 1}, "/repo", [None]])
