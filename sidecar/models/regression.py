@@ -1,71 +1,94 @@
-"""Multinomial logistic regression over named features and, if there are any, vectors."""
+"""Multinomial logistic regression, over named features or over vectors. Labels are numbered from 0."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
 
 import numpy as np
 
 from sidecar.models.embedder import Floats
 from sidecar.sharing.pace import paced
 
-_STEPS = 30
+_STEPS = 40
 _RATE = 0.5
-_DECAY = 0.02  # the weight penalty, for all the examples together
-_VECTOR_SCALE = 0.5
+_DECAY = 0.03  # the weight penalty, for all the examples together
+
+_Product = Callable[[Floats], Floats]
 
 
-class Regression:
-    def __init__(self, features: Sequence[Set[str]], vectors: Floats, labels: Sequence[str]) -> None:
-        """Fits it. `vectors` has a row for each example, and may have no columns."""
-        self.labels = sorted(set(labels))
-        counts = Counter(name for each in features for name in each)
+def softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _fit(times: _Product, transposed_times: _Product, width: int, labels: Sequence[int]) -> Floats:
+    """Adam, on all the examples at once. Their matrix is given as its products, so it may be sparse."""
+    truth = np.eye(max(labels) + 1, dtype=np.float32)[list(labels)]
+    weights, mean, square = np.zeros((3, width, truth.shape[1]), np.float32)
+    for step in paced(range(1, _STEPS + 1)):
+        gradient = transposed_times(softmax(times(weights)) - truth) + _DECAY * weights
+        mean += 0.2 * (gradient - mean)
+        square += 0.01 * (gradient**2 - square)
+        weights -= _RATE * mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-6)
+    return np.asarray(weights)
+
+
+class OnFeatures:
+    def __init__(self, examples: Sequence[Set[str]], labels: Sequence[int]) -> None:
+        counts = Counter(name for each in examples for name in each)
         known = sorted(name for name, count in counts.items() if count > 1)
         self._columns = {name: column for column, name in enumerate(known, 1)}  # column 0 is the intercept
-        self._rarity = np.sqrt(np.log([np.e, *(len(features) / counts[name] for name in known)]), dtype=np.float32)
-        self._centre = vectors.mean(axis=0)
-        self._weights = np.zeros((len(self._rarity) + vectors.shape[1], len(self.labels)), np.float32)
-        truth = np.eye(len(self.labels), dtype=np.float32)[[self.labels.index(label) for label in labels]]
-        self._fit(self._inputs(features, vectors), truth)
+        self._rarity = np.sqrt(np.log([np.e, *(len(examples) / counts[name] for name in known)]), dtype=np.float32)
+        matrix = self._matrix(examples)
+        self._weights = _fit(matrix.times, matrix.transposed_times, len(self._rarity), labels)
 
-    def probabilities(self, features: Sequence[Set[str]], vectors: Floats) -> Floats:
-        return self._inputs(features, vectors).probabilities(self._weights)
+    def scores(self, features: Sequence[Set[str]]) -> Floats:
+        return self._matrix(features).times(self._weights)
 
-    def _inputs(self, features: Sequence[Set[str]], vectors: Floats) -> "_Inputs":
+    def _matrix(self, features: Sequence[Set[str]]) -> "_Sparse":
         rows = [sorted([0, *(self._columns[name] for name in each if name in self._columns)]) for each in features]
-        centred = vectors - self._centre
-        centred *= _VECTOR_SCALE / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
-        return _Inputs(rows, self._rarity, centred)
-
-    def _fit(self, inputs: "_Inputs", truth: Floats) -> None:
-        """Adam, on all the examples at once."""
-        mean, square = np.zeros_like(self._weights), np.zeros_like(self._weights)
-        for step in paced(range(1, _STEPS + 1)):
-            gradient = inputs.gradient(inputs.probabilities(self._weights) - truth) + _DECAY * self._weights
-            mean += 0.2 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            self._weights -= _RATE * mean / (1 - 0.8**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-6)
+        return _Sparse(rows, self._rarity)
 
 
-class _Inputs:
-    """A sparse matrix of features, each row of length 1, beside the dense vectors."""
+class _Sparse:
+    """Each row lists its columns. Apart from the intercept, its values are scaled to a length of about 1."""
 
-    def __init__(self, rows: list[list[int]], rarity: Floats, vectors: Floats) -> None:
+    def __init__(self, rows: list[list[int]], column_values: Floats) -> None:
         sizes = np.array([len(row) for row in rows])
         self._starts = np.cumsum(sizes) - sizes
         self._row = np.repeat(np.arange(len(rows)), sizes)
         self._column = np.concatenate(rows)
-        self._width = len(rarity)
-        values = rarity[self._column]
+        self._width = len(column_values)
+        values = column_values[self._column]
         self._values = values / np.sqrt(np.add.reduceat(values**2, self._starts))[self._row]
         self._values[self._starts] = 1
-        self._vectors = vectors
 
-    def probabilities(self, weights: Floats) -> Floats:
-        scores = np.add.reduceat(weights.take(self._column, axis=0) * self._values[:, None], self._starts)
-        scores += self._vectors @ weights[self._width :]
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    def times(self, other: Floats) -> Floats:
+        columns = (np.add.reduceat(each.take(self._column) * self._values, self._starts) for each in other.T)
+        return np.stack(list(columns), axis=1)
 
-    def gradient(self, errors: Floats) -> Floats:
-        sparse = [np.bincount(self._column, each.take(self._row) * self._values, self._width) for each in errors.T]
-        return np.concatenate([np.stack(sparse, axis=1), self._vectors.T @ errors], dtype=np.float32)
+    def transposed_times(self, other: Floats) -> Floats:
+        columns = (np.bincount(self._column, each.take(self._row) * self._values, self._width) for each in other.T)
+        return np.stack(list(columns), axis=1, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class OnVectors:
+    centre: Floats
+    weights: Floats
+
+    @classmethod
+    def fitted(cls, examples: Floats, labels: Sequence[int]) -> "OnVectors":
+        centre = examples.mean(axis=0)
+        matrix = _centred(examples, centre)
+        return cls(centre, _fit(matrix.__matmul__, matrix.T.__matmul__, matrix.shape[1], labels))
+
+    def scores(self, vectors: Floats) -> Floats:
+        return _centred(vectors, self.centre) @ self.weights
+
+
+def _centred(vectors: Floats, centre: Floats) -> Floats:
+    """With an intercept. Some models put all texts close together, and this spreads them out again."""
+    moved = vectors - centre
+    moved /= np.maximum(np.linalg.norm(moved, axis=1, keepdims=True), 1e-9)
+    return np.pad(moved, [(0, 0), (1, 0)], constant_values=1)

@@ -16,7 +16,7 @@ from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import EVENT, PRINCIPLE
 from sidecar.memory.passages import split
 from sidecar.memory.record import Record
-from sidecar.memory.statements import difference, wording
+from sidecar.memory.statements import wording
 from sidecar.memory.terms import terms
 from sidecar.search.index import Index
 from sidecar.search.search import Request
@@ -33,8 +33,12 @@ _CANDIDATES = 10
 _MOST_LINKS = 3
 _COMPARED_CHARS = 4000
 # How alike two memories must be to count as one subject: less so when the later one says that it changes something.
-_SAME_SUBJECT = 0.62
-_SAME_SUBJECT_IF_CHANGED = 0.42
+_SAME_SUBJECT = 0.58
+_SAME_SUBJECT_IF_CHANGED = 0.4
+_SURELY_THE_SAME = 0.5
+# Any two long texts from one project are somewhat alike, so this much is taken off by their length.
+_LENGTHS, _ALIKE_BY_CHANCE = (150, 1200), (0, 0.2)
+_ONE_STATEMENT_CHARS = 400
 _NEAR_THE_BEST = 0.85
 _SPEAKER = re.compile(r"^[^:\n]{1,40}: ", re.MULTILINE)
 
@@ -121,7 +125,11 @@ async def likeness(
             return [2.5 * each for each in by_words]
         centres.append((total := vectors.sum(axis=0)) / max(float(np.linalg.norm(total)), 1e-9))
     by_meaning = [classifier.closeness(centres[0], each) for each in centres[1:]]
-    return [0.75 * meaning + words for meaning, words in zip(by_meaning, by_words, strict=True)]
+    by_chance = np.interp([min(len(texts[0]), len(text)) for text in texts[1:]], _LENGTHS, _ALIKE_BY_CHANCE).tolist()
+    return [
+        (0.75 if words else 0.6) * meaning + words - chance
+        for meaning, words, chance in zip(by_meaning, by_words, by_chance, strict=True)
+    ]
 
 
 def _change(record: Record) -> str:
@@ -143,7 +151,7 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
     amends, supersedes = (newer.fields.get(name, []) for name in ("amends", "supersedes"))
     if older.uid in supersedes:  # someone has brought it back
         return
-    if is_best and _replaces(newer, older) and _may_replace(writer, newer, older):
+    if is_best and _replaces(newer, older, link.likeness) and _may_replace(writer, newer, older):
         remaining = [uid for uid in dict.fromkeys([*amends, *older.fields.get("amends", [])]) if uid != older.uid]
         writer.amend(newer, {"supersedes": [*supersedes, older.uid], "amends": remaining or None}, "active")
         writer.amend(older, {"superseded_by": newer.uid}, "superseded")
@@ -156,16 +164,14 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
         proposals.propose(writer, "conflict", sorted(uids), why, uids, scope=newer.scope)
 
 
-def _replaces(newer: Record, older: Record) -> bool:
+def _replaces(newer: Record, older: Record, likeness: float) -> bool:
     """Only where nothing that still holds can be lost with the older one."""
-    said = [wording(_text(each)) for each in (newer, older)]
-    if said[0] == said[1]:
+    said, change = [wording(_text(each)) for each in (newer, older)], _change(newer)
+    if said[0] == said[1] or (change == "reversal" and likeness >= _SURELY_THE_SAME):
         return True
-    if older.kind == PRINCIPLE.name:
-        return _change(newer) in ("replacement", "reversal") or (
-            _change(newer) == "part" and difference(*said) is not None
-        )
-    return _change(newer) == "reversal"
+    # A rule says one thing, so a new state of that thing leaves nothing of it.
+    is_one_statement = newer.kind == PRINCIPLE.name or len(newer.content) <= _ONE_STATEMENT_CHARS
+    return older.kind == PRINCIPLE.name and is_one_statement and change in ("replacement", "reversal")
 
 
 def _may_replace(writer: Writer, newer: Record, older: Record) -> bool:

@@ -1,6 +1,7 @@
 """Makes a decision note of a subject: the user's own words, with as much of the agent's as explains them."""
 
-from collections.abc import Iterator, Sequence, Set
+import re
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,14 +11,15 @@ from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.drafts import Draft, change_in
 from sidecar.sessions.package import tokens
 from sidecar.sessions.subjects import identifiers
-from sidecar.sessions.turns import ASKING, DECIDING, STANDING, Screen, Sentence, Turn, is_offer
+from sidecar.sessions.turns import ASKING, DECIDING, STANDING, SUBSTANCE, Screen, Sentence, Turn, is_offer
 
 # A longer note goes on in a second, which is delivered with it.
-MOST_TOKENS = 1300
+MOST_TOKENS = 1400
 
-_SETTLES_FROM = 0.55
+_SETTLES_FROM = 0.45
 # A subject's first prompt usually sets a task, whose wording may well sound like a decision.
 _OPENER_SETTLES_FROM = 0.75
+_FEWEST_TERMS = 5
 _TELLS_FROM = 0.3
 _ASSENT_FROM = 0.5
 _PASSING_FROM = 0.75
@@ -29,7 +31,10 @@ _CLOSING_CHARS = 700
 _CLOSING_UNTIL_CHARS = 2200
 _TITLE_CHARS = 120
 _MOST_FILES = 20
-_SUBSTANCE = (*DECIDING, *STANDING, "reason")
+# Turning down what the agent did, with an exact value in its place, settles that value.
+_CORRECTS = re.compile(r"(?:no+|not|nope|wrong|nein|non|não)\b", re.IGNORECASE)
+_LITERAL = re.compile(r"""\d|`|(?<!\w)['"]\S""")
+_AGREES = re.compile(r"(?:y(?:es|ep|eah|up)|ok(?:ay)?|sure|agreed|do it|go ahead|ja|sí|si|oui|sim)\b", re.IGNORECASE)
 
 
 class _Passage(NamedTuple):
@@ -58,13 +63,11 @@ async def draft(classifier: Classifier, subject: Sequence[Turn], taken: Set[Sent
 
 
 def _shareable(turn: Turn, taken: Set[Sentence]) -> list[Sentence]:
-    return [each for each in turn.sentences if not each.is_withheld and each not in taken]
+    return [each for each in turn.shareable if each not in taken]
 
 
-def _settles(sentences: Sequence[Sentence], least: float) -> float:
-    statements = (each for each in sentences if not each.text.endswith(("?", "？")))
-    strongest = max((each.chance(*DECIDING, *STANDING) for each in statements), default=0)
-    return strongest if strongest >= least else 0
+def _at_least(least: float, chances: Iterable[float]) -> float:
+    return best if (best := max(chances, default=0)) >= least else 0
 
 
 def _line(turn: Turn, kept: Sequence[Sentence]) -> list[str]:
@@ -72,7 +75,7 @@ def _line(turn: Turn, kept: Sequence[Sentence]) -> list[str]:
     text, last = "", -1
     for sentence in kept:
         place = turn.sentences.index(sentence)
-        literal = sentence.literal.replace("\n", "\n    ") if sentence.chance(*_SUBSTANCE) >= _TELLS_FROM else ""
+        literal = sentence.literal.replace("\n", "\n    ") if sentence.chance(*SUBSTANCE) >= _TELLS_FROM else ""
         text += (" … " if text and place != last + 1 else " ") + sentence.text + literal
         last = place
     return [f"{turn.speaker}:{text}"] if text else []
@@ -82,28 +85,49 @@ def _opener(turn: Turn, taken: Set[Sentence]) -> _Passage:
     """Its start says what the subject is. Of the rest, only what bears on a decision is kept."""
     kept, room = [], _OPENER_CHARS
     for sentence in _shareable(turn, taken):
-        if room > 0 or sentence.chance(*_SUBSTANCE) >= _TELLS_FROM:
+        if room > 0 or sentence.chance(*SUBSTANCE) >= _TELLS_FROM:
             kept.append(sentence)
         room -= len(sentence.text)
-    return _Passage(turn, _line(turn, kept), kept, _settles(kept, _OPENER_SETTLES_FROM))
+    whole = [each for each in kept if len(terms(each.text + each.literal)) >= _FEWEST_TERMS]
+    settles = _at_least(_OPENER_SETTLES_FROM, (each.settles for each in whole))
+    changes = _at_least(_SETTLES_FROM, (each.chance("amendment", "reversal") for each in kept))
+    return _Passage(turn, _line(turn, kept), kept, settles or changes)
 
 
 async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken: Set[Sentence]) -> _Passage:
-    kept = [each for each in _shareable(turn, taken) if each.chance(*ASKING) < _PASSING_FROM]
-    settles = _settles(kept, _SETTLES_FROM)
-    if kept and kept[0].chance("assent") >= _ASSENT_FROM and (proposal := _ending(heard, _PROPOSAL_CHARS)):
+    asked = set(terms(" ".join(turn.heard[-2:]))) if turn.is_answer else set()
+    # A request is left out as a passing chore, unless it is the answer to what the agent asked.
+    kept = [
+        each
+        for each in _shareable(turn, taken)
+        if each.chance(*ASKING) < _PASSING_FROM
+        or (not each.is_question and len(asked.intersection(terms(each.text))) > 1)
+    ]
+    settles = _at_least(_SETTLES_FROM, (each.settles for each in kept if len(terms(each.text)) > 1 or asked))
+    if (
+        kept
+        and _CORRECTS.match(kept[0].text)
+        and any(_LITERAL.search(each.text) for each in kept if not each.is_question)
+    ):
+        settles = max(settles, _SETTLES_FROM)
+    if kept and _agrees(kept[0]) and (proposal := _ending(heard, _PROPOSAL_CHARS)):
         # "Yes, do that" settles whatever was proposed, if that was a decision and not a chore.
         readings = await classifier.read(proposal)
         proposed = max(each.chance(*DECIDING, *STANDING) for each in readings)
         if proposed >= _TELLS_FROM and any(map(is_offer, proposal)):
             return _Passage(turn, [f"Agent: {' '.join(proposal)}", *_line(turn, kept)], kept, proposed)
-    tells = any(each.chance(*_SUBSTANCE) >= _TELLS_FROM for each in kept)
+    tells = settles or any(each.chance(*SUBSTANCE) >= _TELLS_FROM for each in kept)
     if not kept or not (tells or (turn.is_answer and kept[0].chance(*ASKING, "chat") < _ASSENT_FROM)):
         return _Passage(turn, [], [], 0)
     # A short answer means nothing without its question, and a correction little without what it turns down.
     leans = sum(len(each.text) for each in kept) < _SELF_CONTAINED_CHARS or kept[0].chance("assent") >= _TELLS_FROM
     question = " ".join(_ending(heard, _QUESTION_CHARS)) if leans else ""
     return _Passage(turn, [*([f"Agent: {question}"] if question else []), *_line(turn, kept)], kept, settles)
+
+
+def _agrees(sentence: Sentence) -> bool:
+    is_bare = len(sentence.text) < 20 and _AGREES.match(sentence.text)
+    return bool(is_bare) or sentence.chance("assent") >= _ASSENT_FROM
 
 
 def _ending(sentences: Sequence[str], most: int) -> list[str]:
@@ -156,7 +180,8 @@ def _note(subject: Sequence[Turn], opener: _Passage, part: list[_Passage], closi
         said_at=part[0].turn.prompt.at,
         sources=[step for turn in turns for step in (turn.prompt, *turn.replies[-1:])],
         confidence=max(each.settles for each in part) or _SETTLES_FROM,
-        change=change_in([sentence.reading for passage in part for sentence in passage.sentences]),
+        # Further on, "scrap that" is about the agent's last proposal rather than an earlier decision.
+        change=change_in([sentence.reading for passage in part[:2] for sentence in passage.sentences]),
         files=list(dict.fromkeys([*edited, *named]))[:_MOST_FILES],
         speaker=subject[0].speaker,
     )

@@ -3,15 +3,20 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from sidecar.memory.terms import terms
 from sidecar.memory.values import one_line
 from sidecar.sessions.drafts import Draft, change_in
-from sidecar.sessions.turns import DECIDING, STANDING, Sentence, Turn
+from sidecar.sessions.features import features
+from sidecar.sessions.turns import DECIDING, STANDING, SUBSTANCE, Sentence, Turn
 
-_RULE_FROM = 0.5
+# The more someone says at once, the likelier it is that a sentence sounds like a rule by chance.
+_RULE_FROM = (0.42, 0.85)
+_TURN_CHARS = (120, 420)
 # Amid a discussion of one feature, "always" and "never" are mostly about that feature.
-_RULE_IN_A_DISCUSSION_FROM = 0.9
-_PREFERENCE_FROM = 0.6
+_RULE_IN_A_DISCUSSION_FROM = 0.8
+_PREFERENCE_FROM = 0.5
 _ADOPTION_FROM = 0.5
 _BELONGS_FROM = 0.5
 _FEWEST_TERMS = 3
@@ -25,11 +30,16 @@ class Found(NamedTuple):
 
 
 def find(subject: Sequence[Turn]) -> Iterator[Found]:
+    first = next(iter(subject[0].sentences), None)
     for place, turn in enumerate(subject):
-        in_discussion = turn.is_answer or any(_decides(each) for each in subject[:place])
-        yield from _stated(turn, _RULE_IN_A_DISCUSSION_FROM if in_discussion else _RULE_FROM)
+        in_discussion = place > 0 and (turn.is_answer or any(map(_decides, subject[1:place])))
+        least = float(np.interp(sum(len(each.text) for each in turn.sentences), _TURN_CHARS, _RULE_FROM))
+        least = max(least, _RULE_IN_A_DISCUSSION_FROM * in_discussion)
+        stating = [each for each in turn.sentences if _is_rule(each, least, opens=each is first)]
+        yield from _with_reasons(turn, stating)
         for sentence in turn.sentences:
-            if sentence.chance("preference") >= _PREFERENCE_FROM and len(terms(sentence.text)) > 1:
+            is_taste = sentence.is_withheld and sentence.chance("preference") >= _PREFERENCE_FROM
+            if is_taste and len(terms(sentence.text)) >= _FEWEST_TERMS and not sentence.is_question:
                 yield _found("preference", turn, [sentence], sentence.chance("preference"))
         if place and (adopted := _adopted(subject[place - 1], turn)):
             yield adopted
@@ -39,15 +49,13 @@ def _decides(turn: Turn) -> bool:
     return any(each.chance(*DECIDING) >= _BELONGS_FROM for each in turn.sentences)
 
 
-def _stated(turn: Turn, least: float) -> Iterator[Found]:
+def _with_reasons(turn: Turn, stating: list[Sentence]) -> Iterator[Found]:
     """Each rule with the sentences beside it that give its reason or its exceptions."""
     runs: list[list[Sentence]] = []
     has_rule = joins = False
     for sentence in turn.sentences:
-        is_rule = _is_rule(sentence, least)
-        belongs = is_rule or (
-            sentence.chance(*STANDING, *DECIDING, "reason") >= _BELONGS_FROM and not sentence.is_withheld
-        )
+        is_rule = sentence in stating
+        belongs = is_rule or (sentence.chance(*SUBSTANCE) >= _BELONGS_FROM and not sentence.is_withheld)
         if belongs and (not joins or (is_rule and has_rule and not _share_a_word(runs[-1], sentence))):
             runs.append([])
             has_rule = False
@@ -55,19 +63,23 @@ def _stated(turn: Turn, least: float) -> Iterator[Found]:
             runs[-1].append(sentence)
             has_rule |= is_rule
     for run in runs:
-        stating = [each for each in run if _is_rule(each, least)]
+        own = [each for each in run if each in stating]
         # One general-sounding sentence among many specific ones is a part of that decision.
-        if stating and sum(each.chance(*STANDING) - each.chance("decision") for each in run) > 0:
-            parts = [run] if len(_quoted(run)) <= _MOST_CHARS else [[each] for each in stating]
+        if own and sum(each.chance(*STANDING) - each.chance("decision") for each in run) > 0:
+            parts = [run] if len(_quoted(run)) <= _MOST_CHARS else [[each] for each in own]
             for part in parts:
                 yield _found("rule", turn, part, max(each.chance(*STANDING) for each in part))
 
 
-def _is_rule(sentence: Sentence, least: float) -> bool:
+def _is_rule(sentence: Sentence, least: float, *, opens: bool) -> bool:
+    wording = features(sentence.text)
+    if opens and wording.isdisjoint(("ALWAYS", "NEVER", "MUST", "SCOPE")):  # a subject mostly opens with a symptom
+        least = max(least, _RULE_FROM[1])
     return (
         sentence.chance(*STANDING) >= least
         and not sentence.is_withheld
-        and not sentence.text.endswith(("?", "？"))
+        and not sentence.is_question
+        and "HEDGE" not in wording
         and len(sentence.text) <= _MOST_CHARS
         and len(terms(sentence.text + sentence.literal)) >= _FEWEST_TERMS
     )

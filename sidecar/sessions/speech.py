@@ -27,17 +27,19 @@ _FROM_A_PROGRAM = re.compile(
     | \[?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|FAIL(?:ED)?|PASS(?:ED)?)\b[\]:\ ]
     | [\w.]*(?:Error|Exception|Warning):\  | Traceback\ \( | (?:error|warning|fatal|panic)(?:\[\w+\])?:\  | npm\ ERR
     | \S+\.\w{1,5}(?::\d+|\(\d+,\d+\))(?:[:\ ]-?\ |:\d)  # a compiler's position
-    | \$\  | @@\  | \+\+\+\  | ---\ a/ | diff\ --git | E\ {3} | [{}\[\]]\s*$ | [{\[]" | .*(?:\);|\)\ \{|\};)$
+    | @@\  | \+\+\+\  | ---\ a/ | diff\ --git | E\ {3} | \s+(?:at\ |File\ ")
     """,
     re.VERBOSE,
 )
+_CODE = re.compile(r'  |\t|\$ |[{}\[\]]\s*$|[{\[]"|.*(?:\);|\) \{|\};)$')
 _INTRODUCES_A_QUOTATION = re.compile(
     r"\b(?:says|wrote|writes|pasted?|pasting|copied|forwarded|excerpt|(?:sent|got|found|saw|read)(?: me| us)? this|"
     r"(?:from|their|here(?:'?s| is| are)|this is) (?:[\w'.-]+ ){0,3}(?:readme|docs?|documentation|guide(?:lines)?|"
     r"blog|article|e-?mail|post|thread|logs?|output|trace|contributing)|schreibt|escribió|écrit)\b",
     re.IGNORECASE,
 )
-_QUOTATION = re.compile(r'"[^"]{30,}"|“[^“”]{30,}”')
+# A short quotation is a literal, such as a label's wording. One of several sentences is someone else's text.
+_LONG_QUOTATION = re.compile(r'(?<!\S)["“](?=[^"“”]{0,300}?[.!] )[^"“”]{80,}+["”]')
 _SMALL_TALK = STOP_WORDS | frozenset(
     """ok okay k kk yes yeah yep yup y no nope nah n sure fine good great nice cool perfect right alright all well
     hi hello hey yo morning afternoon evening night there again bye thanks thank thx ty cheers please pls lot much
@@ -82,11 +84,8 @@ def split(prompt: str) -> Speech:
         if kind in ("quotation", "code"):
             pasted.append(line)
         elif not (is_literal and last.text.endswith(":")):
-            for sentence in sentences(text):
-                if sum(map(len, _QUOTATION.findall(sentence))) > 0.7 * len(sentence):
-                    pasted.append(sentence)
-                else:
-                    statements.append(Statement(sentence))
+            pasted += _LONG_QUOTATION.findall(text)
+            statements += map(Statement, sentences(_LONG_QUOTATION.sub('"…"', text)))
     whole = [each if len(each.literal) <= _LITERAL_CHARS else Statement(each.text) for each in statements]
     if len(whole) > _MOST_SENTENCES:
         del whole[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
@@ -124,7 +123,7 @@ def _lines(prompt: str) -> Iterator[tuple[_LineKind, str]]:
 def _labelled(lines: list[str]) -> Iterator[tuple[_LineKind, str]]:
     shapes = Counter(map(_shape, lines))
     remark_at = _closing_remark(lines)
-    in_fence = False
+    in_fence = in_quotes = False
     quoting_from: int | None = None
     for place, line in enumerate(lines):
         stripped = line.strip()
@@ -132,8 +131,13 @@ def _labelled(lines: list[str]) -> Iterator[tuple[_LineKind, str]]:
             in_fence, quoting_from = not in_fence, None
         elif not stripped:
             quoting_from = place + 1 if quoting_from == place else quoting_from
+        elif _FROM_A_PROGRAM.match(line[:_LINE_START]):
+            yield "quotation", line
         elif in_fence:
             yield "code", line
+        elif in_quotes or _opens_quotation(stripped):
+            in_quotes = not stripped.rstrip(".").endswith(('"', "”"))
+            yield "quotation", line
         elif stripped.startswith(">"):
             quoting_from = None  # the quotation marks its own end
             yield "quotation", line
@@ -141,12 +145,17 @@ def _labelled(lines: list[str]) -> Iterator[tuple[_LineKind, str]]:
             yield "quotation", line
         elif _ITEM.match(line[:_LINE_START]):
             yield "item", line
-        elif line.startswith(("  ", "\t")) or shapes[_shape(line)] > 2 or _FROM_A_PROGRAM.match(line[:_LINE_START]):
+        elif _CODE.match(line[:_LINE_START]) or shapes[_shape(line)] > 2:
             yield "code", line
         else:
             introduces = stripped.endswith(":") and _INTRODUCES_A_QUOTATION.search(stripped[-_LINE_START:])
             quoting_from = place + 1 if introduces else None
             yield "prose", line
+
+
+def _opens_quotation(line: str) -> bool:
+    """Whether the whole line stands in quotation marks, which it may leave open."""
+    return line.startswith(('"', "“")) and len(line) > _WRAPPED_FROM and not set(line[1:-2]) & set('"“”')
 
 
 def _closing_remark(lines: list[str]) -> int:

@@ -17,7 +17,7 @@ from sidecar.memory.record import Record
 from sidecar.memory.values import Json, one_line
 from sidecar.sessions import speech, turns
 from sidecar.sessions.classifier import Classifier
-from sidecar.sessions.turns import DECIDING, STANDING, Screen, Sentence, Step, Turn
+from sidecar.sessions.turns import Screen, Sentence, Step, Turn
 from sidecar.sharing.pace import paced
 from sidecar.store import sessions
 from sidecar.store.jobs import Job
@@ -76,12 +76,12 @@ async def _shareable(classifier: Classifier, records: Sequence[Record], *, with_
 
 
 def _is_for_a_note(sentence: Sentence) -> bool:
-    return sentence.chance(*DECIDING, *STANDING, "adoption") >= 0.5
+    return sentence.settles + sentence.chance("adoption") >= 0.5
 
 
 def _shareable_parts(turn: Turn, screen: Screen) -> dict[str, str]:
     """What settles something is left to its note or rule, so that retracting that takes the words back."""
-    said = (each for each in turn.sentences if not (each.is_withheld or _is_for_a_note(each)))
+    said = (each for each in turn.shareable if not _is_for_a_note(each))
     parts = {turn.prompt.uid: " ".join(each.text for each in said if not speech.is_small_talk(each.text))}
     if not (turn.is_guarded or turn.has_pasted_text or any(map(_is_for_a_note, turn.sentences))):
         for reply in turn.replies:

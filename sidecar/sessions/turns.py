@@ -20,9 +20,20 @@ STEP_TYPES = ("prompt", "reply", "file")
 STANDING = ("rule", "constraint", "change")
 DECIDING = ("decision", "amendment", "reversal")
 NOT_FOR_OTHERS = ("exception", "hypothetical", "personal", "preference")
+SUBSTANCE = (*DECIDING, *STANDING, "reason")
 ASKING = ("task", "question", "general")
 
 _WITHHELD_FROM = 0.45
+_SURE = 0.7
+# Where a mistake costs most, saying so outright counts whatever the classifier thinks.
+_SAYS_IT_IS_NOT_FOR_OTHERS = re.compile(
+    r"\b(?:suppose|imagine|hypothetically|what if|thinking (?:out )?a?loud|this once|this time|today only|"
+    r"personally|I (?:like|prefer|love|hate)(?! (?:it|that|this|the idea)))\b",
+    re.IGNORECASE,
+)
+_SAYS_IT_IS_SETTLED = re.compile(
+    rf"{prose.DECIDED.pattern}|\bremember(?: that\b|[:,])|\bfor the record\b", re.IGNORECASE
+)
 _OFFER = re.compile(
     r"\b(?:I(?: can| could|'d| would| suggest| propose| recommend)|(?:shall|should) (?:I|we)|we (?:could|should)|"
     r"want me to|(?:if|would) you(?:'d)? (?:like|want|prefer))\b|[?？]$",
@@ -58,7 +69,20 @@ class Sentence:
     @property
     def is_withheld(self) -> bool:
         """A one-off, a supposition or something personal, none of which may reach a teammate."""
-        return self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
+        says_so = _SAYS_IT_IS_NOT_FOR_OTHERS.search(self.text) and self.chance(*DECIDING) < _SURE
+        return bool(says_so) or self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
+
+    @property
+    def is_question(self) -> bool:
+        return self.text.endswith(("?", "？"))
+
+    @property
+    def settles(self) -> float:
+        """The chance that it settles something, for one feature or for all."""
+        if self.is_question or self.is_withheld:
+            return 0
+        says_so = _SAYS_IT_IS_SETTLED.search(self.text) and not self.text.lower().startswith("i remember")
+        return max(self.chance(*DECIDING, *STANDING), 0.9 * bool(says_so))
 
 
 @dataclass(eq=False)
@@ -80,6 +104,20 @@ class Turn:
     def offer(self) -> list[str]:
         """What the agent had asked or proposed."""
         return [each for each in self.heard[-4:] if is_offer(each)]
+
+    @property
+    def shareable(self) -> list[Sentence]:
+        """An aside tends to run over several sentences, so beside one only what is plainly about the work is kept."""
+        withheld = [each for each in self.sentences if each.is_withheld]
+        if not withheld:
+            return self.sentences
+        is_one_off = any(
+            each.chance("exception", "hypothetical") > each.chance("personal", "preference") for each in withheld
+        )
+        work = (*SUBSTANCE, "report", *(() if is_one_off else ASKING))
+        return [
+            each for each in self.sentences if each not in withheld and max(each.chance(*work), each.settles) >= 0.5
+        ]
 
     @property
     def is_guarded(self) -> bool:
