@@ -28,14 +28,15 @@ from sidecar.cli.importing.source import Line, Skipped
 from sidecar.hosts import calls, dialects, events, transcripts
 from sidecar.hosts.install import jsonc
 from sidecar.hosts.project import Repo
-from sidecar.memory import calendar, failures, markdown, terms, time, values
+from sidecar.memory import calendar, markdown, terms, time, values
 from sidecar.memory.errors import Invalid
 from sidecar.memory.inputs import validate
 from sidecar.memory.kinds import KINDS
-from sidecar.memory.observations import Observation
 from sidecar.memory.redaction import redact, redact_json
 from sidecar.search import periods
 from sidecar.search.query import Query
+from sidecar.sessions import failures
+from sidecar.sessions.observations import Observation
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 30))
 SEED = int(os.environ.get("FUZZ_SEED", 0))

@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import pytest
-from harness import ago, fresh_name
-from workstation import Workstation
+from harness import ago, eventually, fresh_name
+from workstation import Workstation, prompt, tool
 
 from sidecar.hosts import config, project, spool
 
@@ -27,14 +27,6 @@ def desk(api, tmp_path, monkeypatch):
     made = Workstation(api, tmp_path)
     monkeypatch.setenv("HOME", str(made.home))
     return made
-
-
-def prompt(text):
-    return {"hook_event_name": "UserPromptSubmit", "prompt": text}
-
-
-def tool(name, given, event="PostToolUse", **more):
-    return {"hook_event_name": event, "tool_name": name, "tool_input": given, **more}
 
 
 def nested(event, **outer):
@@ -132,6 +124,65 @@ def test_the_tools_of_other_hosts(desk, host, payload, start):
     assert content.startswith(start)
 
 
+def injected(out):
+    return json.loads(out or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def test_what_the_host_wrote_is_neither_a_prompt_nor_the_goal(desk):
+    for text in (
+        "<task-notification><status>completed</status></task-notification>",
+        "<command-name>/model</command-name>",
+        "/clear",
+        "<ide_opened_file>plan.txt is open</ide_opened_file>\nFix the rounding of refunds",
+    ):
+        desk.hook("claude-code", prompt(text))
+    assert desk.captured("claude-code") == ["Fix the rounding of refunds"]
+    desk.hook("claude-code", tool("Edit", {"file_path": "refunds.py"}))
+    desk.hook("claude-code", {"hook_event_name": "SessionEnd"})
+    (summary,) = eventually(lambda: desk.api.using(agent="claude-code").recall("summaries"), "a summary")
+    assert re.search(r"Goal\W+Fix the rounding of refunds", summary["content"])
+
+
+def test_a_failures_output_is_plain_and_can_be_searched(desk):
+    output = "<persisted-output>\nFAIL \x1b[1mcoupon\x1b[22m.test.js\n</persisted-output>"
+    desk.hook("claude-code", tool("Bash", {"command": "npm test"}, "PostToolUseFailure", error=output))
+    assert desk.captured("claude-code") == ["npm test\nIt failed.\nFAIL coupon.test.js"]
+    assert len(desk.api.using(agent="claude-code").search("coupon")) == 1
+
+
+def test_a_checkpoint_holds_the_summary_and_not_the_analysis(desk):
+    summary = f"<analysis>{'Thinking. ' * 270}</analysis><summary>Coupons now expire at midnight UTC.</summary>"
+    desk.hook("claude-code", {"hook_event_name": "PostCompact", "compact_summary": summary})
+    assert desk.captured("claude-code") == ["Coupons now expire at midnight UTC."]
+
+
+@pytest.mark.parametrize(("before", "after"), [(120, 0), (0, 120), (5000, 5000)])
+def test_a_question_beside_a_pasted_log_is_captured_and_answered(desk, before, after):
+    def log(lines):
+        return "".join(f"2026-03-01T10:{n % 60:02}:00Z INFO worker {n} handled a request\n" for n in range(lines))
+
+    desk.hook("claude-code", START)
+    desk.api.store(title="Backups", content="The nightly backup goes to the Oslo bucket")
+    out = desk.hook("claude-code", prompt(f"{log(before)}Where does the nightly backup go?\n{log(after)}"))
+    assert "Oslo bucket" in injected(out)
+    assert "Where does the nightly backup go?" in desk.captured("claude-code")[0]
+
+
+def test_what_a_subagent_was_shown_is_shown_to_the_main_agent_too(desk):
+    desk.hook("claude-code", START)
+    desk.hook("claude-code", prompt("Tidy the imports"))
+    teammate = desk.api.server.client(desk.api.project, role="write")
+    teammate.store(type="decision", title="Tax", content="Tax is rounded per line", files=["tax.py"])
+    for call in (tool("Read", {"file_path": "tax.py"}, agent_id="a7"), tool("Edit", {"file_path": "tax.py"})):
+        assert "rounded per line" in injected(desk.hook("claude-code", call))
+
+
+def test_a_delegated_task_is_searched_with_but_not_stored(desk):
+    desk.api.store(title="Backups", content="The nightly backup goes to the Oslo bucket")
+    assert "Oslo" in injected(desk.hook("codex", prompt("Check where the nightly backup goes") | {"agent_id": "a7"}))
+    assert desk.captured("codex") == []
+
+
 def test_a_read_key_is_briefed_and_captures_nothing(desk):
     desk.api.set_state("Migrating the ledger")
     desk.configure(key=desk.api.server.key(desk.api.project, role="read"))
@@ -148,10 +199,10 @@ def test_bad_input_is_harmless_and_noted(desk, stdin):
 def test_a_huge_prompt_is_redacted_before_it_is_cut_and_spooled_while_the_server_hangs(desk):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         desk.configure(url=f"http://127.0.0.1:{silent.getsockname()[1]}")
-        assert desk.hook("codex", prompt("a " * 990 + SECRET + " b" * 10**7)) == ""
+        assert desk.hook("codex", prompt("a " * 2990 + SECRET + " b" * 10**7)) == ""
     (file,) = (desk.home / ".agentmem" / "spool").iterdir()
     assert "ghp_" not in file.read_text()
-    assert file.stat().st_size < 3000
+    assert file.stat().st_size < 13_000
     assert (file.stat().st_mode | file.parent.stat().st_mode) & 0o077 == 0
     assert "timed out" in spool.status("codex")["last_error"]
 

@@ -87,6 +87,15 @@ def test_a_moved_program_replaces_its_old_hooks(home, monkeypatch):
     assert [hook["command"] for hook in group["hooks"]] == ["say done", command_line([AGENTMEM, "hook", "codex"])]
 
 
+def test_an_earlier_installation_gains_the_new_hooks_and_keeps_its_own(home, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"HOME": str(home)})
+    handler = {"type": "command", "command": command_line([AGENTMEM, "hook", "claude-code"]), "timeout": 10}
+    (home / ".claude/settings.json").write_text(json.dumps({"hooks": {"Stop": [{"hooks": [handler]}]}}))
+    hooks = json.loads(changes.plan(hosts()["claude-code"])[-1].new)["hooks"]
+    assert hooks["Stop"] == hooks["SubagentStart"] == [{"hooks": [handler]}]
+    assert hooks["PreToolUse"] == [{"matcher": "mcp__agentmem__.*", "hooks": [handler]}]
+
+
 def test_paths_with_spaces_are_quoted():
     words = [r"C:\My Tools\agentmem.exe", "hook", "x"]
     assert command_line(words, windows=True) == '"C:/My Tools/agentmem.exe" hook x'

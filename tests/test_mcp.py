@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 from sidecar.operations import OPERATIONS
 
 EVERYDAY_TOOLS = {"session", "get_state", "set_state", "store", "recall", "search", "get", "update", "forget"}
+EVERYDAY_TOOLS |= {"context", "remember"}
 
 
 def objects_in(value):
@@ -38,6 +39,31 @@ def test_a_result_is_the_rest_reply_as_compact_json(api, mcp):
     assert mcp.text("get", id="e") == json.dumps(api.get("e"), ensure_ascii=False, separators=(",", ":"))
 
 
+@pytest.mark.parametrize(
+    ("headers", "gets_object"),
+    [
+        ({}, True),
+        ({"MCP-Protocol-Version": "2025-11-25"}, True),
+        ({"MCP-Protocol-Version": "2025-06-18", "X-Agent": "gemini"}, True),
+        ({"MCP-Protocol-Version": "2025-06-18"}, False),
+        ({"MCP-Protocol-Version": "2025-11-25", "X-Agent": "hermes"}, False),
+        ({"MCP-Protocol-Version": "2025-11-25", "User-Agent": "claude-code/2.1.0"}, False),
+    ],
+    ids=str,
+)
+def test_a_list_also_comes_as_an_object_where_the_client_may_be_gemini(api, headers, gets_object):
+    def result(name, **arguments):
+        body = rpc("tools/call", name=name, arguments=arguments | {"project": api.project})
+        return ok(api.request("POST", "/mcp", body, headers))["result"]
+
+    api.store(id="e", content="walrus")
+    for found in (result("search", query="walrus"), result("recall", type="events")):
+        (block,) = found["content"]
+        assert ids(listed := json.loads(block["text"])) == ["e"]
+        assert found.get("structuredContent") == ({"result": listed} if gets_object else None)
+    assert "structuredContent" not in result("get", id="e") | result("session")
+
+
 def test_session_is_compact_text_unless_json_is_asked_for(api, mcp):
     api.store()
     assert mcp.text("session") == api.compact_briefing()
@@ -56,11 +82,12 @@ def test_a_memory_is_updated_and_forgotten(api, mcp):
 def test_the_default_tool_list_is_small_and_described(api, mcp):
     tools = mcp.tools()
     assert set(tools) >= EVERYDAY_TOOLS
-    assert len(tools) <= 10
+    assert len(tools) <= 11
     assert all(len(tool.description) > 20 for tool in tools.values())
     assert tools["search"].annotations.read_only_hint
     assert not tools["store"].annotations.read_only_hint
-    assert all(name in mcp.sdk.instructions for name in ("session", "search", "store"))
+    assert all(name in mcp.sdk.instructions for name in ("session", "search", "store", "remember"))
+    assert all(tool.annotations.open_world_hint is False for tool in tools.values())
     listing = ok(api.post("/mcp", rpc("tools/list")))["result"]["tools"]
     assert len(json.dumps(listing, ensure_ascii=False, separators=(",", ":"))) <= 8000
 
@@ -118,9 +145,9 @@ def test_arguments_that_a_host_adds_or_leaves_null_are_ignored(api, mcp):
 
 
 def test_an_unknown_tool_is_named(api):
-    reply = api.post("/mcp", rpc("tools/call", name="remember", arguments={})).json()
+    reply = api.post("/mcp", rpc("tools/call", name="memorise", arguments={})).json()
     assert "error" in reply or reply["result"]["isError"]
-    assert "remember" in str(reply)
+    assert "memorise" in str(reply)
 
 
 def test_the_project_is_the_argument_then_the_header_then_the_keys_only_one(api):

@@ -1,26 +1,23 @@
-"""Installs agentmem into real agent programs, gives each one turn, and checks what was recalled and remembered."""
+"""Installs agentmem into real agent programs, gives each a few turns, and checks what was recalled and remembered."""
 
 import argparse
 import json
-import os
 import re
-import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from host_programs import FOLDERS, Program, programs
+import host_handover
+import host_tools
+from host_bench import PORT, TEAM_NOTE, Bench, soon
+from host_programs import programs
 from main_job import call, wait_until
-from mock_model import Call, Request, serve
+from mock_model import Call, Request
 
-PORT = 8422
-PROJECT = "/v1/projects/demo"
-# No prompt, reply or file holds this, so only memory can bring it to a model.
-TEAM_NOTE = "Releases ship on Tuesdays from the quokka branch."
 SHELLS = ("Bash", "bash", "exec_command", "run_shell_command", "run_terminal_command", "terminal", "exec")
 
 
@@ -52,140 +49,101 @@ class Turn:
         return Call(shell, {name: command if name in ("command", "cmd") else "A check" for name in required})
 
 
-def soon(done: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + 8
-    while not done():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.2)
-    return True
+def check_turn(bench: Bench, turn: Turn, follows: Turn | None) -> dict[str, bool]:
+    """`follows` is the turn that the same person has just had in another host, if this one should know of it."""
+    earlier = bench.sessions()
+    requests, _ = bench.talk(turn.host, turn.host, turn.prompt, turn.script)
+    sent = [request.text for request in requests]
+
+    def sessions() -> list[dict[str, Any]]:
+        return [session for id_, session in bench.sessions().items() if id_ not in earlier]
+
+    def captured() -> list[dict[str, Any]]:
+        filters = ({"session": session["id"], "origin": "captured"} for session in sessions())
+        recalls = (bench.ask("/recall", {"type": "events", "filters": each}, turn.host) for each in filters)
+        return [event for events in recalls for event in events]
+
+    def times_captured(text: str) -> int:
+        return sum(text in event["content"] for event in captured())
+
+    parts = {
+        "prompt": turn.prompt,
+        "successful command": f"{turn.commands[0]}\nIt succeeded",
+        "failed command": f"{turn.commands[1]}\nIt failed",
+        "reply": turn.reply,
+    }
+    soon(lambda: all(map(times_captured, parts.values())))
+    (bench.logs / f"{turn.host}.captured.json").write_text(json.dumps([sessions(), captured()], indent=2))
+    if (program := programs("")[turn.host]).list_tools:
+        listed = bench.run(program, *program.list_tools.split())
+        (bench.logs / f"{turn.host}.tools.txt").write_text(listed)
+        connected = bool(re.search(r"\b[1-9]\d* tools", listed))
+    else:
+        connected = any(re.search(r'(agentmem[_-]+|"name": ")set_state', text) for text in sent)
+    results = {
+        "memory injected": any(TEAM_NOTE in text for text in sent),
+        "one session, under its name": [session["agent"] for session in sessions()] == [turn.host],
+        **{f"{name} captured once": times_captured(text) == 1 for name, text in parts.items()},
+        "memory not captured": not times_captured(TEAM_NOTE),
+        "bridge connected": connected,
+    }
+    if turn.host == "claude-code":
+        results["summary follows the session's end"] = soon(
+            lambda: turn.reply in json.dumps(bench.ask("/recall", {"type": "summaries"}, turn.host))
+        )
+    if follows:
+        first = "".join(sent[:1])
+        results[f"starts out knowing its owner's work in {follows.host}"] = (
+            follows.prompt in first and follows.reply in first
+        )
+    return results
 
 
-@dataclass
-class Bench:
-    key: str
-    cache: Path
-    home: Path
-    project: Path
-    logs: Path
-
-    def ask(self, path: str, body: object = None, agent: str = "") -> Any:
-        status, reply = call(PORT, self.key, PROJECT + path, body, agent)
-        if status >= 300:
-            sys.exit(f"{path} answered {status}: {reply}")
-        return reply
-
-    def run(self, program: Program, *command: str) -> str:
-        path = ":".join([*(str(self.cache / folder) for folder in FOLDERS), "/usr/bin", "/bin"])
-        env = {"HOME": str(self.home), "PATH": path} | program.env
-        # A file, not a pipe, which a host's leftover helpers would hold open.
-        log = self.home.parent / "output"
-        with log.open("w") as out:
-            process = subprocess.Popen(
-                command, cwd=self.project, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=out, process_group=0
-            )
-            try:
-                process.wait(180)
-            except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-        output = log.read_text(errors="replace")
-        if process.wait():
-            raise subprocess.CalledProcessError(process.returncode, command[0], output)
-        return output
-
-    def install(self, host: str, program: Program) -> None:
-        for name, text in program.files.items():
-            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.home / name).write_text(text)
-        for name, target in program.links.items():
-            (self.home / name).symlink_to(self.cache / target)
-        agentmem = str(Path(sys.executable).with_name("agentmem"))
-        self.run(program, agentmem, "install", f"--url=http://127.0.0.1:{PORT}", f"--key={self.key}", f"--host={host}")
-
-    def check(self, turn: Turn, program: Program, requests: list[Request]) -> dict[str, bool]:
-        earlier = {session["id"] for session in self.ask("/sessions")}
-        output = self.run(program, *program.command.split(), turn.prompt)
-        sent = [json.dumps(request.body) for request in requests]
-        (self.logs / f"{turn.host}.txt").write_text(output)
-        (self.logs / f"{turn.host}.jsonl").write_text("\n".join(sent))
-
-        def sessions() -> list[dict[str, Any]]:
-            return [session for session in self.ask("/sessions") if session["id"] not in earlier]
-
-        def captured() -> list[dict[str, Any]]:
-            recalls = (
-                self.ask("/recall", {"type": "events", "filters": {"session": session["id"]}}, session["agent"])
-                for session in sessions()
-            )
-            return [event for events in recalls for event in events]
-
-        def times_captured(text: str) -> int:
-            return sum(text in event["content"] for event in captured())
-
-        parts = {
-            "prompt": turn.prompt,
-            "successful command": f"{turn.commands[0]}\nIt succeeded",
-            "failed command": f"{turn.commands[1]}\nIt failed",
-            "reply": turn.reply,
-        }
-        soon(lambda: all(map(times_captured, parts.values())))
-        (self.logs / f"{turn.host}.captured.json").write_text(json.dumps([sessions(), captured()], indent=2))
-        if program.list_tools:
-            listed = self.run(program, *program.list_tools.split())
-            (self.logs / f"{turn.host}.tools.txt").write_text(listed)
-            connected = re.search(r"\b[1-9]\d* tools", listed)
-        else:
-            connected = any(re.search(r'(agentmem[_-]+|"name": ")set_state', text) for text in sent)
-        return {
-            "memory injected": any(TEAM_NOTE in text for text in sent),
-            "one session, under its name": [session["agent"] for session in sessions()] == [turn.host],
-            **{f"{name} captured once": times_captured(text) == 1 for name, text in parts.items()},
-            "memory not captured": not times_captured(TEAM_NOTE),
-            "bridge connected": bool(connected),
-        }
-
-    def summarised(self, turn: Turn) -> bool:
-        return soon(lambda: turn.reply in json.dumps(self.ask("/recall", {"type": "summaries"})))
+def report(title: str, check: Callable[[], dict[str, bool]]) -> bool:
+    print(f"== {title}", flush=True)
+    try:
+        results = check()
+    except subprocess.CalledProcessError as error:
+        print(error, error.output[-3000:], sep="\n")
+        results = {"ran": False}
+    for name, passed in results.items():
+        print(f"{'ok' if passed else 'FAILED':6} {name}", flush=True)
+    return all(results.values())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("hosts", nargs="+")
-    parser.add_argument("--key", required=True)
+    for name in ("--key", "--teammate-key"):
+        parser.add_argument(name, required=True)
     for name in ("--cache", "--work", "--logs"):
         parser.add_argument(name, type=Path, required=True)
     args = parser.parse_args()
-    # The hosts share one home, as a user's do: some of them also run each other's hooks.
-    bench = Bench(args.key, args.cache, args.work / "home", args.work / "project", args.logs)
-    for folder in (bench.home, bench.project, bench.logs):
-        folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["git", "init", "--quiet", bench.project], check=True)
+    # One person's hosts share a home, as a user's do: some of them also run each other's hooks.
+    bench, teammate = (
+        Bench(key, args.cache, args.work / name / "home", args.work / name / "project", args.logs)
+        for name, key in (("speaker", args.key), ("teammate", args.teammate_key))
+    )
     wait_until("the server", lambda: call(PORT, args.key, "/ready")[0] == 200)
-    bench.ask("/store", {"type": "event", "data": {"type": "decision", "title": "Release day", "content": TEAM_NOTE}})
+    note = {"type": "decision", "title": "Release day", "content": TEAM_NOTE, "pinned": True}
+    bench.ask("/store", {"type": "event", "data": note})
 
-    failed, claude = [], None
+    checks: dict[str, Callable[[], dict[str, bool]]] = {}
+    for previous, host in zip([None, *args.hosts], args.hosts, strict=False):
+        program = programs("")[host]
+        version = re.findall(r"\d+\.\d+\.\d+", bench.run(program, program.command.split()[0], "--version"))
+        follows = Turn(previous) if (previous, host) == ("claude-code", "codex") else None
+        checks[" ".join([host, *version[:1]])] = partial(check_turn, bench, Turn(host), follows)
     for host in args.hosts:
-        turn = Turn(host)
-        with serve(turn.script) as (model, requests):
-            program = programs(model)[host]
-            try:
-                version = bench.run(program, program.command.split()[0], "--version")
-                print(f"== {host}", *re.findall(r"\d+\.\d+\.\d+", version)[:1], flush=True)
-                bench.install(host, program)
-                results = bench.check(turn, program, requests)
-            except subprocess.CalledProcessError as error:
-                print(error, error.output[-3000:], sep="\n")
-                results = {"ran": False}
-        if host == "claude-code":
-            results["summary follows the session's end"] = bench.summarised(claude := turn)
-        if host == "codex" and claude:
-            first = json.dumps(requests[0].body) if requests else ""
-            results["starts out knowing Claude Code's work"] = claude.prompt in first and claude.reply in first
-        for name, passed in results.items():
-            print(f"{'ok' if passed else 'FAILED':6} {name}", flush=True)
-        if not all(results.values()):
-            failed.append(host)
-    if failed:
+        if host in host_tools.HOSTS:
+            checks[f"{host}: tools"] = partial(host_tools.check, bench, host)
+            checks[f"{host}: a line for the user"] = partial(host_handover.check_message, bench, host)
+    checks[f"a decision is typed into {args.hosts[0]}"] = partial(host_handover.decide, bench, args.hosts[0])
+    for host in args.hosts:
+        checks[f"{host}: a teammate's task"] = partial(host_handover.check_arrival, teammate, host)
+        if host in host_handover.DELEGATING_CALLS:
+            checks[f"{host}: a teammate's subagent"] = partial(host_handover.check_subagent, teammate, host)
+    if failed := [title for title, check in checks.items() if not report(title, check)]:
         sys.exit(f"FAILED: {', '.join(failed)}")
 
 

@@ -14,6 +14,7 @@ Json = dict[str, Any]
 class Call(NamedTuple):
     name: str
     arguments: Json
+    namespace: str = ""  # Codex offers the tools of an MCP server under one
 
 
 def _objects(value: object) -> Iterator[Json]:
@@ -28,6 +29,10 @@ def _objects(value: object) -> Iterator[Json]:
 @dataclass
 class Request:
     body: Json
+
+    @property
+    def text(self) -> str:
+        return json.dumps(self.body)
 
     @property
     def tools(self) -> dict[str, Json]:
@@ -81,6 +86,7 @@ def _responses(request: Request, answer: Call | str) -> list[Json]:
     turn = len(request.results)
     if isinstance(answer, Call):
         item = {"type": "function_call", "call_id": f"call_{turn}", **_function(answer)}
+        item |= {"namespace": answer.namespace} if answer.namespace else {}
     else:
         content = [{"type": "output_text", "text": answer}]
         item = {"type": "message", "role": "assistant", "id": f"msg_{turn}", "content": content}
