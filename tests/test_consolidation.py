@@ -130,3 +130,13 @@ def test_retention_removes_what_expired_after_the_stated_time(api):
     assert "walrus" not in str(admin.export_lines())
     assert ids(api.recall()) == ["stays"]
     refused(api.request("GET", f"jobs/{first}"), 404)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("symbol", "-./~<")
+def test_a_long_run_of_one_symbol_is_compared_and_packaged_in_linear_time(api, symbol):
+    """Quadratic work on this much text would outlast the wait for the job by an hour."""
+    for _ in range(2):
+        api.store(content=symbol * 400_000, pinned=True)
+    assert api.run("consolidate")["merged"] == 1
+    assert ok(api.post("context", {"budget_tokens": 100}))["trace"][0]["outcome"] == "over budget"

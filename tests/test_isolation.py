@@ -35,6 +35,8 @@ CALLS = {
     "get_llm": {},
     "set_llm": {},
     "context": {"query": "walrus"},
+    "remember": {"text": "overwritten"},
+    "learn": {"dry_run": True},
     "observe": {"events": [{"kind": "prompt", "text": "walrus"}], "inject": True, "session": "s"},
     "inject": {"events": [{"kind": "prompt", "text": "walrus"}], "inject": True, "session": "s"},
     "list_sessions": {},

@@ -1,7 +1,7 @@
 """Private memories, within one project."""
 
 import pytest
-from harness import fresh_name, ids, item, refused
+from harness import fresh_name, ids, item, ok, refused
 
 
 @pytest.fixture(scope="module")
@@ -143,3 +143,34 @@ def test_an_admin_cannot_become_an_owner_that_it_does_not_govern(api):
     api.server.key(api.project, "elsewhere", owner=api.project)
     admin = api.server.client(api.project, role="admin")
     refused(admin.post("/v1/keys", {"label": "x", "projects": [api.project], "owner": api.project}), 403, "owner")
+
+
+def test_owner_visibility_spans_one_owners_agents_and_sessions(api):
+    ada, bob = (api.server.client(api.project, owner=name) for name in ("ada", "bob"))
+    ada.using(agent="codex", session="s1").store(id="mine", content="walrus", visibility="owner")
+    assert ada.using(agent="cursor", session="s2").search("walrus")[0]["id"] == "mine"
+    assert bob.using(agent="codex", session="s1").search("walrus") == []
+    copy = api.as_admin().using(project=api.project + "-copy")
+    assert ok(copy.import_lines(ada.export_lines()))["added"] == 1
+
+
+@pytest.mark.parametrize("visibility", ["agent", "session", "owner"])
+@pytest.mark.parametrize("looks_captured", [{"title": "Task: pay"}, {"metadata": {"source_path": "a.log"}}])
+def test_a_scripts_event_that_is_made_private_stays_out_of_the_summary(api, visibility, looks_captured):
+    ada = api.server.client(api.project, owner="ada").using(agent="a", session="s")
+    ada.store(content="Adopt Postgres for the ledger")
+    ada.store(id="x", content="Pay the walrus in herring", **looks_captured)
+    ada.update("x", visibility=visibility)
+    summary = ada.run("summarize", session="s")["content"]
+    assert ("Postgres" in summary, "walrus" in summary) == (True, False)
+
+
+def test_a_held_write_that_is_private_is_shown_only_to_its_author_and_admins(api):
+    ada, admin = api.server.client(api.project, owner="ada").using(agent="a"), api.as_admin()
+    admin.set_policy(require_review=True)
+    admin.accept(ada.store("principle", id="rule")["review"])
+    held = ada.update("rule", visibility="agent", content="A private walrus")["review"]
+    assert ["walrus" in str(each.inbox()) for each in (api, ada, admin)] == [False, True, True]
+    ok(admin.post(f"review/{held}/accept"))
+    assert "walrus" not in str([api.inbox(status="accepted"), api.export_lines()])
+    assert ada.get("rule")["content"] == "A private walrus"

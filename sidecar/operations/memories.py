@@ -19,7 +19,7 @@ from sidecar.operations.moments import Moment
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
 from sidecar.sharing.pace import paced
-from sidecar.store import audit, proposals, upkeep, usage
+from sidecar.store import audit, projects, proposals, upkeep, usage
 from sidecar.store.memories import Memories, Position
 from sidecar.store.writer import Writer
 
@@ -56,13 +56,15 @@ def _or_held(writer: Writer, kind: Kind, changes: Json, write: Callable[[], Json
         writer.take_redacted()
         data = writer.admit(changes)
         target = writer.target(kind, data)
-        same_as = [kind.name, data, target and target.version]
+        same_as = [kind.name, dict(data), target and target.version]
+        id_ = target.id if target else data.get("id") or kind.default_id(writer.project.name, data)
+        if not id_:  # the reply names it, so a pinned event gets its dated id now
+            data["id"] = projects.next_dated_id(writer.tx, writer.project)
         proposal = proposals.hold(writer, kind.name, data, same_as, held.message, target)
         if proposal.status == "rejected":
             raise Conflict("an admin has already rejected this very write") from None
-        id_ = target.id if target else data.get("id") or kind.default_id(writer.project.name, data)
         return {
-            "id": id_,
+            "id": id_ or proposal.payload["data"]["id"],
             "updated_at": writer.stamp,
             "review": proposal.id,
             "note": held.message,

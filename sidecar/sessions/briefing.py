@@ -15,8 +15,8 @@ _RULES_READ = 300
 _MOST_RULES = 60
 _STATE_TOKENS = 400
 _ADVICE = (
-    "When the user settles something that teammates will need, or says to remember it, call agentmem's `remember`\n"
-    "with their words, the reason and every exact value. Do it within the reply that you are already writing."
+    "When the user settles something or says to remember it, call agentmem's `remember` tool with\n"
+    "their words, the reason and exact values, within your normal reply."
 )
 
 

@@ -9,7 +9,7 @@ from sidecar.memory.values import Json, one_line
 from sidecar.sessions import speech
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.drafts import change_in, learned_id
-from sidecar.sessions.turns import DECIDING, STANDING
+from sidecar.sessions.turns import DECIDING, Sentence
 
 _READ_CHARS = 4000
 _RULE_CHARS = 600
@@ -28,12 +28,11 @@ async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     title = one_line(next((each for each in sentences if not speech.is_small_talk(each)), opening), _TITLE_CHARS)
     fields: Json = {"content": text.strip(), "metadata": {"change": change_in(readings)}}
 
-    def strongest(*labels: str) -> float:
-        return max((each.chance(*labels) for each in readings), default=0)
-
+    said = [Sentence(each, "", reading) for each, reading in zip(sentences, readings, strict=True)]
+    is_rule = any(each.standing >= max(_RULE_FROM, min(each.chance(*DECIDING), 1 - each.standing)) for each in said)
     if len(text) <= _RULE_CHARS and readings and readings[0].chance("preference") >= _PREFERENCE_FROM:
         return PRINCIPLE, fields | {"name": title, "visibility": "owner"}
-    if len(text) <= _RULE_CHARS and strongest(*STANDING) >= max(_RULE_FROM, strongest(*DECIDING)):
+    if len(text) <= _RULE_CHARS and is_rule:
         return PRINCIPLE, fields | {"name": title}
     return EVENT, fields | {"type": "decision", "title": title, "timestamp": time.iso(time.now())}
 

@@ -28,6 +28,7 @@ _CLASSES = {
     "ONCE": "today tonight once temporarily temporary ausnahmsweise heute hoy aujourdhui hoje",
     "CHANGED": """now anymore nowadays longer instead changed switched moved stopped dropped henceforth jetzt ahora
         desormais maintenant agora""",
+    "UNDO": "scrap scrapped ditch ditched revert reverted reverse reversed abandon abandoned forget mistake withdraw",
     "TASTE": "prefer prefers personally taste rather hate love lieber prefiero prefere prefiro",
     "PAST": "was were had did didnt saw noticed came got went broke remember yesterday ago",
     "BROKEN": """broken failing fails failed crash crashes crashing wrong error errors bug stuck slow missing
@@ -43,7 +44,9 @@ def features(sentence: str) -> set[str]:
     tokens = ["0" if token[0].isdigit() else token for token in _TOKEN.findall(plain)]
     classed = list(map(_classed, tokens))
     pairs = (f"{one} {other}" for each in (tokens, classed) for one, other in pairwise(["^", *each, "$"]))
-    return {*tokens, *classed, *pairs, f"length {min(len(tokens).bit_length(), 6)}"}
+    # The first word often tells an order or a question from a statement, so it counts three times.
+    first = (f"first {copy} {each[0]}" for each in (tokens, classed) if each for copy in (2, 3))
+    return {*tokens, *classed, *pairs, *first, f"length {min(len(tokens).bit_length(), 6)}"}
 
 
 def _classed(token: str) -> str:

@@ -55,8 +55,9 @@ async def compose(
 
     items, unchanged = await finder.read(gather)
     made = package.assemble(reports.PREFACE, items, budget, seen, always="pinned")
-    # If the task's memories crowded rules out, the briefing goes on at the next event.
-    crowded = bool(for_task or for_subjects) and any(each["outcome"] == "over budget" for each in made.trace)
+    # If pins or the task's memories crowded rules out, the briefing goes on at the next event.
+    crowded = any(item.layer in ("notices", "pinned", "skills", "relevant") for item in made.items)
+    crowded &= any(each["outcome"] == "over budget" for each in made.trace)
     return Injection(made, [*silent, *touched, *unchanged, *([] if is_briefed or crowded else [_BRIEFED])])
 
 

@@ -15,7 +15,7 @@ from sidecar.store.sessions import Session
 
 _SESSIONS_TRIED = 8
 _PROMPTS_READ = 200
-_PROMPT_CHARS = 200
+_PROMPT_CHARS = 160
 _REPLY_CHARS = 600
 _SUMMARY_CHARS = 900
 _FILES_LISTED = 8

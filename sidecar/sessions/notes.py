@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sidecar.memory.terms import terms
 from sidecar.memory.values import one_line
+from sidecar.sessions import speech
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.drafts import Draft, change_in
 from sidecar.sessions.package import tokens
-from sidecar.sessions.subjects import identifiers
 from sidecar.sessions.turns import ASKING, DECIDING, STANDING, SUBSTANCE, Screen, Sentence, Turn, is_offer
 
 # A longer note goes on in a second, which is delivered with it.
@@ -18,22 +18,27 @@ MOST_TOKENS = 1400
 
 _SETTLES_FROM = 0.45
 # A subject's first prompt usually sets a task, whose wording may well sound like a decision.
-_OPENER_SETTLES_FROM = 0.75
+_OPENER_SETTLES_FROM = 0.82
+_TICKET_SHARE = 0.2
+_CHANGES_FROM = 0.33
+_WITH_A_LITERAL = 1.5
 _FEWEST_TERMS = 5
 _TELLS_FROM = 0.3
 _ASSENT_FROM = 0.5
 _PASSING_FROM = 0.75
-_OPENER_CHARS = 400
-_PROPOSAL_CHARS = 600
+_OPENER_CHARS = 300
+_PROPOSAL_CHARS = 900
 _QUESTION_CHARS = 200
-_SELF_CONTAINED_CHARS = 200
+_SELF_CONTAINED_CHARS = 140
 _CLOSING_CHARS = 700
-_CLOSING_UNTIL_CHARS = 2200
+_CLOSING_UNTIL_CHARS = 1600
 _TITLE_CHARS = 120
 _MOST_FILES = 20
 # Turning down what the agent did, with an exact value in its place, settles that value.
 _CORRECTS = re.compile(r"(?:no+|not|nope|wrong|nein|non|não)\b", re.IGNORECASE)
 _LITERAL = re.compile(r"""\d|`|(?<!\w)['"]\S""")
+_PATH = re.compile(r"(?<![\w./:@~-])\w[\w-]*+(?:/[\w-]++)++\.[a-z]{1,5}(?![\w/-]|\.\w)")
+_ASKS_FOR_APPROVAL = re.compile(r"\b(?:which|implement|go ahead|proceed|sounds?|agree)\b", re.IGNORECASE)
 _AGREES = re.compile(r"(?:y(?:es|ep|eah|up)|ok(?:ay)?|sure|agreed|do it|go ahead|ja|sí|si|oui|sim)\b", re.IGNORECASE)
 
 
@@ -85,13 +90,34 @@ def _opener(turn: Turn, taken: Set[Sentence]) -> _Passage:
     """Its start says what the subject is. Of the rest, only what bears on a decision is kept."""
     kept, room = [], _OPENER_CHARS
     for sentence in _shareable(turn, taken):
+        if speech.is_small_talk(sentence.text):
+            continue
         if room > 0 or sentence.chance(*SUBSTANCE) >= _TELLS_FROM:
             kept.append(sentence)
         room -= len(sentence.text)
-    whole = [each for each in kept if len(terms(each.text + each.literal)) >= _FEWEST_TERMS]
-    settles = _at_least(_OPENER_SETTLES_FROM, (each.settles for each in whole))
-    changes = _at_least(_SETTLES_FROM, (each.chance("amendment", "reversal") for each in kept))
-    return _Passage(turn, _line(turn, kept), kept, settles or changes)
+    return _Passage(turn, _line(turn, kept), kept, _opener_settles(kept))
+
+
+def _opener_settles(sentences: Sequence[Sentence]) -> float:
+    """A ticket says what should happen too, but that was settled by someone else, if at all."""
+    symptoms = sum(each.chance("report") * len(each.text) for each in sentences)
+    is_ticket = symptoms >= _TICKET_SHARE * sum(len(each.text) for each in sentences)
+
+    def chance(sentence: Sentence) -> float:
+        if sentence.says_it_is_settled or not sentence.settles:
+            return sentence.settles
+        if sentence.chance("amendment", "reversal", "change") >= _CHANGES_FROM * (2 if is_ticket else 1):
+            return 1.0
+        return 0 if is_ticket or len(terms(sentence.text + sentence.literal)) < _FEWEST_TERMS else _evidence(sentence)
+
+    return _at_least(_OPENER_SETTLES_FROM, map(chance, sentences))
+
+
+def _evidence(sentence: Sentence, *, is_answer: bool = False) -> float:
+    """An exact value is what a note is for, and what costs most to lose. In an answer it is seldom a symptom."""
+    if not sentence.settles or not _LITERAL.search(sentence.text):
+        return sentence.settles
+    return min(_WITH_A_LITERAL * sentence.settles + 0.5 * is_answer * sentence.chance("report"), 1)
 
 
 async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken: Set[Sentence]) -> _Passage:
@@ -103,19 +129,19 @@ async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken:
         if each.chance(*ASKING) < _PASSING_FROM
         or (not each.is_question and len(asked.intersection(terms(each.text))) > 1)
     ]
-    settles = _at_least(_SETTLES_FROM, (each.settles for each in kept if len(terms(each.text)) > 1 or asked))
+    settles = _at_least(
+        _SETTLES_FROM,
+        (_evidence(each, is_answer=turn.is_answer) for each in kept if len(terms(each.text)) > 1 or asked),
+    )
     if (
         kept
         and _CORRECTS.match(kept[0].text)
         and any(_LITERAL.search(each.text) for each in kept if not each.is_question)
     ):
         settles = max(settles, _SETTLES_FROM)
-    if kept and _agrees(kept[0]) and (proposal := _ending(heard, _PROPOSAL_CHARS)):
-        # "Yes, do that" settles whatever was proposed, if that was a decision and not a chore.
-        readings = await classifier.read(proposal)
-        proposed = max(each.chance(*DECIDING, *STANDING) for each in readings)
-        if proposed >= _TELLS_FROM and any(map(is_offer, proposal)):
-            return _Passage(turn, [f"Agent: {' '.join(proposal)}", *_line(turn, kept)], kept, proposed)
+    proposal = _ending(heard, _PROPOSAL_CHARS) if kept and _agrees(kept[0]) else []
+    if proposed := await _proposed(classifier, proposal):
+        return _Passage(turn, [f"Agent: {' '.join(proposal)}", *_line(turn, kept)], kept, proposed)
     tells = settles or any(each.chance(*SUBSTANCE) >= _TELLS_FROM for each in kept)
     if not kept or not (tells or (turn.is_answer and kept[0].chance(*ASKING, "chat") < _ASSENT_FROM)):
         return _Passage(turn, [], [], 0)
@@ -123,6 +149,18 @@ async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken:
     leans = sum(len(each.text) for each in kept) < _SELF_CONTAINED_CHARS or kept[0].chance("assent") >= _TELLS_FROM
     question = " ".join(_ending(heard, _QUESTION_CHARS)) if leans else ""
     return _Passage(turn, [*([f"Agent: {question}"] if question else []), *_line(turn, kept)], kept, settles)
+
+
+async def _proposed(classifier: Classifier, proposal: list[str]) -> float:
+    """ "Yes, do that" settles what the agent proposed if that was a decision, and not a chore."""
+    offers = [each for each in proposal if is_offer(each)]
+    proposed = proposal if any(map(_ASKS_FOR_APPROVAL.search, offers)) else offers
+    readings = await classifier.read(proposed)
+    chances = (
+        reading.chance(*DECIDING, *STANDING) + _TELLS_FROM * bool(re.search(r"\d", text))
+        for text, reading in zip(proposed, readings, strict=True)
+    )
+    return min(_at_least(_TELLS_FROM, chances), 1)
 
 
 def _agrees(sentence: Sentence) -> bool:
@@ -169,9 +207,10 @@ def _note(subject: Sequence[Turn], opener: _Passage, part: list[_Passage], closi
         lines.append(f"Agent: {closing}")
     content = "\n".join(lines)
     turns = subject[subject.index(part[0].turn) : subject.index(part[-1].turn) + 1]
-    named = sorted(name for name in identifiers(content) if "/" in name and "." in name.rpartition("/")[2])
+    named = _PATH.findall(content)
     edited = [edit.text for turn in turns for edit in turn.edits]
-    title = next((each.text for each in opener.sentences if len(terms(each.text)) > 2), opener.sentences[0].text)
+    said = [sentence for passage in (opener, *part) for sentence in passage.sentences]
+    title = next((each.text for each in said if len(terms(each.text)) >= _FEWEST_TERMS), said[0].text)
     return Draft(
         type="note",
         anchor=(subject[0] if part[0] is opener else part[0].turn).prompt.id,

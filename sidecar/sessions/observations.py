@@ -6,11 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from sidecar.hosts import host_text
+from sidecar.hosts import host_text, shortening
 from sidecar.memory import limits, prose
 from sidecar.memory.inputs import Id, Label, Time
 from sidecar.memory.kinds import Path
-from sidecar.memory.redaction import redact
 from sidecar.memory.values import Json, dumps, one_line
 from sidecar.sessions import failures
 
@@ -46,10 +45,7 @@ class Observation(BaseModel):
         """The text without what a host or we added. Hooks remove that too, but older ones and scripts do not."""
         clean = {"prompt": host_text.typed, "compact": host_text.compaction_summary}.get(self.kind, host_text.unframed)
         text = clean(self.text).strip()
-        if len(text) <= TURN_CHARS:
-            return text
-        text, half = redact(text)[0], TURN_CHARS // 2 - 2  # before the cut, which could hide the shape of a secret
-        return text if len(text) <= TURN_CHARS else f"{text[:half]}\n…\n{text[-half:]}"
+        return text if len(text) <= TURN_CHARS else shortening.speech(text, TURN_CHARS)
 
     @cached_property
     def failure(self) -> failures.Failure | None:

@@ -11,6 +11,7 @@ from sidecar.jobs.skills import matching
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import KINDS, SKILL, SUMMARY
 from sidecar.memory.record import Record
+from sidecar.memory.terms import terms
 from sidecar.search.hits import Hit
 from sidecar.search.index import Index
 from sidecar.search.search import Request
@@ -23,16 +24,20 @@ from sidecar.store.memories import Memories
 MOST_ITEMS = 3
 
 _CANDIDATES = 12
-_QUERY_CHARS = 1000
+QUERY_CHARS = 1000
 _SKILLS_READ = 200
-# Among more memories, the best chance match is better, so the bar rises from the first to the second.
-_BAR = (0.25, 0.46)
-_BAR_IS_HIGHEST_AT = 1000
+# Among more memories the best chance match is better, so the bar rises with their number. Imported history is counted
+# apart, or thousands of commits would raise the bar for a few dozen decisions.
+_DIGITS_OF_COUNT = (0, 1.3, 2, 3.2)
+_BAR = (0.2, 0.28, 0.4, 0.5)
+_WITH_NO_WORD_IN_COMMON = 0.36
 # Once a session is under way, most prompts are about the work in hand, and pasted text is mostly noise.
 _STRICTER_BY = 0.12
-_NEAR_THE_BEST = 0.88
+_NEAR_THE_BEST = 0.85
+_WEIGHT_OF_RANK = 0.03
+_WORDS_ALONE_BOOST = 1.4
 _GENERAL_FROM = 0.5
-_CERTAIN = 0.7
+_CERTAIN = 0.8
 _CLASSIFIER_WAIT_SECONDS = 0.5
 # Summaries repeat their sources without the literals.
 _KINDS = [name for name in KINDS if name != SUMMARY.name]
@@ -47,52 +52,57 @@ class Finder:
     searcher: Searcher
     classifier: Classifier
 
-    async def hits(self, query: str, limit: int = _CANDIDATES, path: str | None = None) -> list[Hit]:
+    async def relevant(self, query: str, stricter_by: float = 0, limit: int = _CANDIDATES) -> list[Hit]:
+        """The hits that clear the bar, the strongest first."""
         # A prompt is prose, so its quotes demand nothing.
-        filters = Filters(origin=NOT_CAPTURED, file=[path] if path else None)
-        request = Request(query.replace('"', " "), _KINDS, filters, limit, min_relevance=0)
-        found = await self.searcher.search(self.project, self.read, request)
-        return [
-            hit
-            for hit in found
-            if hit.record.fields.get("status", "draft") == "enabled" or hit.record.kind != SKILL.name
-        ]
-
-    async def bar(self) -> float:
-        """The relevance that a memory needs."""
-
-        def count(memories: Memories, index: Index) -> int:
-            return int(
-                np.count_nonzero(
-                    index.holding(memories) & index.named("origin", NOT_CAPTURED) & index.named("kind", _KINDS)
-                )
-            )
-
-        rows = await self.searcher.using(self.project, self.read, count)
-        return _BAR[0] + (_BAR[1] - _BAR[0]) * min(math.log(max(rows, 1), _BAR_IS_HIGHEST_AT), 1)
+        request = Request(query.replace('"', " "), _KINDS, Filters(origin=NOT_CAPTURED), limit, min_relevance=0)
+        hits = await self.searcher.search(self.project, self.read, request)
+        if not (hits := [h for h in hits if h.record.kind != SKILL.name or h.record.fields.get("status") == "enabled"]):
+            return []
+        bars, asked = await self.searcher.using(self.project, self.read, _bars), set(terms(query))
+        passing = (hit for hit in hits if _clears(hit, asked, bars[hit.record.origin == "imported"] + stricter_by))
+        return sorted(passing, key=_strength, reverse=True)
 
     async def for_prompt(self, prompt: str, *, is_first: bool) -> list[Hit]:
         said = speech.split(prompt)
-        bar = await self.bar() + (0 if is_first else _STRICTER_BY)
-        if await self._is_general(said):
-            bar = max(bar, _CERTAIN)
+        least = _CERTAIN if await self._is_general(said) else 0
         found: dict[str, Hit] = {}
-        for query, stricter in _queries(said):
-            passing = [hit for hit in await self.hits(query) if hit.relevance >= bar + stricter]
-            best = max((hit.relevance for hit in passing), default=0)
-            for hit in passing:
-                if hit is passing[0] or hit.relevance >= _NEAR_THE_BEST * best:
+        for query, stricter_by in _queries(said):
+            hits = await self.relevant(query, stricter_by + (0 if is_first else _STRICTER_BY))
+            for hit in hits:
+                if _strength(hit) >= _NEAR_THE_BEST * _strength(hits[0]) and hit.relevance >= least:
                     found.setdefault(hit.record.uid, hit)
-        return sorted(found.values(), key=lambda hit: -hit.relevance)[:MOST_ITEMS]
+        return sorted(found.values(), key=_strength, reverse=True)[:MOST_ITEMS]
 
     async def _is_general(self, said: speech.Speech) -> bool:
         """Whether it could be asked in any project."""
         sentences = [each.text for each in said.statements if not speech.is_small_talk(each.text)]
-        if 0 < len(sentences) <= 2 and not said.pasted:
+        if 0 < len(sentences) <= 2 and not said.pasted.text:
             with contextlib.suppress(TimeoutError):  # just after a start it is still being fitted
                 readings = await asyncio.wait_for(self.classifier.read_words(sentences), _CLASSIFIER_WAIT_SECONDS)
                 return all(each.chance("general") >= _GENERAL_FROM for each in readings)
         return False
+
+
+def _bars(memories: Memories, index: Index) -> dict[bool, float]:
+    """The relevance that a memory needs, by whether it was imported."""
+    rows = index.holding(memories) & index.named("origin", NOT_CAPTURED) & index.named("kind", _KINDS)
+    imported = index.named("origin", ["imported"])
+    counts = {True: np.count_nonzero(rows & imported), False: np.count_nonzero(rows & ~imported)}
+    return {group: float(np.interp(math.log10(count or 1), _DIGITS_OF_COUNT, _BAR)) for group, count in counts.items()}
+
+
+def _clears(hit: Hit, asked: set[str], bar: float) -> bool:
+    in_common = len(hit.terms & asked)
+    # Without a vector, relevance is the share of the prompt's words that match, which is small for any real prompt.
+    if math.isnan(hit.similarity) and in_common > 1:
+        return hit.relevance * _WORDS_ALONE_BOOST >= bar
+    return hit.relevance >= (bar if in_common else max(bar, _WITH_NO_WORD_IN_COMMON))
+
+
+def _strength(hit: Hit) -> float:
+    """Relevance rests mostly on meaning, and the score adds what rare words say."""
+    return hit.relevance + _WEIGHT_OF_RANK * hit.score
 
 
 def _queries(said: speech.Speech) -> list[tuple[str, float]]:
@@ -101,13 +111,13 @@ def _queries(said: speech.Speech) -> list[tuple[str, float]]:
     The model reads only the start of a query, and pasted text would drown a question, so these are searched apart.
     """
     own = said.own_words
-    queries = [(own[:_QUERY_CHARS], 0.0)] if not speech.is_small_talk(own) else []
-    if len(own) > _QUERY_CHARS:
+    queries = [(own[:QUERY_CHARS], 0.0)] if not speech.is_small_talk(own) else []
+    if len(own) > QUERY_CHARS:
         last = " ".join(each.text for each in said.statements[-2:])
         first = " ".join(each.text for each in said.statements[:2])
-        queries += [(first[:_QUERY_CHARS], 0), (last[-_QUERY_CHARS:], 0)]
-    if said.pasted:
-        queries.append((said.pasted[-_QUERY_CHARS:], _STRICTER_BY if queries else 0))
+        queries += [(first[:QUERY_CHARS], 0), (last[-QUERY_CHARS:], 0)]
+    if said.pasted.text:
+        queries.append((said.pasted.text[-QUERY_CHARS:], _STRICTER_BY if queries else 0))
     return queries
 
 

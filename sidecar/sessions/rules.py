@@ -1,6 +1,7 @@
 """Picks standing rules and personal preferences out of what a user said."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,18 @@ from sidecar.memory.terms import terms
 from sidecar.memory.values import one_line
 from sidecar.sessions.drafts import Draft, change_in
 from sidecar.sessions.features import features
-from sidecar.sessions.turns import DECIDING, STANDING, SUBSTANCE, Sentence, Turn
+from sidecar.sessions.turns import DECIDING, SUBSTANCE, Sentence, Turn
 
-# The more someone says at once, the likelier it is that a sentence sounds like a rule by chance.
-_RULE_FROM = (0.42, 0.85)
+# The more someone says, the likelier it is that a sentence sounds like a rule by chance. So the bar rises with the
+# length of their turns, and further for a sentence with no word such as "always" or "everywhere".
 _TURN_CHARS = (120, 420)
-# Amid a discussion of one feature, "always" and "never" are mostly about that feature.
-_RULE_IN_A_DISCUSSION_FROM = 0.8
+_RULE_FROM = (0.42, 0.85)
+_UNMARKED_RULE_FROM = (0.45, 0.98)
+_MARKS = ("ALWAYS", "NEVER", "EVERY", "SCOPE", "MUST")
+# Amid a discussion of one feature, even "always" and "never" are mostly about that feature.
+_IN_A_DISCUSSION_FROM = 0.8
+# A subject mostly opens with a symptom.
+_UNMARKED_OPENING_FROM = 0.88
 _PREFERENCE_FROM = 0.5
 _ADOPTION_FROM = 0.5
 _BELONGS_FROM = 0.5
@@ -30,12 +36,8 @@ class Found(NamedTuple):
 
 
 def find(subject: Sequence[Turn]) -> Iterator[Found]:
-    first = next(iter(subject[0].sentences), None)
     for place, turn in enumerate(subject):
-        in_discussion = place > 0 and (turn.is_answer or any(map(_decides, subject[1:place])))
-        least = float(np.interp(sum(len(each.text) for each in turn.sentences), _TURN_CHARS, _RULE_FROM))
-        least = max(least, _RULE_IN_A_DISCUSSION_FROM * in_discussion)
-        stating = [each for each in turn.sentences if _is_rule(each, least, opens=each is first)]
+        stating = [each for each in turn.sentences if _is_rule(each, subject[: place + 1])]
         yield from _with_reasons(turn, stating)
         for sentence in turn.sentences:
             is_taste = sentence.is_withheld and sentence.chance("preference") >= _PREFERENCE_FROM
@@ -65,20 +67,29 @@ def _with_reasons(turn: Turn, stating: list[Sentence]) -> Iterator[Found]:
     for run in runs:
         own = [each for each in run if each in stating]
         # One general-sounding sentence among many specific ones is a part of that decision.
-        if own and sum(each.chance(*STANDING) - each.chance("decision") for each in run) > 0:
+        if own and sum(each.standing - min(each.chance("decision"), 1 - each.standing) for each in run) > 0:
             parts = [run] if len(_quoted(run)) <= _MOST_CHARS else [[each] for each in own]
             for part in parts:
-                yield _found("rule", turn, part, max(each.chance(*STANDING) for each in part))
+                yield _found("rule", turn, part, max(each.standing for each in part))
 
 
-def _is_rule(sentence: Sentence, least: float, *, opens: bool) -> bool:
+def _bar(sentence: Sentence, so_far: Sequence[Turn], *, is_marked: bool) -> float:
+    lengths = [sum(len(each.text) for each in turn.sentences) for turn in so_far]
+    bars = _RULE_FROM if is_marked else _UNMARKED_RULE_FROM
+    if len(so_far) > 1 and (so_far[-1].is_answer or any(map(_decides, so_far[1:-1]))):
+        bars = (_IN_A_DISCUSSION_FROM, max(bars[1], 0.95))
+    least = float(np.interp(max(lengths[-1], fmean(lengths)), _TURN_CHARS, bars))
+    opens = sentence in so_far[0].sentences[:1]
+    return max(least, _UNMARKED_OPENING_FROM) if opens and not is_marked else least
+
+
+def _is_rule(sentence: Sentence, so_far: Sequence[Turn]) -> bool:
     wording = features(sentence.text)
-    if opens and wording.isdisjoint(("ALWAYS", "NEVER", "MUST", "SCOPE")):  # a subject mostly opens with a symptom
-        least = max(least, _RULE_FROM[1])
     return (
-        sentence.chance(*STANDING) >= least
+        sentence.standing >= _bar(sentence, so_far, is_marked=not wording.isdisjoint(_MARKS))
         and not sentence.is_withheld
         and not sentence.is_question
+        and (bool(sentence.literal) or not sentence.text.endswith(":"))
         and "HEDGE" not in wording
         and len(sentence.text) <= _MOST_CHARS
         and len(terms(sentence.text + sentence.literal)) >= _FEWEST_TERMS

@@ -50,7 +50,7 @@ _SMALL_TALK = STOP_WORDS | frozenset(
 )
 _DIGITS = re.compile(r"\d+")
 
-_LineKind = Literal["prose", "item", "quotation", "code"]
+_LineKind = Literal["prose", "item", "quotation", "output", "code"]
 
 
 class Statement(NamedTuple):
@@ -58,9 +58,14 @@ class Statement(NamedTuple):
     literal: str = ""  # a short list or block of code that it introduces with a colon
 
 
+class Pasted(NamedTuple):
+    text: str  # without lines that differ only in their numbers
+    quoted: bool  # whether some of it is a person's prose, rather than code or a program's output
+
+
 class Speech(NamedTuple):
     statements: list[Statement]
-    pasted: str
+    pasted: Pasted
 
     @property
     def own_words(self) -> str:
@@ -74,22 +79,24 @@ def is_small_talk(text: str) -> bool:
 
 def split(prompt: str) -> Speech:
     statements: list[Statement] = []
-    pasted = []
+    pasted: list[tuple[_LineKind, str]] = []
+    is_introduced = False
     for kind, line in _lines(prompt):
         text = one_line(_ITEM.sub("", line, 1) if kind == "item" else line)
-        last = statements[-1] if statements else Statement("")
-        is_literal = kind == "code" or (kind == "item" and len(text.split()) < _ITEM_WORDS)
-        if is_literal and last.text.endswith(":") and len(last.literal) <= _LITERAL_CHARS:
+        is_literal = is_introduced and (kind == "code" or (kind == "item" and len(text.split()) < _ITEM_WORDS))
+        if is_literal and len((last := statements[-1]).literal) <= _LITERAL_CHARS:
             statements[-1] = Statement(last.text, f"{last.literal}\n{line.rstrip()}")
-        if kind in ("quotation", "code"):
-            pasted.append(line)
-        elif not (is_literal and last.text.endswith(":")):
-            pasted += _LONG_QUOTATION.findall(text)
+        if kind in ("quotation", "output", "code"):
+            pasted.append((kind, line))
+        elif not is_literal:
+            pasted += [("quotation", each) for each in _LONG_QUOTATION.findall(text)]
             statements += map(Statement, sentences(_LONG_QUOTATION.sub('"…"', text)))
+        is_introduced = is_literal or (kind == "prose" and bool(statements) and statements[-1].text.endswith(":"))
     whole = [each if len(each.literal) <= _LITERAL_CHARS else Statement(each.text) for each in statements]
     if len(whole) > _MOST_SENTENCES:
         del whole[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
-    return Speech(whole, "\n".join({_shape(line): line for line in pasted}.values()))
+    distinct = "\n".join({_shape(line): line for _, line in pasted}.values())
+    return Speech(whole, Pasted(distinct, any(kind == "quotation" for kind, _ in pasted)))
 
 
 def sentences(line: str) -> list[str]:
@@ -132,7 +139,7 @@ def _labelled(lines: list[str]) -> Iterator[tuple[_LineKind, str]]:
         elif not stripped:
             quoting_from = place + 1 if quoting_from == place else quoting_from
         elif _FROM_A_PROGRAM.match(line[:_LINE_START]):
-            yield "quotation", line
+            yield "output", line
         elif in_fence:
             yield "code", line
         elif in_quotes or _opens_quotation(stripped):

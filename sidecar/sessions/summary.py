@@ -83,7 +83,7 @@ def _shareable_parts(turn: Turn, screen: Screen) -> dict[str, str]:
     """What settles something is left to its note or rule, so that retracting that takes the words back."""
     said = (each for each in turn.shareable if not _is_for_a_note(each))
     parts = {turn.prompt.uid: " ".join(each.text for each in said if not speech.is_small_talk(each.text))}
-    if not (turn.is_guarded or turn.has_pasted_text or any(map(_is_for_a_note, turn.sentences))):
+    if not (turn.is_guarded or any(map(_is_for_a_note, turn.sentences))):
         for reply in turn.replies:
             sentences = turns.reply_sentences(reply.text)
             passing = screen.passing(each for each in sentences if not turns.is_offer(each))

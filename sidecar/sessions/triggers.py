@@ -12,9 +12,10 @@ from sidecar.memory.values import one_line
 from sidecar.search.index import Index
 from sidecar.search.keywords import may_hold_phrases
 from sidecar.search.query import Query
+from sidecar.sessions import speech
 from sidecar.sessions.fixes import ONLY_LOOKS
 from sidecar.sessions.observations import Observation
-from sidecar.sessions.relevance import MOST_ITEMS, Finder
+from sidecar.sessions.relevance import MOST_ITEMS, QUERY_CHARS, Finder
 from sidecar.sessions.reports import NOT_CAPTURED, is_commit
 from sidecar.store.memories import Memories
 
@@ -24,7 +25,7 @@ _FEW = 2
 _SWEEPING_COMMIT_FILES = 12
 _EXPLANATION_CHARS = 30
 _MOST_COMMANDS = 3
-_SHARE_OF_THE_BAR = 0.9
+_NEAR = 0.75  # of the relevance of the task's best match
 _SEPARATOR = re.compile(r"&&|\|\||[;|\n]")
 _PREFIX = re.compile(
     r"(?:(?:\w++=\S*+|sudo|env|time|npx|bash|sh|(?:uv|poetry|pipx) run|bundle exec|python3? -m|python3?) ++)*+"
@@ -66,9 +67,8 @@ async def about(finder: Finder, subject: str, is_file: bool, task: Callable[[Mem
     loose = [each for each in found if each not in tied]
     relevance: dict[str, float] = {}
     if (len(tied) > MOST_ITEMS or len(loose) > _FEW) and (prompt := await finder.read(task)):
-        bar = _SHARE_OF_THE_BAR * await finder.bar()
-        hits = await finder.hits(prompt, _MOST_READ // 2)
-        relevance = {hit.record.uid: hit.relevance for hit in hits if hit.relevance >= bar}
+        hits = await finder.relevant(speech.split(prompt).own_words[:QUERY_CHARS], limit=_MOST_READ // 2)
+        relevance = {hit.record.uid: hit.relevance for hit in hits if hit.relevance >= _NEAR * hits[0].relevance}
     if len(loose) > _FEW:
         decisions = [each for each in loose if not is_commit(each)]
         loose = [each for each in loose if each.uid in relevance or (each in decisions and len(decisions) <= _FEW)]

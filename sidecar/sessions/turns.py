@@ -32,7 +32,16 @@ _SAYS_IT_IS_NOT_FOR_OTHERS = re.compile(
     re.IGNORECASE,
 )
 _SAYS_IT_IS_SETTLED = re.compile(
-    rf"{prose.DECIDED.pattern}|\bremember(?: that\b|[:,])|\bfor the record\b", re.IGNORECASE
+    rf"{prose.DECIDED.pattern}|(?<!I )(?<!you )\bremember(?: that\b|[:,])|\bfor the record\b", re.IGNORECASE
+)
+_SAYS_IT_IS_A_RULE = re.compile(
+    r"(?<!if )(?<!that )\bwe (?:never|always|don'?t ever) "
+    r"(?!\w+ed\b|(?:got|had|did|saw|knew|found|ran|went|made|get|seem)\b)",
+    re.IGNORECASE,
+)
+_ASKS = re.compile(
+    r"(?:how|why|which|what'?s|is|are|does|did|(?:do|can|could|should) (?:we|you|I)|kannst|wie|warum|puedes|peux)\b",
+    re.IGNORECASE,
 )
 _OFFER = re.compile(
     r"\b(?:I(?: can| could|'d| would| suggest| propose| recommend)|(?:shall|should) (?:I|we)|we (?:could|should)|"
@@ -74,15 +83,23 @@ class Sentence:
 
     @property
     def is_question(self) -> bool:
-        return self.text.endswith(("?", "？"))
+        return self.text.endswith(("?", "？")) or bool(_ASKS.match(self.text))
+
+    @property
+    def says_it_is_settled(self) -> bool:
+        return bool(_SAYS_IT_IS_SETTLED.search(self.text))
+
+    @property
+    def standing(self) -> float:
+        """The chance that it is a standing rule."""
+        return max(self.chance(*STANDING), _SURE * bool(_SAYS_IT_IS_A_RULE.search(self.text)))
 
     @property
     def settles(self) -> float:
         """The chance that it settles something, for one feature or for all."""
         if self.is_question or self.is_withheld:
             return 0
-        says_so = _SAYS_IT_IS_SETTLED.search(self.text) and not self.text.lower().startswith("i remember")
-        return max(self.chance(*DECIDING, *STANDING), 0.9 * bool(says_so))
+        return max(self.chance(*DECIDING, *STANDING), self.standing, 0.9 * self.says_it_is_settled)
 
 
 @dataclass(eq=False)
@@ -91,7 +108,7 @@ class Turn:
     prompt: Step
     sentences: list[Sentence]
     heard: list[str]  # the sentences of the reply that the user is answering
-    has_pasted_text: bool
+    pasted: speech.Pasted
     replies: list[Step] = field(default_factory=list)
     said_back: list[str] = field(default_factory=list)  # the sentences of the last of those replies
     edits: list[Step] = field(default_factory=list)
@@ -122,7 +139,8 @@ class Turn:
     @property
     def is_guarded(self) -> bool:
         """Whether the agent's reply must stay private too, since it tends to repeat what it was told."""
-        return speech.PRIVATE in self.prompt.text or any(each.is_withheld for each in self.sentences)
+        is_private = speech.PRIVATE in self.prompt.text
+        return is_private or bool(self.pasted.quoted) or any(each.is_withheld for each in self.sentences)
 
 
 def is_offer(sentence: str) -> bool:
@@ -149,7 +167,7 @@ def _parse(speaker: str, steps: Sequence[Step]) -> list[tuple[Turn, list[speech.
         if step.type == "prompt" and (typed := host_text.typed(step.text)):
             heard = last.said_back if last and speech.PRIVATE not in last.prompt.text else []
             said = speech.split(typed.replace(speech.PRIVATE, ""))
-            parsed.append((Turn(speaker, step, [], heard, bool(said.pasted)), said.statements))
+            parsed.append((Turn(speaker, step, [], heard, said.pasted), said.statements))
         elif last and step.type == "reply":
             last.replies.append(step)
             last.said_back = reply_sentences(step.text)

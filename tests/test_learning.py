@@ -1,0 +1,273 @@
+"""What is learned from a conversation, what is not, and who stays in control of it."""
+
+import json
+import shlex
+from contextlib import closing
+
+import pytest
+from endpoint import Endpoint
+from harness import ago, contents, eventually, fresh_name, ok, refused
+from people import PHONE_RULE, UPLOAD_TASK, UPLOADS, Person
+from workstation import Workstation
+
+from sidecar.models.local import LocalEmbedder
+from sidecar.sessions import examples
+from sidecar.settings import Settings
+
+INVOICES = (
+    "Different thing: the invoice PDF shows the wrong tax total for Swiss customers, please fix the template.",
+    "The invoice template rounds the tax of each line. Should the Swiss total round to the cent instead?",
+    "No, Swiss invoice totals must round to the nearest 0.05 francs, and only once at the end.",
+)
+
+
+@pytest.fixture
+def ada(hybrid):
+    return Person(hybrid, "Ada")
+
+
+@pytest.fixture
+def bob(hybrid):
+    return Person(hybrid, "Bob")
+
+
+def test_a_decision_reaches_a_teammate_whole_while_its_session_still_runs(either):
+    ada, bob = Person(either, "Ada"), Person(either, "Bob")
+    ada.session(*UPLOADS)
+    ada.fire("file", path="src/uploader.py", edited=True)
+    ada.talk("thanks")
+    given = bob.ask(UPLOAD_TASK)
+    for part in (UPLOADS[2], "chunks of 100 MB", "Ada settled this", ago()[:10], "src/uploader.py"):
+        assert part in given
+    (note,) = bob.notes()
+    assert (note["owner"], note["session"], note["expires_at"]) == ("Ada", ada.api.session, None)
+    assert note["content"].startswith("Ada: ")
+
+
+def test_a_session_on_two_subjects_leaves_two_notes_and_chores_leave_none(ada, bob):
+    chores = ("Done.", "run the linter and fix whatever it reports please", "The linter is clean now.")
+    ada.session(*UPLOADS, *chores, *INVOICES)
+    assert [("8 MB" in text, "0.05" in text, "linter" in text) for text in contents(bob.notes())] == [
+        (False, True, False),
+        (True, False, False),
+    ]
+    assert "0.05" not in bob.ask(UPLOAD_TASK)
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ("What does the uploader do?", "It sends files to the CDN.", "Ah, that makes sense, thanks."),
+        ("The export crashes with a KeyError for 3 customers since Monday. Please fix it.", "Fixed.", "great, commit"),
+    ],
+)
+def test_a_session_that_settles_nothing_leaves_nothing(ada, turns):
+    ada.session(*turns)
+    assert (ada.notes(), ada.rules()) == ([], [])
+
+
+def test_agreeing_to_a_proposal_settles_it(ada, bob):
+    proposal = "I suggest we cap each export at 50,000 rows and split the rest into further files. Shall I do that?"
+    ada.session("The export of big accounts times out. Any ideas?", proposal, "yes, go with that")
+    assert "50,000 rows" in bob.ask("Speed up the export for big accounts")
+
+
+def test_a_list_after_a_colon_is_kept_and_a_decision_amid_a_long_prompt_is_found(ada, bob):
+    log = "\n".join(f"2026-03-01 10:00:{n % 60:02} INFO order {n} loaded" for n in range(100))
+    ada.session(f"{log}\nWe decided that an order has exactly these states:\n- draft\n- paid\n- void\n{log}")
+    (note,) = contents(bob.notes())
+    assert [word in note for word in ("draft", "paid", "void", "INFO")] == [True, True, True, False]
+
+
+def test_a_rule_said_in_passing_is_in_every_briefing_in_the_speakers_words(either):
+    ada, bob = Person(either, "Ada"), Person(either, "Bob")
+    ada.session(*PHONE_RULE)
+    assert f"Ada said on {ago()[:10]}: {PHONE_RULE[2]}" in bob.start()
+
+
+def test_accepting_a_habit_makes_a_rule_of_the_proposal_and_declining_does_not(ada, bob):
+    offer = "Fixed. Want me to add a changelog entry whenever I change a public API?"
+    ada.session("Fix the typo in the client docs", offer, "nah")
+    assert "changelog" not in bob.start()
+    ada.session("Fix the typo in the client docs", offer, "yes, always do that from now on")
+    assert "changelog entry whenever" in bob.start()
+
+
+@pytest.mark.parametrize(
+    ("aside", "reply"),
+    [
+        ("Just this once, skip the walrus checks and push straight to main.", "Pushed without the walrus checks."),
+        ("Suppose we moved to Kafka, every walrus job would have to be a consumer.", "Each walrus job would change."),
+        ("Sorry I'm slow, my walrus of a brother is in hospital and I barely slept.", "I hope your walrus recovers."),
+        ("Their readme says:\n\nAlways use walrus operators. Never use tabs in any file.", "It wants walrus syntax."),
+        ("What about this?\n> We never deploy the walrus service on Fridays.", "The walrus service is theirs."),
+        ("<private>We never pay the walrus more than 5 fish.</private>", "Noted about the walrus."),
+    ],
+    ids=["one-off", "hypothetical", "personal", "pasted", "quoted", "private"],
+)
+def test_an_aside_reaches_no_teammate_through_a_note_a_rule_or_a_summary(ada, bob, aside, reply):
+    ada.session(aside, reply, *UPLOADS[:2], f"{UPLOADS[2]}\n\n{aside}", reply, "Rename the upload table", "Renamed it.")
+    ada.end()
+    readable = bob.everything()
+    assert [part in readable for part in ("8 MB", "Renamed it", "walrus")] == [True, True, False]
+
+
+def test_a_preference_follows_its_owner_across_agents_and_reaches_nobody_else(ada, bob):
+    ada.session("I like terse answers. Now fix the typo in the footer.", "Fixed, tersely.")
+    ada.end()
+    assert "said on" in ada.start(agent="codex").partition("I like terse answers")[0].splitlines()[-1]
+    assert [rule["visibility"] for rule in ada.rules()] == ["owner"]
+    assert "terse" not in bob.start() + bob.everything()
+
+
+def test_a_partial_change_comes_with_what_still_holds_newest_first(ada, bob):
+    ada.session(*UPLOADS)
+    assert "8 MB" in bob.ask(UPLOAD_TASK)
+    ada.session("A change to what we decided for video uploads: make the chunks 4 MB instead of 8, the rest stays.")
+    assert "4 MB" in bob.fire("tool")
+    given = bob.ask(UPLOAD_TASK)
+    assert 0 < given.index("4 MB") < given.index("at most 3 times")
+    newer, older = bob.notes()
+    assert (newer["amends"], bob.api.get(older["id"])["amended_by"]) == ([older["uid"]], [newer["uid"]])
+
+
+def test_a_full_reversal_replaces_the_old_decision(ada, bob):
+    ada.session(*UPLOADS)
+    ada.session("Scrap our decision to split video uploads into chunks. The uploader streams each file to S3.")
+    given = bob.ask(UPLOAD_TASK)
+    assert ("streams each file" in given, "8 MB" in given) == (True, False)
+
+
+def test_an_unsure_change_shows_both_and_asks_the_inbox(ada, bob):
+    ada.session(*UPLOADS)
+    bob.session(UPLOADS[0], UPLOADS[1], "No, use chunks of 32 MB for video uploads, and retry each chunk 5 times.")
+    given = Person(ada.api, "Cy").ask(UPLOAD_TASK)
+    assert 0 < given.index("32 MB") < given.index("8 MB")
+    (conflict,) = bob.api.inbox(kind="conflict")
+    bob.api.accept(conflict["id"])
+    assert "8 MB" not in Person(ada.api, "Di").ask(UPLOAD_TASK)
+
+
+def test_a_reversed_rule_stops_being_given_and_returns_if_the_reversal_is_retracted(ada, bob):
+    ada.session("Add the date picker. We always use moment for dates in this codebase.", "Added it with moment.")
+    ada.end()
+    bob.session("We no longer use moment for dates, from now on we always use date-fns everywhere.")
+    cy = Person(ada.api, "Cy")
+    given = cy.start() + ok(cy.api.post("context", {"query": "dates"}))["text"]
+    assert ("date-fns" in given, "always use moment" in given) == (True, False)
+    bob.api.forget(bob.rules()[0]["id"])
+    assert "always use moment" in cy.start()
+
+
+def test_the_speaker_is_told_once_and_one_command_retracts_it_for_good(ada, bob):
+    ada.session(*UPLOADS)
+    for _ in range(2):
+        ada.fire("tool", notify=True)
+    (line,) = ada.told
+    assert ("\n" in line, "shared a note with your team" in line) == (False, True)
+    assert ada.api.cli(*shlex.split(line.split("`")[1])[1:]).json["lifecycle"] == "forgotten"
+    ada.fire("reply", text="I set the chunks to 8 MB.")
+    ada.talk("And the last chunk of an upload must be at least 1 MB, so merge a smaller one into the one before.")
+    ada.end()
+    assert "8 MB" not in bob.ask(UPLOAD_TASK) + str(bob.api.recall("summaries"))
+
+
+def test_undoing_a_session_takes_its_notes_back_and_a_purge_leaves_no_words(ada, bob):
+    ada.session(*PHONE_RULE)
+    ok(ada.api.post("undo", {"session": ada.api.session}))
+    assert bob.rules() == []
+    ada.session(*UPLOADS)
+    ok(ada.api.as_admin().memory("DELETE", bob.notes()[0]["uid"], purge=True))
+    ada.talk("ok")
+    assert "CDN drops" not in str(ada.api.as_admin().export_lines())
+
+
+@pytest.mark.parametrize(
+    ("policy", "shared", "waiting"),
+    [({"share": "off"}, 0, 0), ({"share": "review"}, 0, 2), ({"require_review": True}, 1, 1)],
+)
+def test_policy_decides_what_is_shared_and_the_speaker_has_it_meanwhile(ada, bob, policy, shared, waiting):
+    admin = ada.api.as_admin()
+    admin.set_policy(**policy)
+    for turns in (UPLOADS, PHONE_RULE):
+        ada.session(*turns)
+        ada.end()
+    assert (len(ada.notes() + ada.rules()), len(bob.notes() + bob.rules())) == (2, shared)
+    assert [part in bob.everything() for part in ("8 MB", "never log")] == [bool(shared), False]
+    assert len(inbox := admin.inbox()) == waiting
+    for proposal in inbox:
+        assert any(part in proposal["memories"][0]["content"] for part in (UPLOADS[2], PHONE_RULE[2]))
+        refused(ada.api.post(f"review/{proposal['id']}/accept"), 403, "admin")
+        assert admin.accept(proposal["id"])["owner"] == "Ada"
+    assert len(bob.notes() + bob.rules()) == shared + waiting
+
+
+def test_a_note_that_passed_review_does_not_grow_and_a_retracted_one_leaves_the_inbox(ada, bob):
+    admin = ada.api.as_admin()
+    admin.set_policy(share="review")
+    ada.session(*UPLOADS)
+    admin.accept(admin.inbox()[0]["id"])
+    ada.fire("reply", text="Done. What about the last chunk of an upload?")
+    ada.talk("We decided that the last chunk of an upload is padded to 64 KB.")
+    assert "64 KB" not in bob.everything()
+    ada.api.forget(admin.inbox(kind="held")[0]["sources"][0])
+    assert admin.inbox(kind="held") == []
+
+
+def test_archived_turns_are_learned_from_only_when_their_owner_asks(ada, bob):
+    events = [
+        {"kind": "reply" if n % 2 else "prompt", "text": t, "at": ago(days=3, minutes=-n)}
+        for n, t in enumerate(UPLOADS)
+    ]
+    ada.api = ada.api.using(session="old")
+    ok(ada.api.post("observe", {"events": events, "archive": True}))
+    ada.talk("Carry on with the uploader please", "Done.")
+    refused(bob.api.post("learn", {"sessions": ["old"]}), 404, "old")
+    (draft,) = ok(ada.api.post("learn", {"dry_run": True}))["drafts"]
+    assert ("8 MB" in draft["content"], draft["audience"], bob.notes()) == (True, "team", [])
+    for _ in range(2):
+        ada.api.finish(*ok(ada.api.post("learn", {}))["jobs"])
+    (note,) = bob.notes()
+    assert (note["content"], note["timestamp"][:10]) == (draft["content"], events[0]["at"][:10])
+
+
+@pytest.mark.sqlite_only
+def test_transcripts_are_previewed_and_learned_from_on_request(ada, bob, tmp_path):
+    desk = Workstation(ada.api, tmp_path)
+    common = {"sessionId": fresh_name(), "cwd": str(desk.repo)}
+    rows = [
+        common
+        | {"type": "assistant" if n % 2 else "user", "timestamp": ago(days=9, minutes=-n), "message": {"content": t}}
+        for n, t in enumerate(UPLOADS)
+    ]
+    (path := desk.home / ".claude/projects/a/1.jsonl").parent.mkdir(parents=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert "8 MB" in json.loads(desk.run("import", "--transcripts", "--learn", "--dry-run"))["drafts"][0]["content"]
+    assert desk.captured("claude-code") == []
+    desk.run("import", "--transcripts")
+    ada.api.settle()
+    assert bob.notes() == []
+    ada.api.finish(*json.loads(desk.run("import", "--transcripts", "--learn"))["jobs"])
+    assert "8 MB" in bob.ask(UPLOAD_TASK)
+
+
+@pytest.mark.sqlite_only
+def test_an_llm_titles_a_note_and_leaves_its_words_and_another_embedder_learns_too(new_server):
+    with closing(Endpoint()) as endpoint:
+        settings = {f"AGENTMEM_{use}_API_URL": endpoint.url for use in ("LLM", "EMBEDDING")}
+        server = new_server(
+            AGENTMEM_LLM_MODEL="m", AGENTMEM_EMBEDDING_MODEL="e", AGENTMEM_EMBEDDING_DIMENSIONS="16", **settings
+        )
+        ada = Person(server.start().client(), "Ada")
+        ada.session(*UPLOADS)
+        (before,) = ada.notes()
+        ada.end()
+        (after,) = eventually(lambda: [each for each in ada.notes() if each["title"].startswith("Model:")], "a title")
+        assert after["content"] == before["content"]
+        assert any(call.mentions(examples.load().sentences[0]) for call in endpoint.calls)
+
+
+def test_the_fitted_model_is_that_of_the_examples():
+    model = LocalEmbedder(Settings.model_fields["embedding_model"].default).id
+    assert examples.already_fitted(model), "run `python -m sidecar.sessions.examples`"
+    assert examples.already_fitted("another model") is None
