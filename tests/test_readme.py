@@ -13,7 +13,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-from harness import AGENTMEM, CHECKOUT, Mcp, Server
+from harness import AGENTMEM, CHECKOUT, Mcp, Server, fresh_name
+from workstation import Workstation
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -48,7 +49,33 @@ def shell(server: Server, command: str, **env: str) -> str:
 
 def test_every_example_is_covered() -> None:
     """A new example fails here until a test below takes it on."""
-    assert [block.split()[0] for block in BLOCKS] == ["docker", "curl", "claude", '{"mcpServers":', "agentmem"]
+    assert [block.split()[0] for block in BLOCKS] == [
+        "Ada:",
+        "##",
+        "docker",
+        "curl",
+        "claude",
+        '{"mcpServers":',
+        "agentmem",
+    ]
+
+
+def test_the_opening_handover(server: Server, tmp_path: Path) -> None:
+    """Through the real hooks of two hosts, on two machines. Only the date and the id differ."""
+    project = fresh_name()
+    ada, bob = (Workstation(server.client(project, owner=name), tmp_path / name) for name in ("Ada", "Bob"))
+    for speaker, text in (line.split(":", 1) for line in example("Ada:").splitlines()):
+        event, field = ("UserPromptSubmit", "prompt") if speaker == "Ada" else ("Stop", "last_assistant_message")
+        ada.hook("claude-code", {"hook_event_name": event, field: text.strip()})
+    ada.api.settle()
+    told = ada.hook("claude-code", {"hook_event_name": "PostToolUse", "tool_name": "Grep", "tool_input": {}})
+    assert "agentmem forget note-" in json.loads(told)["systemMessage"]
+
+    bob.hook("codex", {"hook_event_name": "SessionStart", "source": "startup"})
+    prompt = re.search(r'Bob asks Codex to "(.*?)"', README)[1]
+    given = json.loads(bob.hook("codex", {"hook_event_name": "UserPromptSubmit", "prompt": prompt}))
+    varying = re.compile(r"\d{4}-\d\d-\d\d \[note-\w+\]")
+    assert varying.sub("", example("##")) in varying.sub("", given["hookSpecificOutput"]["additionalContext"])
 
 
 def test_quick_start(server: Server) -> None:
@@ -73,10 +100,11 @@ def test_quick_start(server: Server) -> None:
 def test_command_line(new_server: Callable[..., Server]) -> None:
     """The commands work on the database file with no server running."""
     installation = new_server(model=True)
-    _, stored, hits, briefing = (shell(installation, command) for command in commands("agentmem"))
+    _, stored, _, hits, briefing = (shell(installation, command) for command in commands("agentmem"))
     assert json.loads(hits)[0]["id"] == json.loads(stored)["id"]
     assert "Moving invoices" in briefing
     assert "Rounding" in briefing
+    assert "never log phone numbers" in briefing
 
 
 def test_links_and_scripts_exist() -> None:

@@ -115,7 +115,7 @@ def test_a_session_that_has_ended_is_not_at_work(pair):
     assert observe(bob, "file", path="a.py")["text"] == ""
 
 
-def test_a_changed_or_missing_file_marks_its_memory_until_it_is_reverted(plain_server, tmp_path):
+def test_a_changed_or_missing_file_marks_its_memory_in_place_until_it_is_reverted(plain_server, tmp_path):
     agent = Agent(plain_server, fresh_name(), "ada", tmp_path)
     file = agent.root / "billing.py"
     (tmp_path / "outside").write_text("not ours")
@@ -124,17 +124,18 @@ def test_a_changed_or_missing_file_marks_its_memory_until_it_is_reverted(plain_s
     agent.api.store("principle", name="loose", files=[outside])
     original = file.read_bytes()
 
-    def last_item():
+    def first_rule():
         agent.session = fresh_name()
-        return agent.start().splitlines()[-2]
+        rules = agent.start().partition("## Standing rules\n")[2].splitlines()
+        assert ["tied" in rules[0], "loose" in rules[1], "(file" in rules[1]] == [True, True, False]
+        return rules[0]
 
     file.write_text("changed")
-    assert last_item().startswith("- (file changed since)")
+    assert first_rule().startswith("- (file changed since)")
     file.unlink()
-    assert last_item().startswith("- (file gone)")
+    assert first_rule().startswith("- (file gone)")
     file.write_bytes(original)
-    assert last_item().startswith("- [")
-    assert "loose" in last_item()
+    assert first_rule().startswith("- Noted by")
 
 
 @pytest.mark.sqlite_only

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 from sidecar.memory.filters import Condition, active
-from sidecar.memory.kinds import PRINCIPLE
+from sidecar.memory.kinds import FACT, PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.sessions import amendments
 from sidecar.sessions.package import Item
@@ -13,6 +14,8 @@ from sidecar.store import receipts, usage
 
 _RULES_READ = 300
 _MOST_RULES = 60
+_MOST_FACTS = 8
+_FACT_CHARS = 300
 _STATE_TOKENS = 400
 _ADVICE = (
     "When the user settles something or says to remember it, call agentmem's `remember` tool with\n"
@@ -46,6 +49,16 @@ def rules(reporter: Reporter) -> Iterator[Item]:
 
     for rule in sorted(found, key=weight, reverse=True)[:_MOST_RULES]:
         yield from _with_later_changes(reporter, "rules", rule)
+
+
+def facts(reporter: Reporter) -> Iterator[Item]:
+    """A fact with a key is kept up to date by the team, so it says where things stand."""
+    found = reporter.memories.newest([*active(FACT.name), Condition("origin", "in", ["deliberate"])], _RULES_READ)
+    keyed = sorted(
+        (each for each in found if "key" in each.fields), key=lambda each: -each.fields.get("importance", 0.5)
+    )
+    short = (each for each in keyed if len(each.content) <= _FACT_CHARS)
+    return (reporter.item("facts", each) for each in islice(short, _MOST_FACTS))
 
 
 def _with_later_changes(reporter: Reporter, layer: str, record: Record) -> Iterator[Item]:

@@ -51,7 +51,9 @@ async def compose(
         items += [*(() if is_briefed else briefing.pins(reporter)), *for_task, *for_subjects]
         if not last.subagent and (not is_briefed or last.source == "resume"):
             items += [*([briefing.advice()] if may_store else []), *briefing.state(reporter), *last_work.find(memories)]
-        return [*items, *(() if is_briefed else briefing.rules(reporter))], unchanged
+        if not is_briefed:
+            items += [*briefing.rules(reporter), *(() if last.subagent else briefing.facts(reporter))]
+        return items, unchanged
 
     items, unchanged = await finder.read(gather)
     made = package.assemble(reports.PREFACE, items, budget, seen, always="pinned")
