@@ -194,7 +194,8 @@ def test_policy_decides_what_is_shared_and_the_speaker_has_it_meanwhile(ada, bob
         ada.end()
     assert (len(ada.notes() + ada.rules()), len(bob.notes() + bob.rules())) == (2, shared)
     assert [part in bob.everything() for part in ("8 MB", "never log")] == [bool(shared), False]
-    assert len(inbox := admin.inbox()) == waiting
+    inbox = admin.inbox()
+    assert len(inbox) == waiting
     for proposal in inbox:
         assert any(part in proposal["memories"][0]["content"] for part in (UPLOADS[2], PHONE_RULE[2]))
         refused(ada.api.post(f"review/{proposal['id']}/accept"), 403, "admin")

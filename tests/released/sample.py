@@ -40,6 +40,9 @@ def fill(server: Server) -> dict[str, str]:
     ok(ben.post("store", item(id="retried"), {"Idempotency-Key": "once"}))
     ok(ben.post("observe", {"events": [{"kind": "prompt", "text": "How are invoices rounded?"}], "inject": True}))
     ben.get("rounding")
+    ada.store(id="amendment", content="Only on weekdays.", amends=["standby"], pinned=True, visibility="owner")
+    said = "We decided that a berth is held for 45 minutes, not 30. We never log phone numbers."
+    ok(ada.post("observe", {"events": [{"kind": "prompt", "text": said, "repository": "harbour", "branch": "main"}]}))
     admin.using(project="other").store(id="standby", content="Another project's own record of that id.")
     ada.run("digest", date="2026-03-02")
     admin.settle()
