@@ -20,6 +20,7 @@ _SETTLES_FROM = 0.45
 # A subject's first prompt usually sets a task, whose wording may well sound like a decision.
 _OPENER_SETTLES_FROM = 0.82
 _TICKET_SHARE = 0.2
+_TASK_FROM = 0.9
 _CHANGES_FROM = 0.33
 _WITH_A_LITERAL = 1.5
 _FEWEST_TERMS = 5
@@ -102,13 +103,17 @@ def _opener_settles(sentences: Sequence[Sentence]) -> float:
     """A ticket says what should happen too, but that was settled by someone else, if at all."""
     symptoms = sum(each.chance("report") * len(each.text) for each in sentences)
     is_ticket = symptoms >= _TICKET_SHARE * sum(len(each.text) for each in sentences)
+    # Every request for work changes something, so there it takes more to count as changing a decision.
+    sets_a_task = is_ticket or any(each.chance("task") >= _TASK_FROM for each in sentences)
 
     def chance(sentence: Sentence) -> float:
         if sentence.says_it_is_settled or not sentence.settles:
             return sentence.settles
-        if sentence.chance("amendment", "reversal", "change") >= _CHANGES_FROM * (2 if is_ticket else 1):
+        if sentence.chance("amendment", "reversal", "change") >= _CHANGES_FROM * (2 if sets_a_task else 1):
             return 1.0
-        return 0 if is_ticket or len(terms(sentence.text + sentence.literal)) < _FEWEST_TERMS else _evidence(sentence)
+        said = sentence.text + sentence.literal
+        is_vague = len(terms(said)) < _FEWEST_TERMS or (sets_a_task and not _LITERAL.search(said))
+        return 0 if is_ticket or is_vague else _evidence(sentence)
 
     return _at_least(_OPENER_SETTLES_FROM, map(chance, sentences))
 
