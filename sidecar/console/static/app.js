@@ -13,7 +13,7 @@ import { state } from "./pages/state.js";
 import { button, card, empty, field, form, h, row, soft } from "./ui.js";
 
 const admin = () => may("admin");
-// Each page: its place in the menu, what draws it, and who may open it.
+/** @type {Record<string, [menuLabel: string | null, draw: Function, mayOpen?: () => boolean]>} */
 const PAGES = {
   overview: ["Overview", overview],
   memories: ["Memories", memories],
@@ -94,7 +94,7 @@ async function show() {
   }
   const main = h("main", { tabIndex: -1 }, await draw(page, params));
   if (turn !== latest) return;
-  const [focused, moved] = [document.activeElement.name, page !== root.dataset.page];
+  const [focused, moved] = [document.activeElement.getAttribute("name"), page !== root.dataset.page];
   app.replaceChildren(frame(page, main));
   document.title = `${main.querySelector("h1")?.textContent || "Console"} · agentmem`;
   root.dataset.page = page;
@@ -107,5 +107,5 @@ async function show() {
 
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 addEventListener("hashchange", show);
-addEventListener("signedout", ({ detail }) => signIn(detail.message === "sign in to continue" ? "" : detail.message));
+addEventListener("signedout", (/** @type {CustomEvent<Error>} */ { detail }) => signIn(detail.message === "sign in to continue" ? "" : detail.message));
 show();

@@ -80,6 +80,13 @@ export function done(message) {
 
 export const action = (text, work, message, tone) => button(text, () => work().then(() => done(message)), tone);
 
+/**
+ * A labelled control: a checkbox for a boolean, a menu given `options`, a text area given `rows`, or else an input.
+ * @param {string} label
+ * @param {string} name
+ * @param {string | number | boolean | null} value
+ * @param {{options?: string[], size?: string, none?: string, rows?: number, [attribute: string]: unknown}} settings
+ */
 export function field(label, name, value = "", { options, size, none = "any", ...attributes } = {}) {
   let control;
   if (typeof value === "boolean") return h("label.check", label, h("input", { type: "checkbox", name, checked: value, ...attributes }));

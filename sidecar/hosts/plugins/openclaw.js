@@ -6,7 +6,8 @@ const [PROGRAM, ...ARGUMENTS] = ["agentmem"];
 // Resolves to the text to inject. Never rejects: memory must not break the agent.
 function hook(session, cwd, events, inject = false) {
   return new Promise((resolve) => {
-    const options = { timeout: 5000, killSignal: "SIGKILL", windowsHide: true };
+    /** @type {import("node:child_process").ExecFileOptionsWithStringEncoding} */
+    const options = { encoding: "utf8", timeout: 5000, killSignal: "SIGKILL", windowsHide: true };
     const done = (error, output) => resolve(error ? "" : output.trim());
     const child = execFile(PROGRAM, [...ARGUMENTS, "hook", "openclaw"], options, done);
     child.stdin.on("error", () => {});

@@ -36,7 +36,7 @@ export async function context({ q = "", budget = "2000", agent, as_of }) {
   return [
     header("Context preview", "Exactly what an agent with this key would be given."),
     card(null, form(fields, "Preview", (values) => go("context", values))),
-    card(`${number(made.tokens)} of ${number(Number(budget))} tokens`, bar(made.tokens / budget), made.text ? h("pre", made.text) : empty("Nothing would be given.")),
+    card(`${number(made.tokens)} of ${number(Number(budget))} tokens`, bar(made.tokens / Number(budget)), made.text ? h("pre", made.text) : empty("Nothing would be given.")),
     card("Trace", table(columns, made.trace, "There were no candidates.")),
   ];
 }

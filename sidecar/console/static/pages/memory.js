@@ -47,7 +47,7 @@ function edit(record) {
 // Those that this key cannot see are left out.
 async function visible(uids) {
   const replies = await Promise.allSettled(uids.slice(0, LINKED).map((id) => api("get", { id })));
-  return replies.flatMap((reply) => reply.value ?? []);
+  return replies.flatMap((reply) => (reply.status === "fulfilled" ? [reply.value] : []));
 }
 
 export async function memory(params) {
