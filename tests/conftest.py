@@ -11,15 +11,51 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+import launcher  # noqa: E402
 from harness import MCP_MODES, Client, Mcp, Server, fresh_name  # noqa: E402
 from postgres import Postgres  # noqa: E402
 
+FORK_SERVER = pytest.StashKey[str | None]()
 
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--cold-start", action="store_true", help="start every agentmem process from the executable")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """One fork server does for all the workers."""
+    address = None
+    if hasattr(config, "workerinput"):
+        address = config.workerinput["fork_server"]
+    elif not (config.option.cold_start or config.option.collectonly or config.option.help):
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        address = stack.enter_context(launcher.fork_server())
+    launcher.address = config.stash[FORK_SERVER] = address
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node) -> None:
+    node.workerinput["fork_server"] = node.config.stash[FORK_SERVER]
+
+
+def pytest_runtest_call(item: pytest.Item) -> None:
+    if item.get_closest_marker("cold_start"):
+        launcher.address = None
+
+
+def pytest_runtest_teardown(item: pytest.Item) -> None:
+    launcher.address = item.config.stash[FORK_SERVER]
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     def on_postgres(item: pytest.Item) -> bool:
         return hasattr(item, "callspec") and item.callspec.params.get("engine") == "postgres"
 
     items[:] = [item for item in items if not (on_postgres(item) and item.get_closest_marker("sqlite_only"))]
+    # A worker that changes engine has to start its shared servers again.
+    items.sort(key=on_postgres)
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgres"])

@@ -10,8 +10,6 @@ import signal
 import socket
 import sqlite3
 import ssl
-import subprocess
-import sys
 import time
 import uuid
 from collections.abc import Awaitable, Callable
@@ -24,6 +22,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx2
+import launcher
 import psycopg
 import pytest
 from jsonschema import Draft202012Validator
@@ -31,7 +30,7 @@ from postgres import Postgres
 from prometheus_client.parser import text_string_to_metric_families
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-AGENTMEM = str(Path(sys.executable).with_name("agentmem"))
+AGENTMEM = launcher.AGENTMEM
 MCP_MODES = ("auto", "legacy")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 MIB = 1024 * 1024
@@ -164,19 +163,16 @@ class Server:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
         self.env = {
-            **{k: v for k, v in os.environ.items() if not k.startswith(("AGENTMEM_", "XDG_"))},
-            "PYTHONDONTWRITEBYTECODE": "",  # Or every command compiles the package anew.
+            **launcher.base_env(),
             "HOME": str(self.home),
-            "HF_HOME": os.environ.get("HF_HOME", str(cache / "huggingface")),
             "AGENTMEM_PORT": str(self.port),
             "AGENTMEM_DB_PATH": str(folder / "data" / "memory.db"),
             **({"AGENTMEM_DATABASE_URL": postgres.new_database()} if postgres else {}),
             **({} if model else {"AGENTMEM_EMBEDDING_MODEL": "none"}),
             **env,
         }
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: launcher.Process | None = None
         self.http = httpx2.Client(base_url=self.url, **_HTTP)
         self._log = folder / "server.log"
         self._validators: dict[tuple[str, str, int], Draft202012Validator] = {}
@@ -202,14 +198,7 @@ class Server:
         """Serves, with `env` added to the settings, and waits until the model has loaded or failed."""
         self.env |= env
         with self._log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [AGENTMEM, "serve"],
-                env=self.env,
-                cwd=self.home,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=log,
-            )
+            self.process = launcher.start("serve", env=self.env, cwd=self.home, stderr=log)
         eventually(self._is_ready, "the server to start", timeout=180)
         return self
 
@@ -249,15 +238,9 @@ class Server:
 
     def cli(self, *args: str | Path, stdin: bytes = b"", **env: str | None) -> Run:
         """Runs `agentmem` on this installation. A variable given as None is unset."""
-        done = subprocess.run(
-            [AGENTMEM, *args],
-            env={name: value for name, value in (self.env | env).items() if value is not None},
-            cwd=self.home,
-            input=stdin,
-            capture_output=True,
-            timeout=60,
-        )
-        return Run(done.returncode, done.stdout.decode(), done.stderr.decode(errors="replace"))
+        given = {name: value for name, value in (self.env | env).items() if value is not None}
+        code, out, err = launcher.run(*args, env=given, cwd=self.home, stdin=stdin)
+        return Run(code, out.decode(), err.decode(errors="replace"))
 
     @cached_property
     def admin(self) -> Client:
