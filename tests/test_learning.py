@@ -102,14 +102,60 @@ def test_accepting_a_habit_makes_a_rule_of_the_proposal_and_declining_does_not(a
         ("Their readme says:\n\nAlways use walrus operators. Never use tabs in any file.", "It wants walrus syntax."),
         ("What about this?\n> We never deploy the walrus service on Fridays.", "The walrus service is theirs."),
         ("<private>We never pay the walrus more than 5 fish.</private>", "Noted about the walrus."),
+        ("Just for today skip the walrus tests.", "I skipped the walrus tests."),
+        ("Here is what the vendor told me. We never store walrus numbers. Is that wise?", "For a walrus, yes."),
     ],
-    ids=["one-off", "hypothetical", "personal", "pasted", "quoted", "private"],
+    ids=["one-off", "hypothetical", "personal", "pasted", "quoted", "private", "today", "told"],
 )
 def test_an_aside_reaches_no_teammate_through_a_note_a_rule_or_a_summary(ada, bob, aside, reply):
     ada.session(aside, reply, *UPLOADS[:2], f"{UPLOADS[2]}\n\n{aside}", reply, "Rename the upload table", "Renamed it.")
     ada.end()
     readable = bob.everything()
     assert [part in readable for part in ("8 MB", "Renamed it", "walrus")] == [True, True, False]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("aside", "reply"),
+    [
+        ("<private>I have an interview at Walrus</private>", "Good luck at Walrus."),
+        ("My walrus of a daughter is in hospital, so I may be slow.", "I am sorry to hear that."),
+        ("Off the record, we never pay the walrus team on time.", "I won't mention the walrus team."),
+        ("The walrus deal closes on 3 May. Keep this private.", "The walrus deal stays between us."),
+        ("Suppose that Nightjar were cancelled.", "Then the walrus team would have no work."),
+    ],
+    ids=["private", "personal", "secret", "secret after", "refused for an excluded term"],
+)
+def test_a_later_reply_does_not_give_a_private_matter_away(ada, bob, aside, reply):
+    ada.api.as_admin().set_policy(excluded_terms=["nightjar"])
+    ada.session("Rename the upload table in the schema", "Renamed it.", aside, reply)
+    ada.talk("Now drop the old index of the orders table", "Dropped the index. That leaves you time for the walrus.")
+    ada.end()
+    assert [part in bob.everything().lower() for part in ("dropped the index", "walrus")] == [True, False]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    "prompt",
+    ["Write a letter <private>about Walrus</private> to the board", "Help me write to my landlord about the damp"],
+)
+def test_what_a_private_request_led_to_stays_out_of_the_summary(ada, bob, prompt):
+    ada.session(prompt)
+    ada.fire("file", path="letters/walrus.md", edited=True)
+    ada.fire("reply", text="I drafted it. Shall I add the address?")
+    ada.end()
+    assert [part in bob.everything() for part in ("walrus", "drafted")] == [False, False]
+
+
+@pytest.mark.sqlite_only
+def test_what_was_said_while_sharing_was_off_is_not_shared_once_it_is_on(ada, bob):
+    admin = ada.api.as_admin()
+    admin.set_policy(share="off")
+    ada.session("Rename the walrus table", "Renamed the walrus table.")
+    admin.set_policy(share="notes")
+    ada.talk("Now drop the old index of the orders table", "Dropped the index.")
+    ada.end()
+    assert [part in bob.everything() for part in ("Dropped the index", "by Ada", "walrus")] == [True, True, False]
 
 
 def test_a_preference_follows_its_owner_across_agents_and_reaches_nobody_else(ada, bob):
@@ -159,17 +205,92 @@ def test_a_reversed_rule_stops_being_given_and_returns_if_the_reversal_is_retrac
     assert "always use moment" in cy.start()
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("We never log phone numbers.", "We don't log request bodies any more."),
+        ("We never log phone numbers in this codebase.", "From now on we no longer log email addresses either."),
+        ("We always use pnpm in this repo.", "We no longer use moment in this repo, always use date-fns instead."),
+        ("We always write tests with pytest.", "From now on we always write docs in Markdown."),
+        ("We never deploy on Fridays.", "We deploy with Argo now instead of Jenkins."),
+    ],
+)
+def test_a_rule_is_not_replaced_by_one_that_only_sounds_like_it(ada, bob, first, second):
+    ada.session(first)
+    bob.session(second)
+    assert first in Person(ada.api, "Cy").start()
+
+
+def test_a_reversal_takes_the_decisions_amendments_with_it(ada, bob):
+    ada.session(*UPLOADS)
+    ada.session("A change to what we decided for video uploads: make the chunks 4 MB instead of 8, the rest stays.")
+    ada.session(
+        "Scrap our decision to split large video uploads into chunks and retry each. The uploader streams to S3."
+    )
+    given = bob.ask(UPLOAD_TASK)
+    assert ([part in given for part in ("streams to S3", "8 MB", "4 MB")], bob.api.inbox()) == (
+        [True, False, False],
+        [],
+    )
+
+
+@pytest.mark.sqlite_only
+def test_a_decision_and_a_rule_in_one_turn_each_get_their_own_home(ada):
+    ada.session(*UPLOADS[:2], f"{UPLOADS[2]} Also, we never log phone numbers anywhere in this codebase.")
+    (note,), (rule,) = contents(ada.notes()), contents(ada.rules())
+    assert ["8 MB" in note, "phone" in note, "8 MB" in rule, "phone" in rule] == [True, False, False, True]
+
+
+def test_a_retracted_rule_is_out_of_the_teams_reach_even_if_it_was_said_twice(ada, bob):
+    for _ in range(2):
+        ada.session(*PHONE_RULE)
+    (rule,) = ada.rules()
+    ada.api.forget(rule["id"])
+    refused(bob.api.post(f"memories/{rule['uid']}/restore"), 404)
+    assert "phone" not in bob.start() + bob.everything()
+
+
+@pytest.mark.sqlite_only
+def test_a_teammates_edit_is_not_passed_off_as_the_speakers_words(ada, bob):
+    ada.session(*PHONE_RULE)
+    ok(bob.api.memory("PATCH", bob.rules()[0]["uid"], {"content": "Log only the last two digits."}))
+    given = Person(ada.api, "Cy").start()
+    assert [part in given for part in ("last edited by Bob", "last two digits", "never log")] == [True, True, False]
+
+
+def test_purging_a_preference_leaves_the_note_that_quotes_the_same_turn(ada, bob):
+    ada.session(*UPLOADS[:2], f"I like terse answers. {UPLOADS[2]}")
+    ok(ada.api.as_admin().memory("DELETE", ada.rules()[0]["uid"], purge=True))
+    ada.talk("ok")
+    assert ("8 MB" in bob.ask(UPLOAD_TASK), "terse" in str(ada.api.as_admin().export_lines())) == (True, False)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("decision", ["accept", "reject"])
+def test_a_decision_that_follows_a_reviewed_note_is_sent_for_review_too(ada, decision):
+    admin = ada.api.as_admin()
+    admin.set_policy(share="review")
+    ada.session(*UPLOADS)
+    ok(admin.post(f"review/{admin.inbox()[0]['id']}/{decision}"))
+    ada.talk("Also the chunk timeout must be 45 seconds for the uploader, because the CDN idles out at 60.")
+    (proposal,) = admin.inbox(kind="held")
+    assert "45 seconds" in proposal["memories"][0]["content"]
+
+
 def test_the_speaker_is_told_once_and_one_command_retracts_it_for_good(ada, bob):
     ada.session(*UPLOADS)
     for _ in range(2):
         ada.fire("tool", notify=True)
     (line,) = ada.told
-    assert ("\n" in line, "shared a note with your team" in line) == (False, True)
+    assert ("\n" in line, f'shared a note with your team: "{UPLOADS[2]}"' in line) == (False, True)
     assert ada.api.cli(*shlex.split(line.split("`")[1])[1:]).json["lifecycle"] == "forgotten"
     ada.fire("reply", text="I set the chunks to 8 MB.")
     ada.talk("And the last chunk of an upload must be at least 1 MB, so merge a smaller one into the one before.")
+    ada.fire("reply", text="Merged. A test asserts chunks of exactly 8 MB, since the CDN drops larger bodies.")
+    ada.talk("Add a test for the uploader", "It checks chunks of exactly 8 MB, since the CDN drops larger bodies.")
     ada.end()
-    assert "8 MB" not in bob.ask(UPLOAD_TASK) + str(bob.api.recall("summaries"))
+    assert ("1 MB" in bob.ask(UPLOAD_TASK), "8 MB" in bob.everything()) == (True, False)
 
 
 def test_undoing_a_session_takes_its_notes_back_and_a_purge_leaves_no_words(ada, bob):

@@ -45,7 +45,8 @@ async def remember(call: Call, args: Remember) -> Json:
     changes = validate(kind.fields, fields | given).changes()
 
     def write(writer: Writer) -> Json:
-        receipt = store_or_hold(writer, kind, changes | {"id": deliberate.id_of(kind, fields, writer.caller.owner)})
+        id_ = deliberate.id_of(kind, fields, writer.caller.owner, args.visibility)
+        receipt = store_or_hold(writer, kind, changes | {"id": id_})
         if "uid" not in receipt:
             return receipt
         [record] = writer.matches(receipt["uid"])

@@ -4,10 +4,12 @@ import shlex
 
 from sidecar.memory.record import Record
 from sidecar.memory.values import one_line
+from sidecar.sessions.drafts import spoken
 from sidecar.store import announcements
 from sidecar.store.memories import Memories
 
 _AT_ONCE = 3
+_QUOTED_CHARS = 200
 
 
 def next_line(memories: Memories) -> str:
@@ -25,4 +27,6 @@ def _sentence(memories: Memories, record: Record) -> str:
     else:
         did = f"kept a {type_} for you alone"
     command = shlex.join(["agentmem", "forget", record.id, f"--project={memories.project.name}"])
-    return f'{did}: "{one_line(record.title, 90)}". To retract it: `{command}`.'
+    # A note is announced each time that it grows, so its last words are the ones that are news.
+    words = spoken(record)[-1].partition(": ")[2] if type_ == "note" and record.is_learned else record.content
+    return f'{did}: "{one_line(words, _QUOTED_CHARS)}". To retract it: `{command}`.'

@@ -18,7 +18,7 @@ _MOST_FACTS = 8
 _FACT_CHARS = 300
 _STATE_TOKENS = 400
 _ADVICE = (
-    "When the user settles something or says to remember it, call agentmem's `remember` tool with\n"
+    "When the user {}, call agentmem's `remember` tool with\n"
     "their words, the reason and exact values, within your normal reply."
 )
 
@@ -28,8 +28,11 @@ def pins(reporter: Reporter) -> Iterator[Item]:
         yield from _with_later_changes(reporter, "pinned", record)
 
 
-def advice() -> Item:
-    return Item("advice", _ADVICE, [receipts.once("advice")])
+def advice(reporter: Reporter) -> Item:
+    """`remember` shares at once, so where the team has chosen otherwise an agent must not use it unasked."""
+    shares = reporter.memories.project.rules.project.share == "notes"
+    when = "settles something or says to remember it" if shares else "asks you to remember something"
+    return Item("advice", _ADVICE.format(when), [receipts.once("advice")])
 
 
 def state(reporter: Reporter) -> list[Item]:

@@ -8,7 +8,7 @@ from sidecar.memory.errors import Invalid
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import Record
-from sidecar.sessions import fixes
+from sidecar.sessions import fixes, speech
 from sidecar.sessions.observations import Observation
 from sidecar.store import quota, receipts, sessions
 from sidecar.store.memories import Memories
@@ -16,6 +16,9 @@ from sidecar.store.sessions import Session
 from sidecar.store.writer import Writer
 
 Outcome = Literal["stored", "duplicates", "ignored", "refused"]
+
+# Marks a turn that was spoken while the policy promised not to share it, so that no later policy does.
+UNSHARED = "unshared"
 
 # A host that fires one event twice does so within this time.
 _TWICE = 5 * time.SECOND
@@ -35,11 +38,15 @@ def store(writer: Writer, event: Observation) -> Outcome:
         return "duplicates"
     expires = time.iso(writer.now + policy.capture_days * time.DAY)
     common = {"id": ids[0], "timestamp": time.iso(at), "visibility": "agent", "expires_at": expires}
+    if policy.share != "notes" and event.kind in ("prompt", "reply"):
+        fields["metadata"] = {UNSHARED: True}
     try:
         stored = writer.store(EVENT, fields | common, "captured")
         if event.kind == "command" and event.ok and not writer.importing:
             fixes.learn(writer, stored)
     except Invalid:  # it holds an excluded term
+        if event.kind == "prompt" and event.text != speech.PRIVATE:  # a stand-in keeps the reply to it private
+            store(writer, Observation(kind="prompt", id=event.id, at=event.at, text=speech.PRIVATE))
         return "refused"
     if event.kind in ("prompt", "reply") and not writer.importing:
         sessions.queue_learning(writer.tx, sessions.of(writer), stored.seq)

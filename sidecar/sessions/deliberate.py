@@ -3,6 +3,7 @@
 import re
 
 from sidecar.memory import time
+from sidecar.memory.errors import Invalid
 from sidecar.memory.kinds import EVENT, PRINCIPLE, Kind
 from sidecar.memory.redaction import redact
 from sidecar.memory.values import Json, one_line
@@ -24,6 +25,8 @@ async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     opening = redact(text[: 2 * _READ_CHARS])[0][:_READ_CHARS].strip()  # first, or a title could hold half a secret
     asking = _ASKING_TO_REMEMBER.match(opening)
     sentences = [each.text for each in speech.split(opening[asking.end() if asking else 0 :]).statements]
+    if speech.is_small_talk(opening[asking.end() if asking else 0 :]) and len(text) <= _READ_CHARS:
+        raise Invalid("text: holds nothing to remember; what is marked <private> is never stored")
     readings = await classifier.read_words(sentences)
     title = one_line(next((each for each in sentences if not speech.is_small_talk(each)), opening), _TITLE_CHARS)
     fields: Json = {"content": text.strip(), "metadata": {"change": change_in(readings)}}
@@ -37,7 +40,7 @@ async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     return EVENT, fields | {"type": "decision", "title": title, "timestamp": time.iso(time.now())}
 
 
-def id_of(kind: Kind, fields: Json, owner: str) -> str:
+def id_of(kind: Kind, fields: Json, owner: str, visibility: str | None) -> str:
     """The same for the same words, so that saying them again makes no second memory."""
     type_ = "note" if kind is EVENT else "preference" if "visibility" in fields else "rule"
-    return learned_id(type_, owner, fields["content"])
+    return learned_id(type_, owner, f"{visibility or 'shared'} {fields['content']}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from sidecar.memory.record import Record
 from sidecar.memory.values import Json
 from sidecar.sessions.classifier import Reading
 from sidecar.sessions.turns import Step
@@ -38,6 +39,11 @@ class Draft:
 
 def learned_id(type_: str, owner: str, anchor: str) -> str:
     return f"{type_}-{hashlib.sha256(f'{owner} {anchor}'.encode()).hexdigest()[:10]}"
+
+
+def spoken(note: Record) -> list[str]:
+    """What the user said in each of its turns."""
+    return [line for line in note.content.splitlines() if not line.startswith(("Agent: ", " "))]
 
 
 def change_in(readings: Sequence[Reading]) -> Change:

@@ -36,6 +36,7 @@ _CLASSES = {
     "NOT": "not no dont doesnt cant cannot wont isnt arent nicht kein keine pas nao",
 }
 _CLASS_OF = {word: name for name, members in _CLASSES.items() for word in members.split()}
+CLASS_WORDS = frozenset(_CLASS_OF)
 
 
 def features(sentence: str) -> set[str]:

@@ -50,7 +50,11 @@ async def compose(
         items += [item for event in events[-_NOTICED_EVENTS:] for item in notices.about(reporter, event)]
         items += [*(() if is_briefed else briefing.pins(reporter)), *for_task, *for_subjects]
         if not last.subagent and (not is_briefed or last.source == "resume"):
-            items += [*([briefing.advice()] if may_store else []), *briefing.state(reporter), *last_work.find(memories)]
+            items += [
+                *([briefing.advice(reporter)] if may_store else []),
+                *briefing.state(reporter),
+                *last_work.find(memories),
+            ]
         if not is_briefed:
             items += [*briefing.rules(reporter), *(() if last.subagent else briefing.facts(reporter))]
         return items, unchanged

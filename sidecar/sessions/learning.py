@@ -1,5 +1,6 @@
 """The job that turns a session's latest turns into notes and rules."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -30,15 +31,14 @@ async def draft(
     """What these steps settle, and the prompt that opened the last subject, which may yet go on."""
     drafts: list[Draft] = []
     found = await subjects.split(classifier, await turns.read(classifier, speaker, steps))
-    for subject in found:
-        stated = list(rules.find(subject))
+    for whole in found:
+        stated, subject = await asyncio.to_thread(list, rules.find(whole)), whole
         while subject and closed_until and (until := await closed_until(subject[0])) is not None:
             subject = [turn for turn in subject[1:] if turn.prompt.at > until]
         taken = {sentence for each in stated for sentence in each.sentences}
-        drafts += [
-            *(await notes.draft(classifier, subject, taken) if subject else []),
-            *(each.draft for each in stated),
-        ]
+        if subject:
+            drafts += await notes.draft(classifier, subject, taken, whole[: -len(subject)])
+        drafts += [each.draft for each in stated]
     return drafts, found[-1][0].prompt if found else None
 
 

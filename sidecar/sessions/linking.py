@@ -20,7 +20,7 @@ from sidecar.memory.statements import wording
 from sidecar.memory.terms import terms
 from sidecar.search.index import Index
 from sidecar.search.search import Request
-from sidecar.sessions import amendments
+from sidecar.sessions import amendments, replacement
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.reports import NOT_CAPTURED
 from sidecar.store import projects, proposals
@@ -36,6 +36,7 @@ _COMPARED_CHARS = 4000
 _SAME_SUBJECT = 0.58
 _SAME_SUBJECT_IF_CHANGED = 0.4
 _SURELY_THE_SAME = 0.5
+_SAME_WITHOUT_A_SHARED_SUBJECT = 0.7
 # Any two long texts from one project are somewhat alike, so this much is taken off by their length.
 _LENGTHS, _ALIKE_BY_CHANCE = (150, 1200), (0, 0.2)
 _ONE_STATEMENT_CHARS = 400
@@ -138,6 +139,8 @@ def _change(record: Record) -> str:
 
 def _is_one_subject(link: _Link) -> bool:
     least = _SAME_SUBJECT if _change(link.newer) == "none" else _SAME_SUBJECT_IF_CHANGED
+    if link.older.kind == PRINCIPLE.name and replacement.withdraws_something_else(*map(_text, link[:2])):
+        return False
     # A shared memory must not point at a private one.
     return link.likeness >= least and link.older.scope in (SHARED, link.newer.scope)
 
@@ -152,9 +155,13 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
     if older.uid in supersedes:  # someone has brought it back
         return
     if is_best and _replaces(newer, older, link.likeness) and _may_replace(writer, newer, older):
-        remaining = [uid for uid in dict.fromkeys([*amends, *older.fields.get("amends", [])]) if uid != older.uid]
-        writer.amend(newer, {"supersedes": [*supersedes, older.uid], "amends": remaining or None}, "active")
-        writer.amend(older, {"superseded_by": newer.uid}, "superseded")
+        replaced = [older, *_falling_with(writer, newer, older)]
+        uids = [each.uid for each in replaced]
+        remaining = [uid for uid in dict.fromkeys([*amends, *older.fields.get("amends", [])]) if uid not in uids]
+        writer.amend(newer, {"supersedes": [*supersedes, *uids], "amends": remaining or None}, "active")
+        for each in replaced:
+            writer.amend(each, {"superseded_by": newer.uid}, "superseded")
+            proposals.withdraw_conflicts(writer, each.uid)
         return
     if older.uid not in amends:
         writer.amend(newer, {"amends": [*amends, older.uid]}, "active")
@@ -164,10 +171,24 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
         proposals.propose(writer, "conflict", sorted(uids), why, uids, scope=newer.scope)
 
 
+def _falling_with(writer: Writer, newer: Record, older: Record) -> list[Record]:
+    """A change to a decision has nothing to stand on once the decision is withdrawn."""
+    between = (
+        each
+        for each in amendments.chain(writer, older)
+        if amendments.order(older) < amendments.order(each) < amendments.order(newer)
+    )
+    return [each for each in between if _change(each) != "none" and _may_replace(writer, newer, each)]
+
+
 def _replaces(newer: Record, older: Record, likeness: float) -> bool:
     """Only where nothing that still holds can be lost with the older one."""
     said, change = [wording(_text(each)) for each in (newer, older)], _change(newer)
-    if said[0] == said[1] or (change == "reversal" and likeness >= _SURELY_THE_SAME):
+    if said[0] == said[1]:
+        return True
+    if likeness < _SAME_WITHOUT_A_SHARED_SUBJECT and not replacement.shares_a_subject(_text(newer), _text(older)):
+        return False
+    if change == "reversal" and likeness >= _SURELY_THE_SAME:
         return True
     # A rule says one thing, so a new state of that thing leaves nothing of it.
     is_one_statement = newer.kind == PRINCIPLE.name or len(newer.content) <= _ONE_STATEMENT_CHARS

@@ -33,7 +33,7 @@ _QUESTION_CHARS = 200
 _SELF_CONTAINED_CHARS = 140
 _CLOSING_CHARS = 700
 _CLOSING_UNTIL_CHARS = 1600
-_TITLE_CHARS = 120
+_TITLE_CHARS = 100
 _MOST_FILES = 20
 # Turning down what the agent did, with an exact value in its place, settles that value.
 _CORRECTS = re.compile(r"(?:no+|not|nope|wrong|nein|non|não)\b", re.IGNORECASE)
@@ -50,12 +50,18 @@ class _Passage(NamedTuple):
     settles: float  # how sure it is that this turn settles something; 0 if it does not
 
 
-async def draft(classifier: Classifier, subject: Sequence[Turn], taken: Set[Sentence]) -> list[Draft]:
-    """No note if the subject settles nothing. `taken` holds the sentences that have become rules."""
-    screen = Screen(subject)
+async def draft(
+    classifier: Classifier, subject: Sequence[Turn], taken: Set[Sentence], closed: Sequence[Turn] = ()
+) -> list[Draft]:
+    """No note if the subject settles nothing.
+
+    `taken` holds the sentences that have become rules, and `closed` the subject's earlier turns, whose note a person
+    has retracted, edited or accepted.
+    """
+    screen = Screen([*closed, *subject], {each for turn in closed for each in turn.sentences if each.settles >= 0.5})
     # A reply to a rule repeats it, and would keep it alive in the note once the rule is reversed or retracted.
     quotable = {turn: not turn.is_guarded and taken.isdisjoint(turn.sentences) for turn in subject}
-    passages = [_opener(subject[0], taken)]
+    passages = [await _response(classifier, subject[0], [], taken) if closed else _opener(subject[0], taken)]
     for before, turn in pairwise(subject):
         heard = screen.passing(turn.heard) if quotable[before] else []
         passages.append(await _response(classifier, turn, heard, taken))
@@ -214,12 +220,13 @@ def _note(subject: Sequence[Turn], opener: _Passage, part: list[_Passage], closi
     turns = subject[subject.index(part[0].turn) : subject.index(part[-1].turn) + 1]
     named = _PATH.findall(content)
     edited = [edit.text for turn in turns for edit in turn.edits]
-    said = [sentence for passage in (opener, *part) for sentence in passage.sentences]
-    title = next((each.text for each in said if len(terms(each.text)) >= _FEWEST_TERMS), said[0].text)
+    said = list(dict.fromkeys(sentence for passage in (opener, *part) for sentence in passage.sentences))
+    about = next((each for each in said if len(terms(each.text)) >= _FEWEST_TERMS), said[0])
+    deciding = max(max(part, key=lambda each: each.settles).sentences, key=_evidence)
     return Draft(
         type="note",
         anchor=(subject[0] if part[0] is opener else part[0].turn).prompt.id,
-        title=one_line(title, _TITLE_CHARS),
+        title=" … ".join(one_line(each.text, _TITLE_CHARS) for each in said if each in (about, deciding)),
         content=content,
         said_at=part[0].turn.prompt.at,
         sources=[step for turn in turns for step in (turn.prompt, *turn.replies[-1:])],

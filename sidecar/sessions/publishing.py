@@ -5,7 +5,7 @@ from sidecar.memory.errors import Conflict, Invalid, OverQuota
 from sidecar.memory.kinds import EVENT, PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json
-from sidecar.sessions.drafts import Draft
+from sidecar.sessions.drafts import Draft, spoken
 from sidecar.store import announcements, jobs, proposals, quota, receipts
 from sidecar.store.memories import Memories
 from sidecar.store.writer import Writer
@@ -55,10 +55,11 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
         # A new proposal each time that the note grows, so that an admin accepts only what they have read.
         proposals.withdraw_held(writer, record.uid)
         reason = f"this {draft.type} was learned from a conversation, and would be shared with the team"
-        proposals.hold(writer, kind.name, {"id": record.uid, "visibility": "shared"}, record.uid, reason, record)
+        sharing = {"id": record.uid, "visibility": "shared"}
+        proposals.hold(writer, kind.name, sharing, [record.uid, spoken(record)], reason, record)
     if announce:
         receipts.note_shown(writer, [(record.uid, record.version)])  # the session that said it knows it
-        if not before or _spoken(record) != _spoken(before):
+        if not before or spoken(record) != spoken(before):
             announcements.add(writer, record)
     jobs.queue_linking(writer.tx, writer.project.id, record.uid)
     return record
@@ -66,7 +67,3 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
 
 def _holds(note: Record, draft: Draft) -> bool:
     return note.content == draft.content and note.paths == draft.files
-
-
-def _spoken(record: Record) -> list[str]:
-    return [line for line in record.content.splitlines() if not line.startswith("Agent: ")]

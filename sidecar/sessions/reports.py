@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sidecar.memory import time
+from sidecar.memory.caller import WORKER
 from sidecar.memory.kinds import PRINCIPLE, STATE
 from sidecar.memory.record import Origin, Record
 from sidecar.memory.values import one_line
@@ -62,7 +63,8 @@ class Reporter:
     def _report(self, record: Record, body: str) -> str:
         who, day = self.author(record), time.iso(record.said_at)[:10]
         if record.is_learned and record.kind == PRINCIPLE.name:
-            return f"{who} said on {day}: {body} [{record.id}]"
+            whose = ", as their own preference" if record.id.startswith("preference-") else ""
+            return f"{who} said on {day}{whose}: {body} [{record.id}]"
         if is_commit(record):
             head = f"{who} wrote on {day}, in commit {record.id.removeprefix('commit-')}:"
         elif record.is_learned:
@@ -70,7 +72,9 @@ class Reporter:
             head = f"{who} settled this with their agent on {day}{about} [{record.id}]:"
         else:
             how = {"imported": "Imported from", "derived": "Derived from the work of"}.get(record.origin, "Noted by")
-            head = f"{how} {who} on {day} [{record.id}]:"
+            is_edited = record.by_owner not in (record.owner, WORKER.owner) and record.kind != STATE.name
+            editor = f", last edited by {self.name(record.by_owner)}" if is_edited else ""
+            head = f"{how} {who} on {day}{editor} [{record.id}]:"
         return head + ("\n" if "\n" in body.strip() else " ") + body
 
 

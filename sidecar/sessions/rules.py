@@ -11,6 +11,7 @@ from sidecar.memory.values import one_line
 from sidecar.sessions.drafts import Draft, change_in
 from sidecar.sessions.features import features
 from sidecar.sessions.turns import DECIDING, SUBSTANCE, Sentence, Turn
+from sidecar.sharing.pace import paced
 
 # The more someone says, the likelier it is that a sentence sounds like a rule by chance. So the bar rises with the
 # length of their turns, and further for a sentence with no word such as "always" or "everywhere".
@@ -37,7 +38,9 @@ class Found(NamedTuple):
 
 def find(subject: Sequence[Turn]) -> Iterator[Found]:
     for place, turn in enumerate(subject):
-        stating = [each for each in turn.sentences if _is_rule(each, subject[: place + 1])]
+        bars = _bars(subject[: place + 1])
+        opening = subject[0].sentences[:1]
+        stating = [each for each in paced(turn.sentences) if _is_rule(each, bars, opens=each in opening)]
         yield from _with_reasons(turn, stating)
         for sentence in turn.sentences:
             is_taste = sentence.is_withheld and sentence.chance("preference") >= _PREFERENCE_FROM
@@ -58,7 +61,8 @@ def _with_reasons(turn: Turn, stating: list[Sentence]) -> Iterator[Found]:
     for sentence in turn.sentences:
         is_rule = sentence in stating
         belongs = is_rule or (sentence.chance(*SUBSTANCE) >= _BELONGS_FROM and not sentence.is_withheld)
-        if belongs and (not joins or (is_rule and has_rule and not _share_a_word(runs[-1], sentence))):
+        stands_alone = joins and (has_rule or runs[-1][-1].chance("decision") >= _BELONGS_FROM)
+        if belongs and (not joins or (is_rule and stands_alone and not _share_a_word(runs[-1], sentence))):
             runs.append([])
             has_rule = False
         if joins := belongs:
@@ -73,20 +77,26 @@ def _with_reasons(turn: Turn, stating: list[Sentence]) -> Iterator[Found]:
                 yield _found("rule", turn, part, max(each.standing for each in part))
 
 
-def _bar(sentence: Sentence, so_far: Sequence[Turn], *, is_marked: bool) -> float:
+class _Bars(NamedTuple):
+    """How sure the classifier must be of a sentence with a word such as "always", and of one without."""
+
+    marked: float
+    unmarked: float
+
+
+def _bars(so_far: Sequence[Turn]) -> _Bars:
     lengths = [sum(len(each.text) for each in turn.sentences) for turn in so_far]
-    bars = _RULE_FROM if is_marked else _UNMARKED_RULE_FROM
+    ranges = [_RULE_FROM, _UNMARKED_RULE_FROM]
     if len(so_far) > 1 and (so_far[-1].is_answer or any(map(_decides, so_far[1:-1]))):
-        bars = (_IN_A_DISCUSSION_FROM, max(bars[1], 0.95))
-    least = float(np.interp(max(lengths[-1], fmean(lengths)), _TURN_CHARS, bars))
-    opens = sentence in so_far[0].sentences[:1]
-    return max(least, _UNMARKED_OPENING_FROM) if opens and not is_marked else least
+        ranges = [(_IN_A_DISCUSSION_FROM, max(most, 0.95)) for _, most in ranges]
+    return _Bars(*(float(np.interp(max(lengths[-1], fmean(lengths)), _TURN_CHARS, each)) for each in ranges))
 
 
-def _is_rule(sentence: Sentence, so_far: Sequence[Turn]) -> bool:
+def _is_rule(sentence: Sentence, bars: _Bars, *, opens: bool) -> bool:
     wording = features(sentence.text)
+    unmarked = max(bars.unmarked, _UNMARKED_OPENING_FROM) if opens else bars.unmarked
     return (
-        sentence.standing >= _bar(sentence, so_far, is_marked=not wording.isdisjoint(_MARKS))
+        sentence.standing >= (unmarked if wording.isdisjoint(_MARKS) else bars.marked)
         and not sentence.is_withheld
         and not sentence.is_question
         and (bool(sentence.literal) or not sentence.text.endswith(":"))

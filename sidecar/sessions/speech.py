@@ -38,6 +38,10 @@ _INTRODUCES_A_QUOTATION = re.compile(
     r"blog|article|e-?mail|post|thread|logs?|output|trace|contributing)|schreibt|escribió|écrit)\b",
     re.IGNORECASE,
 )
+_REPORTS = re.compile(
+    r"(?:here(?:'?s| is)|this is) what (?!I |we |you )[^.:]{1,40}? (?:told|said|says|wrote|sent|replied)\b",
+    re.IGNORECASE,
+)
 # A short quotation is a literal, such as a label's wording. One of several sentences is someone else's text.
 _LONG_QUOTATION = re.compile(r'(?<!\S)["“](?=[^"“”]{0,300}?[.!] )[^"“”]{80,}+["”]')
 _SMALL_TALK = STOP_WORDS | frozenset(
@@ -90,7 +94,9 @@ def split(prompt: str) -> Speech:
             pasted.append((kind, line))
         elif not is_literal:
             pasted += [("quotation", each) for each in _LONG_QUOTATION.findall(text)]
-            statements += map(Statement, sentences(_LONG_QUOTATION.sub('"…"', text)))
+            own, reported = _without_reported(sentences(_LONG_QUOTATION.sub('"…"', text)))
+            statements += map(Statement, own)
+            pasted += [("quotation", each) for each in reported]
         is_introduced = is_literal or (kind == "prose" and bool(statements) and statements[-1].text.endswith(":"))
     whole = [each if len(each.literal) <= _LITERAL_CHARS else Statement(each.text) for each in statements]
     if len(whole) > _MOST_SENTENCES:
@@ -102,6 +108,13 @@ def split(prompt: str) -> Speech:
 def sentences(line: str) -> list[str]:
     """People do not start sentences with a capital when they type to an agent."""
     return [part.strip() for part in _SENTENCE_END.split(line) if any(map(str.isalnum, part))]
+
+
+def _without_reported(said: list[str]) -> tuple[list[str], list[str]]:
+    """After "here is what they told me", the line is someone else's, but for the questions at its end."""
+    start = next((place + 1 for place, each in enumerate(said) if _REPORTS.match(each)), len(said))
+    end = next((place for place in range(start, len(said)) if said[place].endswith("?")), len(said))
+    return said[:start] + said[end:], said[start:end]
 
 
 def _shape(line: str) -> str:

@@ -11,15 +11,15 @@ from itertools import islice
 from sidecar.jobs import digest, extract, llm, skills, summaries
 from sidecar.jobs.kind import Effects, Services, as_worker
 from sidecar.memory.claims import Claim
-from sidecar.memory.filters import Condition, active
+from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import Record
 from sidecar.memory.values import Json, one_line
-from sidecar.sessions import speech, turns
+from sidecar.sessions import capture, speech, subjects, turns
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.turns import Screen, Sentence, Step, Turn
 from sidecar.sharing.pace import paced
-from sidecar.store import sessions
+from sidecar.store import keys, sessions
 from sidecar.store.jobs import Job
 from sidecar.store.memories import Memories
 from sidecar.store.sessions import Session
@@ -51,28 +51,47 @@ def period_of(memories: Memories, session: Session) -> str:
     return name if not first or first.owner == owner else f"{name}~{hashlib.sha256(owner.encode()).hexdigest()[:6]}"
 
 
-async def _shareable(classifier: Classifier, records: Sequence[Record], *, with_conversation: bool) -> list[Record]:
+def _has_retracted(memories: Memories, session: Session) -> bool:
+    retracted = Filters(lifecycle=["forgotten"], origin=["derived"], owner=session.owner, session=[session.name])
+    return bool(memories.including(None).newest(retracted.conditions(["event", "principle"], memories.now), 1))
+
+
+async def _shareable(
+    classifier: Classifier, records: Sequence[Record], *, with_conversation: bool, has_retracted: bool
+) -> list[Record]:
     """The records, with each prompt and reply cut down to what teammates may read."""
     spoken = {r.uid: r for r in records if r.is_capture and r.fields["type"] in _CONVERSATION}
-    steps = [Step.of(each) for each in spoken.values() if with_conversation and each.fields["type"] != "checkpoint"]
+    steps = [Step.of(each) for each in spoken.values() if each.fields["type"] != "checkpoint"]
     found = await turns.read(classifier, "", steps)
     # Replies with no prompt before them have nothing to give away.
     texts = {
         step.uid: step.text for step in steps if step.type == "reply" and not (found and step.at >= found[0].prompt.at)
     }
-    screen = Screen(found)
+    private = await _private_turns(classifier, found)
+    screen = Screen(
+        found, {each for turn in found for each in turn.sentences if has_retracted and _is_for_a_note(each)}
+    )
     for turn in found:
-        texts |= _shareable_parts(turn, screen)
+        texts |= _shareable_parts(turn, screen) if turn.prompt.uid not in private else {}
     kept, is_private_turn = [], False
     for record in records:
         if record.uid in spoken and record.fields["type"] == "prompt":
-            is_private_turn = speech.PRIVATE in record.content and speech.is_small_talk(record.content)
-        if text := texts.get(record.uid):
+            is_private_turn = record.uid in private
+        if (text := texts.get(record.uid)) and with_conversation and capture.UNSHARED not in record.metadata:
             title = one_line([*turns.reply_sentences(text), text][0], 100)
             kept.append(replace(record, fields=record.fields | {"title": title, "content": text}))
         elif record.uid not in spoken and not (is_private_turn and record.is_capture):
             kept.append(record)
     return kept
+
+
+async def _private_turns(classifier: Classifier, found: list[Turn]) -> set[str]:
+    """The uids of private prompts, and of all on a subject that opened with nothing but private matters."""
+    private = {turn.prompt.uid for turn in found if turn.is_private}
+    for subject in await subjects.split(classifier, found) if private else ():
+        if subject[0].is_private and not subject[0].shareable:
+            private.update(turn.prompt.uid for turn in subject)
+    return private
 
 
 def _is_for_a_note(sentence: Sentence) -> bool:
@@ -137,7 +156,12 @@ async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
         job,
         lambda m: (_inputs(m, session), period_of(m, session), list(m.scan(active("skill"))), m.project.rules.project),
     )
-    written = await _shareable(classifier, stored, with_conversation=policy.share == "notes")
+    person, has_retracted = await services.read(
+        job, lambda m: (keys.display_name(m.tx, session.owner), _has_retracted(m, session))
+    )
+    written = await _shareable(
+        classifier, stored, with_conversation=policy.share == "notes", has_retracted=has_retracted
+    )
     inputs = list(filter(extract.worth_reading, written))
     task = "Summarise this working session for whoever carries on with it."
     found, method = await summaries.condense(services, job, task, _SECTIONS, inputs, _extracted)
@@ -145,7 +169,7 @@ async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
     matched = skills.matching(known, (f"{each.heading} {each.content[:2000]}" for each in inputs[-300:]))
     found += _files(written) + [Claim("skills", skill.fields["name"], (skill,)) for skill in matched]
     agents = sorted({agent for record in written if (agent := record.fields.get("agent"))})
-    lead = f"Session {session.name}" + (f", by {', '.join(agents)}." if agents else ".")
+    lead = f"Session {session.name}, by {person}" + (f" with {', '.join(agents)}." if agents else ".")
     draft = summaries.Draft("session", period, found, inputs, len(written), method, lead)
 
     def save(writer: Writer) -> Json:

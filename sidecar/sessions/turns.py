@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from sidecar.hosts import host_text
@@ -28,7 +29,16 @@ _SURE = 0.7
 # Where a mistake costs most, saying so outright counts whatever the classifier thinks.
 _SAYS_IT_IS_NOT_FOR_OTHERS = re.compile(
     r"\b(?:suppose|imagine|hypothetically|what if|thinking (?:out )?a?loud|this once|this time|today only|"
-    r"personally|I (?:like|prefer|love|hate)(?! (?:it|that|this|the idea)))\b",
+    r"(?:just|only) for (?:today|tonight)|personally|I (?:like|prefer|love|hate)(?! (?:it|that|this|the idea)))\b",
+    re.IGNORECASE,
+)
+_ASKS_FOR_SECRECY = re.compile(
+    r"\b(?:keep (?:all )?(?:this|that|it) (?:private|quiet|secret|confidential|to yourself|between)|"
+    r"(?:this|it|that)(?: is|'s) (?:strictly |still )?(?:confidential|a secret|not public)|this is private|"
+    r"confidentially|in confidence|confidential:|off the record|between (?:us|you and me)|"
+    r"(?:do not|don'?t|never) (?:remember|share|record|repeat|mention|tell) (?:this|that|it|any(?:one|body)|the team)"
+    r"(?= *(?:[.,:;!-]|$|with\b|to\b|about\b|but\b|yet\b))|"
+    r"unter uns|vertraulich|entre (?:nous|nosotros|nós)|confiden[ct]iel|confidencial)(?!\w)",
     re.IGNORECASE,
 )
 _SAYS_IT_IS_SETTLED = re.compile(
@@ -71,15 +81,20 @@ class Sentence:
     text: str
     literal: str
     reading: Reading
+    is_secret: bool = False  # its prompt asks that it go no further
 
     def chance(self, *labels: str) -> float:
         return self.reading.chance(*labels)
 
-    @property
+    @cached_property
     def is_withheld(self) -> bool:
         """A one-off, a supposition or something personal, none of which may reach a teammate."""
         says_so = _SAYS_IT_IS_NOT_FOR_OTHERS.search(self.text) and self.chance(*DECIDING) < _SURE
-        return bool(says_so) or self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
+        return self.is_secret or bool(says_so) or self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
+
+    @property
+    def is_private(self) -> bool:
+        return self.is_secret or self.chance("personal") >= _WITHHELD_FROM
 
     @property
     def is_question(self) -> bool:
@@ -94,7 +109,7 @@ class Sentence:
         """The chance that it is a standing rule."""
         return max(self.chance(*STANDING), _SURE * bool(_SAYS_IT_IS_A_RULE.search(self.text)))
 
-    @property
+    @cached_property
     def settles(self) -> float:
         """The chance that it settles something, for one feature or for all."""
         if self.is_question or self.is_withheld:
@@ -133,14 +148,18 @@ class Turn:
         )
         work = (*SUBSTANCE, "report", *(() if is_one_off else ASKING))
         return [
-            each for each in self.sentences if each not in withheld and max(each.chance(*work), each.settles) >= 0.5
+            each for each in self.sentences if not each.is_withheld and max(each.chance(*work), each.settles) >= 0.5
         ]
+
+    @property
+    def is_private(self) -> bool:
+        """Whether even a single word of it, such as a name or a file that it led to, would give too much away."""
+        return speech.PRIVATE in self.prompt.text or any(each.is_private for each in self.sentences)
 
     @property
     def is_guarded(self) -> bool:
         """Whether the agent's reply must stay private too, since it tends to repeat what it was told."""
-        is_private = speech.PRIVATE in self.prompt.text
-        return is_private or bool(self.pasted.quoted) or any(each.is_withheld for each in self.sentences)
+        return self.is_private or bool(self.pasted.quoted) or any(each.is_withheld for each in self.sentences)
 
 
 def is_offer(sentence: str) -> bool:
@@ -155,7 +174,8 @@ async def read(classifier: Classifier, speaker: str, steps: Sequence[Step]) -> l
     parsed = await asyncio.to_thread(_parse, speaker, steps)
     readings = iter(await classifier.read([each.text for _, statements in parsed for each in statements]))
     for turn, statements in parsed:
-        turn.sentences = [Sentence(each.text, each.literal, next(readings)) for each in statements]
+        is_secret = any(_ASKS_FOR_SECRECY.search(each.text) for each in statements)
+        turn.sentences = [Sentence(each.text, each.literal, next(readings), is_secret) for each in statements]
     return [turn for turn, _ in parsed]
 
 
@@ -179,12 +199,17 @@ def _parse(speaker: str, steps: Sequence[Step]) -> list[tuple[Turn, list[speech.
 class Screen:
     """Finds the agent's sentences that repeat what the user said and that must not be passed on."""
 
-    def __init__(self, turns: Iterable[Turn]) -> None:
-        withheld, shared = set[str](), set[str]()
+    def __init__(self, turns: Iterable[Turn], retracted: Collection[Sentence] = ()) -> None:
+        withheld, private, shared = set[str](), set[str](), set[str]()
         for turn in turns:
             for sentence in turn.sentences:
-                (withheld if sentence.is_withheld else shared).update(terms(sentence.text))
-        self._telling = withheld - shared
+                group = withheld if sentence.is_withheld or sentence in retracted else shared
+                (private if sentence.is_private else group).update(terms(sentence.text))
+            # What was said in private never arrives here, but the reply to it does.
+            if turn.is_private and not turn.shareable:
+                private.update(term for reply in turn.replies for term in terms(reply.text))
+        self._withheld, self._private = withheld - shared, private - shared
 
     def passing(self, sentences: Iterable[str]) -> list[str]:
-        return [each for each in sentences if len(self._telling.intersection(terms(each))) < 2]
+        found = ((each, set(terms(each))) for each in sentences)
+        return [each for each, said in found if len(said & self._withheld) < 2 and not said & self._private]

@@ -91,6 +91,12 @@ def withdraw_held(memories: Memories, uid: str) -> None:
     )
 
 
+def withdraw_conflicts(memories: Memories, uid: str) -> None:
+    """Take back the open questions about a memory that has been replaced meanwhile."""
+    waiting = "kind = 'conflict' AND status = 'open' AND sources LIKE ?"
+    memories.tx.run(f"DELETE FROM proposals WHERE project_id = ? AND {waiting}", [memories.project.id, f"%{uid}%"])
+
+
 def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]:
     """Those of the memories that a proposal of this kind has been made about, alone."""
     sql = f"SELECT sources FROM proposals WHERE project_id = ? AND kind = ? AND sources IN ({slots(uids)})"

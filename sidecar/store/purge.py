@@ -3,7 +3,7 @@
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.memory.values import dumps
-from sidecar.store import jobs, projects
+from sidecar.store import jobs, projects, sessions
 from sidecar.store.database import Tx
 from sidecar.store.erasure import erase
 from sidecar.store.projects import Project
@@ -23,12 +23,17 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
             record = survivor  # it has the same text, and took on the copy's tags and metadata
     # A learned note or rule quotes its captures, so its words would outlive it there.
     sources = record.fields.get("sources", ()) if record.is_learned else ()
-    quoted = [each for uid in sources for each in everyone.matches(uid) if each.is_capture]
-    erased = {each.uid: each for each in (record, *everyone.merged_into(record), *quoted)}
+    quoted = {uid: each for uid in sources for each in everyone.matches(uid) if each.is_capture}
+    erased = {each.uid: each for each in (record, *everyone.merged_into(record), *quoted.values())}
+    if quoted:  # read again without those turns, the session's open note would lose what it quotes of them
+        session = sessions.Session(writer.project.id, record.owner, record.fields.get("session", ""))
+        sessions.set_learn_from(writer.tx, session, None)
     withdrawn, waiting = dict[str, Record](), list(erased)
     while waiting:
         source = waiting.pop()
         for citing in everyone.ever_marked(f"source:{source}"):
+            if citing.is_learned and source in quoted:  # it quotes other sentences of that turn
+                continue
             if citing.origin == "derived" and source in erased and citing.uid not in erased:
                 erased[citing.uid] = citing
                 waiting.append(citing.uid)

@@ -8,6 +8,7 @@ from sidecar.memory.caller import SHARED, WORKER, Caller, scope_of
 from sidecar.memory.errors import Conflict, Forbidden, Invalid, NeedsReview
 from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Record, fact_mark
+from sidecar.memory.statements import wording
 from sidecar.memory.values import Json
 from sidecar.store import erasure, jobs, proposals, sessions
 from sidecar.store.database import Tx
@@ -64,7 +65,9 @@ class Revisions(Memories):
         self.check_editable(record)
         if record.lifecycle == lifecycle:
             return record
-        changed = self.amend(record, {}, lifecycle)
+        # Its speaker never chose to share it, so their retraction also hides its history from the team.
+        is_retraction = lifecycle == "forgotten" and record.is_learned and record.owner == self.caller.owner
+        changed = self.amend(record, {"visibility": "owner"} if is_retraction else {}, lifecycle)
         if lifecycle == "forgotten":
             self._reinstate_replaced(record)
         return changed
@@ -73,7 +76,11 @@ class Revisions(Memories):
         """It was our guess that a learned note or rule replaced others, so they hold again once it is retracted."""
         for uid in retracted.fields.get("supersedes", ()) if retracted.is_learned else ():
             for old in self.matches(uid):
-                if old.lifecycle == "superseded" and old.fields.get("superseded_by") == retracted.uid:
+                if old.lifecycle != "superseded" or old.fields.get("superseded_by") != retracted.uid:
+                    continue
+                if old.owner == retracted.owner and wording(old.content) == wording(retracted.content):
+                    self.set_lifecycle(old, "forgotten")  # the same words, said twice
+                else:
                     self.amend(old, {}, "active")
 
     def amend(self, record: Record, changes: Json, lifecycle: Lifecycle, since: int | None = None) -> Record:

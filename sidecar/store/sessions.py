@@ -132,7 +132,7 @@ def learn_from(tx: Tx, session: Session) -> int | None:
     return next((seq for (seq,) in tx.all(f"SELECT learn_from FROM sessions WHERE {_THIS}", session)), None)
 
 
-def set_learn_from(tx: Tx, session: Session, seq: int) -> None:
+def set_learn_from(tx: Tx, session: Session, seq: int | None) -> None:
     tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS}", [seq, *session])
 
 

@@ -11,7 +11,7 @@ from sidecar.memory.errors import Conflict, Invalid, NotFound, Problem, quoted
 from sidecar.memory.kinds import EVENT, FACT, LESSON, REFERENCES, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark, looks_captured, new_uid
 from sidecar.memory.redaction import redact_json
-from sidecar.memory.values import Json
+from sidecar.memory.values import Json, one_line
 from sidecar.store import projects, sessions
 from sidecar.store.database import Tx
 from sidecar.store.memories import only
@@ -59,6 +59,8 @@ class Writer(Revisions):
             if not changes.keys() & {"content", "value"}:
                 raise Invalid("data.effective_at: a value's time cannot move; send the content that held from then")
             changes = dict.fromkeys(_OF_ONE_VALUE) | changes
+        if changes.get("content") and record.is_learned:  # its heading quotes the words that are being replaced
+            changes = dict.fromkeys(STORED[record.kind].heading, one_line(changes["content"], 100)) | changes
         if "content" in changes and record.origin == "derived":
             record = replace(record, origin="deliberate")
         return self._change(record, changes, record.lifecycle)
