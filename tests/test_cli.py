@@ -10,6 +10,7 @@ from sidecar import __version__
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.cold_start
 def test_the_main_commands_work_with_no_server_and_no_settings(new_server):
     machine = new_server()
 
@@ -101,7 +102,7 @@ def test_output_is_utf8_under_a_windows_code_page(api):
         (["recall", "--type=events", "--limit=many"], "limit"),
         (["search"], "query"),
         (["search", "--colour"], "colour"),
-        (["remember"], "remember"),
+        (["memorise"], "memorise"),
     ],
     ids=str,
 )
