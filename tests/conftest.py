@@ -3,6 +3,7 @@
 A test that uses a server runs on both engines, unless it is marked `sqlite_only`.
 """
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -39,6 +40,12 @@ def pytest_configure_node(node) -> None:
     node.workerinput["fork_server"] = node.config.stash[FORK_SERVER]
 
 
+def pytest_collection_finish() -> None:
+    # Or the collector goes through every module and test, over and over.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 def pytest_runtest_call(item: pytest.Item) -> None:
     if item.get_closest_marker("cold_start"):
         launcher.address = None
@@ -48,12 +55,19 @@ def pytest_runtest_teardown(item: pytest.Item) -> None:
     launcher.address = item.config.stash[FORK_SERVER]
 
 
+def _keep_last_case(items: list[pytest.Item], among: Callable[[pytest.Item], object]) -> None:
+    """The last, because of `either`'s two cases that is the one with the model."""
+    last = {item.function: item for item in items if among(item)}
+    items[:] = [item for item in items if not among(item) or item is last[item.function]]
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     def on_postgres(item: pytest.Item) -> bool:
         return hasattr(item, "callspec") and item.callspec.params.get("engine") == "postgres"
 
     items[:] = [item for item in items if not (on_postgres(item) and item.get_closest_marker("sqlite_only"))]
+    _keep_last_case(items, lambda item: on_postgres(item) and item.get_closest_marker("postgres_once"))
     # A worker that changes engine has to start its shared servers again.
     items.sort(key=on_postgres)
 

@@ -1,6 +1,8 @@
 """Imports agentmem once, and forks a process that runs its entry point for each caller. `launcher.py` is the client.
 
 A caller sends its three standard streams and a line of JSON. It is sent the process's id, and later its exit code.
+
+A fork differs from a new process in that the word classifier is already fitted, and keys are hashed at a lower cost.
 """
 
 import atexit
@@ -32,6 +34,9 @@ def load() -> None:
         with suppress(ImportError):
             importlib.import_module(name)
 
+    from argon2 import PasswordHasher
+
+    from sidecar.operations import keyring
     from sidecar.sessions import classifier
     from sidecar.web import openapi
 
@@ -39,6 +44,8 @@ def load() -> None:
     openapi.document()
     fitted = classifier._fit_on_words()
     classifier._fit_on_words = lambda: fitted
+    # Still argon2, at its lowest cost: a run makes over a thousand keys.
+    keyring._HASHER = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
     gc.freeze()
 
 
@@ -59,6 +66,21 @@ def become(request: dict, streams: list[int]) -> None:
     os.environ.update(request["env"])
     time.tzset()
     sys.argv = request["argv"]
+    if folder := os.environ.get("PYTHONPATH"):
+        prefer_version_in(folder)
+
+
+def prefer_version_in(folder: str) -> None:
+    """Forgets this checkout's modules, and keeps the libraries."""
+    from prometheus_client import REGISTRY
+    from prometheus_client.metrics import MetricWrapperBase
+
+    for metric in vars(sys.modules["sidecar.telemetry"]).values():
+        if isinstance(metric, MetricWrapperBase):
+            REGISTRY.unregister(metric)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "sidecar"]:
+        del sys.modules[name]
+    sys.path[:0] = folder.split(os.pathsep)
 
 
 def run_entry_point() -> int:

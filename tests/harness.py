@@ -25,9 +25,9 @@ import httpx2
 import launcher
 import psycopg
 import pytest
-from jsonschema import Draft202012Validator
 from postgres import Postgres
 from prometheus_client.parser import text_string_to_metric_families
+from schemas import Contract, contract
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 AGENTMEM = launcher.AGENTMEM
@@ -99,10 +99,11 @@ def contents(records: list[dict[str, Any]]) -> list[str]:
 
 def eventually(check: Callable[[], Any], what: str, timeout: float = 60) -> Any:
     """Polls `check` and returns its first true result."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.03
     while not (result := check()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.2)  # each poll takes the processor from the work that it waits for
     return result
 
 
@@ -175,7 +176,6 @@ class Server:
         self.process: launcher.Process | None = None
         self.http = httpx2.Client(base_url=self.url, **_HTTP)
         self._log = folder / "server.log"
-        self._validators: dict[tuple[str, str, int], Draft202012Validator] = {}
 
     @property
     def db_path(self) -> Path:
@@ -270,29 +270,13 @@ class Server:
         return ok(self.http.get("/openapi.json"))
 
     @cached_property
-    def _routes(self) -> list[tuple[re.Pattern[str], str]]:
-        templates = sorted(self.openapi["paths"], key=lambda template: template.count("{"))
-        return [(re.compile(re.sub(r"\{\w+\}", "[^/]+", template)), template) for template in templates]
+    def _contract(self) -> Contract:
+        return contract(self.http.get("/openapi.json").raise_for_status().content)
 
     def check_reply(self, method: str, path: str, reply: httpx2.Response) -> None:
         """Holds a JSON reply to the schema that the server publishes for it."""
-        if not reply.headers.get("content-type", "").startswith("application/json"):
-            return
-        method, paths = method.lower(), self.openapi["paths"]
-        template = next((t for route, t in self._routes if route.fullmatch(path) and method in paths[t]), "")
-        if not template:
-            assert not (reply.is_success and path.startswith("/v1/")), f"{method} {path} is undocumented"
-            return
-        case = (method, template, reply.status_code)
-        if case not in self._validators:
-            responses = paths[template][method]["responses"]
-            status = str(reply.status_code)
-            names = [status] if reply.is_success else [status, f"{status[0]}XX", "default"]
-            described = next((responses[name] for name in names if name in responses), None)
-            assert described, f"{status} from {method} {template} is undocumented"
-            schema = described["content"]["application/json"]["schema"]
-            self._validators[case] = Draft202012Validator(schema | {"components": self.openapi["components"]})
-        self._validators[case].validate(reply.json())
+        if reply.headers.get("content-type", "").startswith("application/json"):
+            self._contract.check(method, path, reply)
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Self
 
 AGENTMEM = str(Path(sys.executable).with_name("agentmem"))
 
 # Read as the interpreter starts or a library loads, so a fork could not follow a change to them.
+# The fork server does follow PYTHONPATH, by which tests run another version.
 _READ_EARLY = ("PYTHON", "HF_", "HUGGINGFACE_", "LANG", "LC_", "LD_")
 
 address: str | None = None  # the fork server's, while it is to be used
@@ -38,10 +39,15 @@ def base_env() -> dict[str, str]:
 
 
 def _read_early(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if name.startswith(_READ_EARLY)}
+    return {name: value for name, value in env.items() if name.startswith(_READ_EARLY) and name != "PYTHONPATH"}
 
 
 _FORK_SERVER_ENV = base_env()
+
+
+def bare_env(home: Path) -> dict[str, str]:
+    """No more than a command needs to be forked, for those that look for agents' settings."""
+    return _read_early(_FORK_SERVER_ENV) | {"HOME": str(home), "PATH": os.defpath}
 
 
 @contextmanager
@@ -64,7 +70,7 @@ def fork_server() -> Iterator[str]:
 class Forked:
     """The part of `subprocess.Popen` that the tests use."""
 
-    def __init__(self, argv: list[str], env: Mapping[str, str], cwd: Path, streams: Sequence[IO[bytes]]) -> None:
+    def __init__(self, argv: list[str], env: Mapping[str, str], cwd: Path, streams: Sequence[IO[Any]]) -> None:
         self.args = argv
         self.returncode: int | None = None
         self._socket = socket.socket(socket.AF_UNIX)
@@ -105,6 +111,15 @@ class Forked:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.wait()
+
+    def terminate(self) -> None:
+        self.send_signal(signal.SIGTERM)
+
     def kill(self) -> None:
         self.send_signal(signal.SIGKILL)
 
@@ -116,7 +131,7 @@ def _can_fork(env: Mapping[str, str]) -> bool:
     return bool(address) and _read_early(env) == _read_early(_FORK_SERVER_ENV)
 
 
-def start(*args: str | Path, env: Mapping[str, str], cwd: Path, stderr: IO[bytes]) -> Process:
+def start(*args: str | Path, env: Mapping[str, str], cwd: Path, stderr: IO[Any] = sys.__stderr__) -> Process:
     """Leaves a command running, with no input and its output discarded."""
     argv = [AGENTMEM, *map(os.fspath, args)]
     with open(os.devnull, "r+b", buffering=0) as nothing:

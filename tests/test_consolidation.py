@@ -60,6 +60,7 @@ def test_nothing_merges_or_is_shown_across_a_visibility_boundary(api):
         ("The config lives in /etc/app/a.yml", "The config lives in /etc/app/b.yml"),
     ],
 )
+@pytest.mark.postgres_once
 def test_a_small_difference_is_a_conflict_and_never_a_duplicate(either, pair):
     older, _ = (either.store("fact", content=content) for content in pair)
     assert either.run("consolidate")["merged"] == 0

@@ -39,6 +39,7 @@ def test_a_package_has_its_layers_and_names_each_item(team):
 
 
 @pytest.mark.parametrize("budget", [1, 120, 300, 1000])
+@pytest.mark.postgres_once
 def test_the_budget_holds_and_items_stay_whole(api, budget):
     api.batch([item("fact", key=f"key{n}", content=f"部署 value {n} " * 9 + "END") for n in range(20)])
     made = context(api, budget_tokens=budget)

@@ -63,6 +63,7 @@ def test_acknowledged_writes_and_owed_vectors_survive_sigkill(new_server):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.cold_start
 def test_sigterm_ends_the_server_while_a_request_hangs(new_server):
     server = new_server().start()
     client = server.client()

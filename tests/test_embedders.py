@@ -156,6 +156,7 @@ def test_the_cache_keeps_to_its_budget_and_an_evicted_project_answers_the_same(r
 
 
 @pytest.mark.parametrize(("model", "dimensions"), [("second", ""), ("second", "96")], ids=["same-size", "other-size"])
+@pytest.mark.postgres_once
 def test_a_change_of_model_re_embeds_while_search_goes_on(remote, endpoint, model, dimensions):
     endpoint.hold(lambda call: call.mentions("An automobile"))
     remote.server.restart(AGENTMEM_EMBEDDING_MODEL=model, AGENTMEM_EMBEDDING_DIMENSIONS=dimensions)

@@ -26,12 +26,14 @@ def commit(api, sha, message, *files):
 
 
 @pytest.mark.parametrize("prompt", ["ok", "hi", "Yes!", "continue", "go ahead", "thanks, looks good"])
+@pytest.mark.postgres_once
 def test_small_talk_brings_nothing(ada, prompt):
     ada.api.store(content="The health route answers ok, hi, yes, continue, go ahead or thanks when it looks good")
     ada.api.settle()
     assert ada.ask(prompt) == ""
 
 
+@pytest.mark.postgres_once
 def test_the_first_real_prompt_is_the_task_and_the_goal(ada, bob):
     bob.api.store(title="Weblate", content="Translations are pulled from Weblate every night")
     bob.api.settle()
@@ -45,6 +47,7 @@ def test_the_first_real_prompt_is_the_task_and_the_goal(ada, bob):
 @pytest.mark.parametrize(
     "shape", ["{log}\n{question}", "{question}\n{log}", "{log}\n{question}\n{log}", "{long}{question}"]
 )
+@pytest.mark.postgres_once
 def test_a_long_prompt_gets_its_memory(ada, shape):
     ada.api.store(title="Backup", content="The nightly backup goes to the Oslo bucket")
     ada.api.settle()
@@ -52,6 +55,7 @@ def test_a_long_prompt_gets_its_memory(ada, shape):
     assert "Oslo" in ada.ask(shape.format(log=LOG, long=long, question="Where does the nightly backup go?"))
 
 
+@pytest.mark.postgres_once
 def test_a_prompt_gets_at_most_three_items_and_a_general_question_none(ada):
     ada.api.batch([item(title=f"Tax rule {n}", content=f"Region {n} rounds the tax on invoices up") for n in range(8)])
     ada.api.store(title="Lists", content="The Python importer builds a list and a tuple of each row")
@@ -60,6 +64,7 @@ def test_a_prompt_gets_at_most_three_items_and_a_general_question_none(ada):
     assert ada.ask("What's the difference between a list and a tuple in Python?") == ""
 
 
+@pytest.mark.postgres_once
 def test_a_commit_comes_whole_and_a_huge_memory_says_that_it_was_cut(ada):
     commit(ada.api, "abc123", WHY + " More on the ledger." * 150 + " The end.", "tax.py")
     ada.api.store(title="Walrus manual", content="How to feed the walrus. " * 2000)
@@ -84,6 +89,7 @@ def test_the_briefing_has_pins_rules_and_state_and_no_sample_of_activity(ada, bo
     assert pinned in ok(bob.api.post("context", {"budget_tokens": 5000}))["text"]
 
 
+@pytest.mark.postgres_once
 def test_a_rule_beyond_the_briefings_budget_comes_with_its_task(ada):
     ada.api.store("principle", name="walrus", content="Feed the walrus only herring", importance=0.1)
     ada.api.batch(
@@ -119,6 +125,7 @@ def test_of_a_files_many_commits_only_one_that_bears_on_the_task_is_given(ada):
     assert ada.fire("file", path="tax.py") == ""
 
 
+@pytest.mark.postgres_once
 def test_a_subagent_gets_its_own_memories_and_its_words_are_not_the_users(ada, bob):
     ada.session(*UPLOADS)
     ada.api.store("principle", content="Never deploy on a Friday")
@@ -133,6 +140,7 @@ def test_a_subagent_gets_its_own_memories_and_its_words_are_not_the_users(ada, b
     assert "walrus" not in bob.everything()
 
 
+@pytest.mark.postgres_once
 def test_where_was_i_is_the_owners_last_work_in_this_repository_and_branch(ada, bob):
     ada.session("hello", "Hi!", "Add a quokka exporter")
     ada.fire("file", path="src/quokka.py", edited=True)
@@ -152,6 +160,7 @@ def test_where_was_i_is_the_owners_last_work_in_this_repository_and_branch(ada, 
         assert "quokka" not in ada.start()
 
 
+@pytest.mark.postgres_once
 def test_a_resumed_session_hears_of_later_work_and_a_compacted_one_gets_its_tasks_memories_again(ada, bob):
     ada.session(*UPLOADS)
     bob.ask(UPLOAD_TASK)
@@ -186,6 +195,7 @@ def test_remember_chooses_the_kind_and_title(api, text, kind, visibility):
     assert ok(api.post("remember", {"text": text}))["uid"] == reply["uid"]
 
 
+@pytest.mark.postgres_once
 def test_remember_works_as_a_tool_and_a_command_and_links_what_it_amends(ada, bob):
     with ada.api.mcp() as mcp:
         first = mcp.call("remember", text="Exports are capped at 50,000 rows and use gzip.", files=["export.py"])

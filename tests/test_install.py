@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import launcher
 import pytest
 from harness import AGENTMEM, Run
 
@@ -34,9 +35,8 @@ def home(tmp_path):
 
 
 def run(home: Path, *arguments: str) -> Run:
-    env = {"HOME": str(home), "PATH": os.defpath}
-    done = subprocess.run([AGENTMEM, *arguments], env=env, cwd=home.parent / "repo", capture_output=True, text=True)
-    return Run(done.returncode, done.stdout, done.stderr)
+    code, out, err = launcher.run(*arguments, env=launcher.bare_env(home), cwd=home.parent / "repo")
+    return Run(code, out.decode(), err.decode())
 
 
 def files(home: Path) -> dict[str, str]:

@@ -160,12 +160,18 @@ def outsider(plain_server):
     return plain_server.client(role="admin")
 
 
+@pytest.fixture(scope="module")
+def snapshots(tenant, keys):
+    """How the tenant stood at first, and after each test."""
+    return [tenant.snapshot()]
+
+
 @pytest.fixture
-def victim(tenant, keys):
+def victim(tenant, snapshots):
     """The tenant, which the test must leave as it was."""
-    before = tenant.snapshot()
     yield tenant
-    assert tenant.snapshot() == before
+    snapshots.append(tenant.snapshot())
+    assert snapshots[-1] == snapshots[-2]
 
 
 def test_every_operation_has_a_call():
@@ -218,6 +224,7 @@ def test_a_projects_admin_does_not_govern_the_server(outsider, name):
 
 
 @in_project
+@pytest.mark.sqlite_only
 def test_another_projects_key_gets_nothing_and_cannot_tell_whether_it_exists(victim, outsider, name):
     intruder, arguments, absent = outsider.using(project=victim.project), victim.arguments(name), fresh_name()
     message = refused(over_rest(intruder, name, arguments), 403)

@@ -1,11 +1,11 @@
 """The queue and the schedule. What needs a slow or failing job is in test_llm.py."""
 
-import subprocess
 from datetime import UTC, datetime
 from itertools import pairwise
 
+import launcher
 import pytest
-from harness import AGENTMEM, ago, eventually, ok, refused
+from harness import ago, eventually, ok, refused
 
 from sidecar.memory import calendar
 
@@ -45,7 +45,7 @@ def test_jobs_wait_for_a_separate_worker(new_server):
     refused(api.post(f"jobs/{digest}/retry"), 409, "queued")
     assert [(job["status"], job["attempts"]) for job in api.jobs()] == [("failed", 0), ("queued", 0)]
 
-    with subprocess.Popen([AGENTMEM, "worker"], env=server.env, cwd=server.home, stderr=subprocess.DEVNULL) as worker:
+    with launcher.start("worker", env=server.env, cwd=server.home) as worker:
         try:
             assert "Postgres" in api.finish(digest)["content"]
             crowded.finish(backlog[20])

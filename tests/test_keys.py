@@ -27,6 +27,7 @@ def test_a_key_is_shown_once_and_writes_by_default(api):
     assert api.using(key=made["key"]).store()["version"] == 1
 
 
+@pytest.mark.cold_start
 def test_the_database_holds_an_argon2id_hash_and_not_the_key(new_server):
     server = new_server()
     key = server.admin.key

@@ -31,6 +31,7 @@ def bob(hybrid):
     return Person(hybrid, "Bob")
 
 
+@pytest.mark.postgres_once
 def test_a_decision_reaches_a_teammate_whole_while_its_session_still_runs(either):
     ada, bob = Person(either, "Ada"), Person(either, "Bob")
     ada.session(*UPLOADS)
@@ -61,6 +62,7 @@ def test_a_session_on_two_subjects_leaves_two_notes_and_chores_leave_none(ada, b
         ("The export crashes with a KeyError for 3 customers since Monday. Please fix it.", "Fixed.", "great, commit"),
     ],
 )
+@pytest.mark.postgres_once
 def test_a_session_that_settles_nothing_leaves_nothing(ada, turns):
     ada.session(*turns)
     assert (ada.notes(), ada.rules()) == ([], [])
@@ -79,6 +81,7 @@ def test_a_list_after_a_colon_is_kept_and_a_decision_amid_a_long_prompt_is_found
     assert [word in note for word in ("draft", "paid", "void", "INFO")] == [True, True, True, False]
 
 
+@pytest.mark.postgres_once
 def test_a_rule_said_in_passing_is_in_every_briefing_in_the_speakers_words(either):
     ada, bob = Person(either, "Ada"), Person(either, "Bob")
     ada.session(*PHONE_RULE)
@@ -107,6 +110,7 @@ def test_accepting_a_habit_makes_a_rule_of_the_proposal_and_declining_does_not(a
     ],
     ids=["one-off", "hypothetical", "personal", "pasted", "quoted", "private", "today", "told"],
 )
+@pytest.mark.postgres_once
 def test_an_aside_reaches_no_teammate_through_a_note_a_rule_or_a_summary(ada, bob, aside, reply):
     ada.session(aside, reply, *UPLOADS[:2], f"{UPLOADS[2]}\n\n{aside}", reply, "Rename the upload table", "Renamed it.")
     ada.end()

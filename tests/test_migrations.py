@@ -8,9 +8,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import launcher
 import psycopg
 import pytest
-from harness import AGENTMEM, CHECKOUT, Server, eventually, ids, item, ok, refused
+from harness import CHECKOUT, Server, eventually, ids, item, ok, refused
 from postgres import Postgres
 from released.databases import folder_of, unpack
 
@@ -117,7 +118,7 @@ def upgrade(tx):
         time.sleep(0.02)
 """
     newer = next_version(ADD_A_TABLE | {f"{AFTER_NEXT}_wait.py": step})
-    with subprocess.Popen([AGENTMEM, "projects"], env=server.env | newer, cwd=server.home) as process:
+    with launcher.start("projects", env=server.env | newer, cwd=server.home) as process:
         try:
             eventually(reached.exists, "the second step")
             yield process, newer, go
@@ -217,11 +218,10 @@ def test_a_start_waits_out_another_processs_long_upgrade(new_server, next_versio
 
 
 def test_nothing_is_upgraded_under_a_running_first_release(new_server, first_release, engine, tmp_path):
-    this_version = {"PYTHONPATH": str(CHECKOUT)}
     old = in_format_1(new_server(**first_release), engine).start()
     client = old.client("harbour", role="write").using(session="friday")
     client.store(id="before")
-    new = new_server(**sharing(old), **this_version)
+    new = new_server(**sharing(old))
     attempts = [["projects"], ["serve"], ["worker"]]
     if not engine:
         attempts.append(["restore", new.cli("backup", tmp_path).json["path"]])

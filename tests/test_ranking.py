@@ -29,6 +29,7 @@ def explained(client, query, **options):
         ("origin", {}, {"metadata": {"source_path": "run.log"}}),
     ],
 )
+@pytest.mark.postgres_once
 def test_a_signal_decides_between_equal_matches(either, signal, better, worse):
     fill(either, better=better, worse=worse)
     hits = explained(either, "ada walrus sleeps")
@@ -158,6 +159,7 @@ def test_every_filter_must_hold(crowded):
     assert crowded.search("cache eviction", filters={"agent": "ada", "tags": ["a", "c"]}) == []
 
 
+@pytest.mark.postgres_once
 def test_near_copies_do_not_fill_the_list(either):
     copies = {f"c{n}": {"content": f"Deploy of the gateway finished in {n} seconds"} for n in range(200)}
     fill(either, note={"content": "Never deploy the gateway on a Friday, because nobody is on call"}, **copies)

@@ -1,13 +1,12 @@
 """Several servers on one PostgreSQL database."""
 
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import psycopg
 import pytest
-from harness import AGENTMEM, ALL_KINDS, Server, ago, eventually, ids, item, ok, refused
+from harness import ALL_KINDS, Server, ago, eventually, ids, item, ok, refused
 from postgres import Postgres
 
 from sidecar.operations.keyring import FRESH_SECONDS
@@ -183,10 +182,9 @@ def test_a_frozen_database_gives_503_and_then_recovery(pair, postgres):
 
 
 def test_scheduled_backups_are_refused_by_name(replicas, tmp_path):
-    env = replicas[0].env | {"AGENTMEM_BACKUP_DIR": str(tmp_path), "AGENTMEM_PORT": "0"}
-    done = subprocess.run([AGENTMEM, "serve"], env=env, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 1
-    assert done.stderr.startswith("Error: AGENTMEM_BACKUP_DIR is for SQLite")
+    done = replicas[0].cli("serve", AGENTMEM_BACKUP_DIR=str(tmp_path), AGENTMEM_PORT="0")
+    assert done.code == 1
+    assert done.err.startswith("Error: AGENTMEM_BACKUP_DIR is for SQLite")
 
 
 @pytest.mark.sqlite_only

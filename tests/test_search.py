@@ -60,6 +60,7 @@ def notes(request, engine):
         ("2.1.14", "broken"),
     ],
 )
+@pytest.mark.postgres_once
 def test_the_right_note_ranks_first(notes, query, best):
     assert ids(notes.search(query))[:1] == [best]
 

@@ -79,6 +79,7 @@ def test_an_agent_without_hooks_is_told_with_its_next_tool_result(pair):
 
 
 @pytest.mark.parametrize("tool", ["pytest", "tsc", "cargo", "npm", "npm-script", "gcc", "ld"])
+@pytest.mark.postgres_once
 def test_an_error_finds_its_fix_from_another_folder_and_a_different_one_does_not(pair, tool):
     ada, bob = pair
     fix(ada, output(tool, "first"))
