@@ -20,6 +20,7 @@ FORK_SERVER = pytest.StashKey[str | None]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--quick", action="store_true", help="SQLite only, one case of each server test, and nothing slow")
     parser.addoption("--cold-start", action="store_true", help="start every agentmem process from the executable")
 
 
@@ -61,13 +62,21 @@ def _keep_last_case(items: list[pytest.Item], among: Callable[[pytest.Item], obj
     items[:] = [item for item in items if not among(item) or item is last[item.function]]
 
 
+def _is_slow(item: pytest.Item) -> bool:
+    needs_a_program = {"browser", "postgres"} & set(item.fixturenames)
+    return bool(needs_a_program or item.get_closest_marker("slow"))
+
+
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     def on_postgres(item: pytest.Item) -> bool:
         return hasattr(item, "callspec") and item.callspec.params.get("engine") == "postgres"
 
     items[:] = [item for item in items if not (on_postgres(item) and item.get_closest_marker("sqlite_only"))]
     _keep_last_case(items, lambda item: on_postgres(item) and item.get_closest_marker("postgres_once"))
+    if config.option.quick:
+        items[:] = [item for item in items if not (on_postgres(item) or _is_slow(item))]
+        _keep_last_case(items, lambda item: "engine" in item.fixturenames)
     # A worker that changes engine has to start its shared servers again.
     items.sort(key=on_postgres)
 

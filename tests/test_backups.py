@@ -19,6 +19,7 @@ def events(server, name):
     return [line for line in map(json.loads, server.log().splitlines()) if line["event"] == name]
 
 
+@pytest.mark.slow
 def test_the_newest_few_are_kept_and_restore(new_server, tmp_path):
     folder = tmp_path / "back [ups]"
     server = new_server(AGENTMEM_BACKUP_DIR=str(folder), AGENTMEM_BACKUP_HOURS=EVERY_SECOND, AGENTMEM_BACKUP_KEEP="2")
@@ -42,6 +43,7 @@ def test_the_newest_few_are_kept_and_restore(new_server, tmp_path):
     assert scheduled(folder) == saved, "a restart makes none before it is due"
 
 
+@pytest.mark.slow
 def test_a_damaged_database_does_not_displace_good_backups(new_server, tmp_path):
     folder = tmp_path / "backups"
     server = new_server(AGENTMEM_BACKUP_DIR=str(folder), AGENTMEM_BACKUP_KEEP="1", AGENTMEM_BACKUP_HOURS=EVERY_SECOND)
@@ -60,6 +62,7 @@ def test_a_damaged_database_does_not_displace_good_backups(new_server, tmp_path)
     assert ids(server.cli("search", "-u", "p", "-q", "walrus").json) == [stored["id"]]
 
 
+@pytest.mark.slow
 def test_another_database_neither_counts_nor_displaces_these_backups(new_server, tmp_path):
     server = new_server(AGENTMEM_BACKUP_DIR=str(tmp_path / "backups"), AGENTMEM_BACKUP_KEEP="1").start()
     [first] = eventually(lambda: scheduled(tmp_path / "backups"), "the first backup")

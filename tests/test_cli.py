@@ -11,6 +11,7 @@ from sidecar import __version__
 
 @pytest.mark.sqlite_only
 @pytest.mark.cold_start
+@pytest.mark.slow
 def test_the_main_commands_work_with_no_server_and_no_settings(new_server):
     machine = new_server()
 

@@ -135,6 +135,7 @@ def test_retention_removes_what_expired_after_the_stated_time(api):
 
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("symbol", "-./~<")
+@pytest.mark.slow
 def test_a_long_run_of_one_symbol_is_compared_and_packaged_in_linear_time(api, symbol):
     """Quadratic work on this much text would outlast the wait for the job by an hour."""
     for _ in range(2):

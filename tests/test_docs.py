@@ -16,6 +16,7 @@ from sidecar.settings import Settings
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 
 
+@pytest.mark.slow
 def test_generated_pages_are_current():
     command = [sys.executable, "-m", "sidecar.cli.reference", "--check"]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True, timeout=60)

@@ -36,6 +36,7 @@ def test_rest_and_cli_writers_share_one_database(api):
     assert sorted(ids(api.recall(limit=1000))) == sorted(acknowledged)
 
 
+@pytest.mark.slow
 def test_acknowledged_writes_and_owed_vectors_survive_sigkill(new_server):
     server = new_server(model=True).start()
     client, acknowledged = server.client(), []
@@ -64,6 +65,7 @@ def test_acknowledged_writes_and_owed_vectors_survive_sigkill(new_server):
 
 @pytest.mark.sqlite_only
 @pytest.mark.cold_start
+@pytest.mark.slow
 def test_sigterm_ends_the_server_while_a_request_hangs(new_server):
     server = new_server().start()
     client = server.client()
@@ -136,6 +138,7 @@ def test_data_files_are_private_to_their_owner(api):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_write_ahead_log_shrinks_after_a_long_reader_leaves(new_server):
     server = new_server().start()
     client = server.client()

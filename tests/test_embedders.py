@@ -69,6 +69,7 @@ def test_identical_text_is_embedded_once(remote, endpoint):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_hanging_endpoint_leaves_writes_and_keywords_working(remote, endpoint):
     endpoint.hold()
     remote.store(id="new", content="walrus")
@@ -80,6 +81,7 @@ def test_a_hanging_endpoint_leaves_writes_and_keywords_working(remote, endpoint)
     wait_for_meaning(remote)
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_shows_in_stats_and_its_work_is_made_up(remote, endpoint):
     endpoint.script = lambda call: HANG_UP
     remote.store(id="new", title="Doctor", content="A doctor")
@@ -110,6 +112,7 @@ def test_a_bad_reply_is_a_visible_failure_and_is_not_stored(remote, endpoint, re
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_rate_limit_is_waited_out_as_told(remote, endpoint):
     replies = iter([Reply(429, headers={"Retry-After": "1.5"})])
     endpoint.script = lambda call: next(replies, None)
@@ -157,6 +160,7 @@ def test_the_cache_keeps_to_its_budget_and_an_evicted_project_answers_the_same(r
 
 @pytest.mark.parametrize(("model", "dimensions"), [("second", ""), ("second", "96")], ids=["same-size", "other-size"])
 @pytest.mark.postgres_once
+@pytest.mark.slow
 def test_a_change_of_model_re_embeds_while_search_goes_on(remote, endpoint, model, dimensions):
     endpoint.hold(lambda call: call.mentions("An automobile"))
     remote.server.restart(AGENTMEM_EMBEDDING_MODEL=model, AGENTMEM_EMBEDDING_DIMENSIONS=dimensions)
@@ -171,6 +175,7 @@ def test_a_change_of_model_re_embeds_while_search_goes_on(remote, endpoint, mode
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_results_are_the_same_after_a_restart_with_the_endpoint_down_at_first(remote, endpoint):
     words = ["walrus", "automobile", "tusk", "harbour", "physician"]
     for n in range(20):  # searching between writes builds the index piece by piece

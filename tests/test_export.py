@@ -2,6 +2,7 @@
 
 from pathlib import PurePosixPath
 
+import pytest
 from harness import KINDS, ago, item
 
 
@@ -36,6 +37,7 @@ def test_an_export_is_narrowed_by_kind_and_time(api):
     assert set(api.export(types="events", since=ago(days=1))) == {"events/new.md"}
 
 
+@pytest.mark.slow
 def test_a_large_export_is_complete(api):
     for _ in range(2):
         api.batch([item() for _ in range(600)])

@@ -125,6 +125,7 @@ def test_a_day_is_found_however_it_is_written(day, form):
     ]
 
 
+@pytest.mark.slow
 def test_no_cue_in_a_query_makes_a_search_fail(api):
     authors = ["Ada", "a.b", "c++", "(", "the", "中", "may", "Ada Lovelace", "\\", "😀", "ß"]
     stored = [api.store(agent=name, content=" ".join(["walrus", *authors]))["id"] for name in authors]

@@ -276,6 +276,7 @@ def test_hooks_import_nothing_heavy():
     assert "ssl" not in loaded
 
 
+@pytest.mark.slow
 def test_past_transcripts_are_archived_once_and_only_this_repositorys(desk):
     def claude(cwd, *turns):
         common = {"sessionId": fresh_name(), "cwd": str(cwd), "timestamp": ago(days=2)}

@@ -148,6 +148,7 @@ def test_no_cut_exposes_a_private_span_or_a_key(filler, lines):
 @pytest.mark.parametrize(
     "piece", ["<", "<tick>", "<tick ", "<private></private>", "\x1b]", "\x1b[1", "a\n", "…\n\n", "```<bash-input>"]
 )
+@pytest.mark.slow
 def test_any_prompt_is_prepared_in_time(piece):
     text = piece * (5_000_000 // len(piece))
     began = time.process_time()

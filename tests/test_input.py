@@ -135,6 +135,7 @@ def test_the_same_repair_is_made_over_mcp(api, bad):
     assert api.get("e")["content"] == "a\ufffdb"
 
 
+@pytest.mark.slow
 def test_content_may_be_one_mebibyte(api):
     content = "word ".ljust(64) * (MIB // 64)
     assert api.get(api.store(content=content)["id"])["content"] == content
@@ -170,6 +171,7 @@ def test_json_may_nest_64_deep(api):
     refused(api.post("store", item(metadata=nested(63))), 400, "64")
 
 
+@pytest.mark.slow
 def test_a_batch_and_a_limit_may_be_1000(api):
     refused(api.post("store/batch", {"items": [item()] * 1001}), 400, "items")
     api.batch([item(content=f"walrus {n}") for n in range(1000)])

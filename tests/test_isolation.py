@@ -258,6 +258,7 @@ def test_project_names_match_whole_and_by_case(victim):
     refused(victim.client.using(key=key).request("GET", "state"), 403)
 
 
+@pytest.mark.slow
 def test_two_tenants_with_the_same_ids_interleave_and_see_only_their_own(server):
     def work(word, other):
         client = server.client(role="write")

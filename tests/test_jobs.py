@@ -31,6 +31,7 @@ def test_a_bad_job_is_refused(api, body, status, naming):
     assert api.jobs() == []
 
 
+@pytest.mark.slow
 def test_jobs_wait_for_a_separate_worker(new_server):
     server = new_server(AGENTMEM_WORKER="false").start()
     api = server.admin
@@ -60,6 +61,7 @@ def test_jobs_wait_for_a_separate_worker(new_server):
             worker.kill()
 
 
+@pytest.mark.slow
 def test_the_schedule_catches_up_after_a_restart_and_leaves_an_unchanged_project_alone(new_server):
     server = new_server(AGENTMEM_WORKER="false").start()
     api, off, witness = (server.admin.using(project=name) for name in ("on", "off", "witness"))

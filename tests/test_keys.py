@@ -100,6 +100,7 @@ def test_the_cli_creates_and_revokes_keys_under_a_running_server(api):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_key_stops_when_it_expires(api):
     client = api.server.client(expires="2s")
     assert client.stats()["total"] == 0
@@ -162,6 +163,7 @@ def test_a_key_lists_only_its_own_projects(api):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_rate_limit_is_per_key_and_says_when_to_retry(new_server):
     server = new_server(AGENTMEM_RATE_LIMIT="3").start()
     busy, calm = server.client(role="read"), server.client(role="read")

@@ -358,6 +358,7 @@ def test_archived_turns_are_learned_from_only_when_their_owner_asks(ada, bob):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_transcripts_are_previewed_and_learned_from_on_request(ada, bob, tmp_path):
     desk = Workstation(ada.api, tmp_path)
     common = {"sessionId": fresh_name(), "cwd": str(desk.repo)}
@@ -378,6 +379,7 @@ def test_transcripts_are_previewed_and_learned_from_on_request(ada, bob, tmp_pat
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_an_llm_titles_a_note_and_leaves_its_words_and_another_embedder_learns_too(new_server):
     with closing(Endpoint()) as endpoint:
         settings = {f"AGENTMEM_{use}_API_URL": endpoint.url for use in ("LLM", "EMBEDDING")}

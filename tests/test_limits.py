@@ -103,6 +103,7 @@ def test_the_servers_quota_holds_for_each_project_without_its_own(new_server):
     refused(admin.using(project="other").post("store", item(content=LONG)), 403)
 
 
+@pytest.mark.slow
 def test_the_review_inbox_is_bounded(api):
     api.as_admin().set_policy(require_review=True)
     api.batch([item("principle", name=f"rule-{n}") for n in range(1000)])
@@ -157,6 +158,7 @@ def status(connection):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_full_queue_refuses_its_tenant_and_nobody_else(new_server):
     server = new_server().start()
     loud, quiet, body = server.client(), server.client(), json.dumps(item()).encode()
@@ -202,6 +204,7 @@ def test_a_client_that_leaves_frees_its_socket_at_once(api):
 
 
 @linux
+@pytest.mark.slow
 def test_a_client_that_stalls_anywhere_is_dropped(impatient):
     api = impatient.client()
     for n in range(12):
@@ -216,6 +219,7 @@ def test_a_client_that_stalls_anywhere_is_dropped(impatient):
 
 @linux
 @pytest.mark.parametrize("declared", [True, False], ids=["declared", "chunked"])
+@pytest.mark.slow
 def test_a_body_past_the_limit_is_refused_before_it_ends_and_its_sender_is_dropped(impatient, declared):
     api, chunk = impatient.client(), b"%x\r\n%s\r\n" % (MIB, b" " * MIB)
 
@@ -234,6 +238,7 @@ def test_a_body_past_the_limit_is_refused_before_it_ends_and_its_sender_is_dropp
         eventually(lambda: not connections(impatient), "the server to close the connection", 30)
 
 
+@pytest.mark.slow
 def test_a_key_has_few_large_bodies_in_hand_and_that_holds_up_no_other_request(impatient):
     api, other, line = impatient.client(role="write"), impatient.client(), b"1\r\n\n\r\n"
     large = item(content="." * 100_000)

@@ -112,6 +112,7 @@ def test_a_job_overtaken_while_the_model_thinks_stores_nothing(api, llm, how):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_retry_after_is_obeyed(api, llm):
     llm.script = lambda call: Reply(429, headers={"Retry-After": "2"}) if len(llm.calls) == 1 else None
     assert api.run("digest")["method"] == "llm"
@@ -119,6 +120,7 @@ def test_retry_after_is_obeyed(api, llm):
     assert second.at - first.at >= 2
 
 
+@pytest.mark.slow
 def test_a_job_that_always_fails_is_parked_until_it_is_retried(api, llm):
     llm.script = lambda call: Reply(500)
     job = api.queue("digest")
@@ -183,6 +185,7 @@ def test_the_connection_test_reports_both_ways(api, llm):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_an_endpoint_that_is_down_at_start_is_waited_for(new_server):
     down = Endpoint()
     down.close()

@@ -167,6 +167,7 @@ def test_a_misnamed_step_is_not_skipped(new_server, next_version):
     ("name", "text"),
     [("bad.sql", "DELETE FROM records; DROP TABLE missing;"), ("bad.py", "def upgrade(tx): int('a secret')")],
 )
+@pytest.mark.slow
 def test_a_failing_step_is_named_and_leaves_nothing_behind(new_server, next_version, name, text):
     server = with_a_memory(new_server())
     before, newer = columns(server), next_version(ADD_A_TABLE | {f"{AFTER_NEXT}_{name}": text})
@@ -180,6 +181,7 @@ def test_a_failing_step_is_named_and_leaves_nothing_behind(new_server, next_vers
     assert server.cli("state", "-u", "p").json["content"] == "kept"
 
 
+@pytest.mark.slow
 def test_kills_midway_change_nothing_and_the_next_start_upgrades(new_server, next_version, engine, tmp_path):
     server = with_a_memory(new_server())
     for _ in range(2):
@@ -206,6 +208,7 @@ def test_servers_and_commands_that_start_together_all_succeed_and_upgrade_once(n
     assert len(copies(first)) == (0 if engine else 1)
 
 
+@pytest.mark.slow
 def test_a_start_waits_out_another_processs_long_upgrade(new_server, next_version, tmp_path):
     server = with_a_memory(new_server())
     with ThreadPoolExecutor(1) as pool, held_midway(server, next_version, tmp_path) as (process, newer, go):
@@ -217,6 +220,7 @@ def test_a_start_waits_out_another_processs_long_upgrade(new_server, next_versio
     assert server.client("p").state()["content"] == "kept"
 
 
+@pytest.mark.slow
 def test_nothing_is_upgraded_under_a_running_first_release(new_server, first_release, engine, tmp_path):
     old = in_format_1(new_server(**first_release), engine).start()
     client = old.client("harbour", role="write").using(session="friday")
@@ -240,6 +244,7 @@ def test_nothing_is_upgraded_under_a_running_first_release(new_server, first_rel
     assert "newer" in old.cli("serve").error
 
 
+@pytest.mark.slow
 def test_a_running_server_blocks_the_next_version_until_it_is_killed(new_server, next_version):
     server, newer = new_server(AGENTMEM_WORKER="false").start(), next_version(ADD_A_TABLE)
     assert "stop the server" in server.cli("projects", **newer).error
@@ -301,6 +306,7 @@ def test_the_copy_is_the_database_as_it_was_and_is_upgraded_when_restored(new_se
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_going_back_takes_the_copy_and_not_a_newer_backup(new_server, next_version, tmp_path):
     server, newer = with_a_memory(new_server()), next_version(ADD_A_TABLE)
     assert server.cli("state", "-u", "p", "changed", **newer).code == 0

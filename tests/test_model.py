@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+import pytest
 from harness import fresh_name, moment, refused
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
@@ -86,6 +87,7 @@ class Machine(RuleBasedStateMachine):
         self.compare(self.present())
 
 
+@pytest.mark.slow
 def test_the_server_agrees_with_the_model(plain_server):
     clients = {agent: plain_server.client().using(key=plain_server.key("*", agent=agent)) for agent in AGENTS}
     limits = settings(

@@ -160,6 +160,7 @@ def test_every_filter_must_hold(crowded):
 
 
 @pytest.mark.postgres_once
+@pytest.mark.slow
 def test_near_copies_do_not_fill_the_list(either):
     copies = {f"c{n}": {"content": f"Deploy of the gateway finished in {n} seconds"} for n in range(200)}
     fill(either, note={"content": "Never deploy the gateway on a Friday, because nobody is on call"}, **copies)

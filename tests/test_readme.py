@@ -78,6 +78,7 @@ def test_the_opening_handover(server: Server, tmp_path: Path) -> None:
     assert varying.sub("", example("##")) in varying.sub("", given["hookSpecificOutput"]["additionalContext"])
 
 
+@pytest.mark.slow
 def test_quick_start(server: Server) -> None:
     """The first key stores and finds a memory with curl, and both agents' settings reach it over MCP."""
     _, export, address = commands("docker")
@@ -97,6 +98,7 @@ def test_quick_start(server: Server) -> None:
             assert mcp.call("search", query="standby")[0]["id"] == stored["id"]
 
 
+@pytest.mark.slow
 def test_command_line(new_server: Callable[..., Server]) -> None:
     """The commands work on the database file with no server running."""
     installation = new_server(model=True)

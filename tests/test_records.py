@@ -93,6 +93,7 @@ def test_dated_ids_count_across_kinds_within_a_project(api):
     assert [id[-3:] for id in ids(made)] == ["001", "002", "003", "001"]
 
 
+@pytest.mark.slow
 def test_dated_ids_go_past_999(api):
     made = [*api.batch([item() for _ in range(1000)]), api.store(), api.store()]
     assert [int(id.rsplit("-", 1)[1]) for id in ids(made)] == list(range(1, 1003))

@@ -94,6 +94,7 @@ def test_a_variable_and_a_url_in_one_text() -> None:
     assert sorted(kinds) == ["password", "secret"]
 
 
+@pytest.mark.slow
 def test_redacting_again_changes_nothing() -> None:
     pieces = [*TOKENS.values(), *HARMLESS, *(place.format("hunter22") for place in PLACES), BEGIN, "token=", "://"]
     pieces += [*" \n\"':@=", "<private>", "</private>"]

@@ -34,6 +34,7 @@ def fix(agent, error):
     observe(agent, "command", id="2", text="build", ok=True)
 
 
+@pytest.mark.slow
 def test_the_demo_runs(plain_server, tmp_path):
     said = []
     demo(plain_server, fresh_name(), tmp_path, said.append)
