@@ -10,11 +10,14 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("support")
 
-import launcher  # noqa: E402
-from harness import MCP_MODES, Client, Mcp, Server, fresh_name  # noqa: E402
-from postgres import Postgres  # noqa: E402
+from support import launcher  # noqa: E402
+from support.client import Client  # noqa: E402
+from support.mcp_client import MCP_MODES, Mcp  # noqa: E402
+from support.postgres import Postgres  # noqa: E402
+from support.samples import fresh_name  # noqa: E402
+from support.server import Server  # noqa: E402
 
 FORK_SERVER = pytest.StashKey[str | None]()
 

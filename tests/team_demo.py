@@ -12,7 +12,9 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from harness import AGENTMEM, Client, Server
+from support.client import Client
+from support.launcher import AGENTMEM
+from support.server import Server
 
 MISSING_MODULE = (Path(__file__).parent / "failures" / "pytest-first.txt").read_text()
 SAME_ERROR_ELSEWHERE = (Path(__file__).parent / "failures" / "pytest-elsewhere.txt").read_text()

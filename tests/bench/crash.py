@@ -32,8 +32,11 @@ from common import machine, wait_until
 from writes import WORDS
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
-from harness import Client, Server, item, ok
-from postgres import Postgres
+from support.client import Client
+from support.postgres import Postgres
+from support.replies import ok
+from support.samples import item
+from support.server import Server
 
 from sidecar.store.jobs import LEASE
 

@@ -26,7 +26,12 @@ from crash import check_database
 from writes import note
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
-from harness import AGENTMEM, MIB, Client, Server, eventually, ids, item, ok, rpc
+from support.client import Client
+from support.launcher import AGENTMEM
+from support.mcp_client import rpc
+from support.replies import eventually, ids, ok
+from support.samples import MIB, item
+from support.server import Server
 
 DISK_MB = 24
 PAGE = 4096

@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from harness import Server
+from support.server import Server
 from team_demo import Agent
 
 from sidecar.sessions.package import tokens

@@ -27,8 +27,11 @@ from common import Load, machine
 from writes import WORDS, note
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
-from harness import Client, Server, ok, rpc
-from postgres import Postgres
+from support.client import Client
+from support.mcp_client import rpc
+from support.postgres import Postgres
+from support.replies import ok
+from support.server import Server
 
 PROJECTS = 5
 RECONNECT = 0.05

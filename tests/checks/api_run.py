@@ -11,9 +11,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from endpoint import Endpoint
-from harness import ALL_KINDS, Server, ago, ok
-from postgres import Postgres
+from support.endpoint import Endpoint
+from support.postgres import Postgres
+from support.replies import ok
+from support.samples import ALL_KINDS, ago
+from support.server import Server
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 MOST_SECONDS = 900

@@ -12,14 +12,19 @@ import subprocess
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-import harness
 import httpx2
 import pytest
 import yaml
-from harness import CHECKOUT, MCP_MODES, Client, Mcp, Server, eventually, fresh_name, ids, item, ok, refused
 from playwright.sync_api import expect, sync_playwright
-from postgres import Postgres
 from prometheus_client.parser import text_string_to_metric_families
+from support.client import Client
+from support.files import CHECKOUT
+from support.mcp_client import MCP_MODES, Mcp
+from support.network import HTTP_OPTIONS
+from support.postgres import Postgres
+from support.replies import eventually, ids, ok, refused
+from support.samples import fresh_name, item
+from support.server import Server
 
 from sidecar.memory.record import new_uid
 
@@ -81,8 +86,8 @@ def running(example, folder):
         eventually(lambda: any(storage.glob(f"certificates/local/{DOMAIN}/*.json")), "a certificate", 30)
         # Caddy's root is the only one trusted, by the MCP client too.
         trust = ssl.create_default_context(cafile=storage / "pki/authorities/local/root.crt")
-        stack.enter_context(pytest.MonkeyPatch.context()).setitem(harness._HTTP, "verify", trust)
-        http = stack.enter_context(httpx2.Client(base_url=URL, **harness._HTTP))
+        stack.enter_context(pytest.MonkeyPatch.context()).setitem(HTTP_OPTIONS, "verify", trust)
+        http = stack.enter_context(httpx2.Client(base_url=URL, **HTTP_OPTIONS))
 
         def answers():
             try:

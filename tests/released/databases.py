@@ -3,8 +3,8 @@
 import gzip
 from pathlib import Path
 
-from harness import Server
-from postgres import Postgres
+from support.postgres import Postgres
+from support.server import Server
 
 RECORD = "run `PYTHONPATH=tests .venv/bin/python -m released.record`"
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from harness import Client, ok, rpc
 from prometheus_client.parser import text_string_to_metric_families
+from support.client import Client
+from support.mcp_client import rpc
+from support.replies import ok
 
 from sidecar.cli.root import BUILDERS
 from sidecar.memory.filters import Filters

@@ -10,8 +10,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from harness import Server
-from postgres import Postgres
+from support.postgres import Postgres
+from support.server import Server
 
 from released import interface, sample
 from sidecar.store.migrations import LATEST

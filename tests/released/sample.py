@@ -3,7 +3,10 @@
 import json
 from typing import Any
 
-from harness import ALL_KINDS, Client, Server, item, ok
+from support.client import Client
+from support.replies import ok
+from support.samples import ALL_KINDS, item
+from support.server import Server
 
 PROJECT = "harbour"
 # These follow the clock.
