@@ -62,11 +62,12 @@ def become(request: dict, streams: list[int]) -> None:
     errors = io.BufferedWriter(io.FileIO(2, "w", closefd=False))
     sys.stderr = io.TextIOWrapper(errors, "utf-8", "backslashreplace", line_buffering=True)
     os.chdir(request["cwd"])
+    loaded_with = os.environ.get("PYTHONPATH")
     os.environ.clear()
     os.environ.update(request["env"])
     time.tzset()
     sys.argv = request["argv"]
-    if folder := os.environ.get("PYTHONPATH"):
+    if (folder := os.environ.get("PYTHONPATH")) and folder != loaded_with:
         prefer_version_in(folder)
 
 
