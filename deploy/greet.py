@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from sidecar import settings
-from sidecar.memory.errors import Invalid
+from sidecar.errors import Invalid
 
 AGENTMEM = Path(sys.executable).with_name("agentmem")
 

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, ValidationError
 
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import decode
+from sidecar.errors import Invalid
+from sidecar.text.values import decode
 
 PREFIX = "AGENTMEM_"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -5,10 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
+from sidecar import limits
 from sidecar.cli.backend import Backend
-from sidecar.memory import limits
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import Json, one_line
+from sidecar.errors import Invalid
+from sidecar.text.values import Json, one_line
 
 BEGIN = "<!-- agentmem:begin -->"
 END = "<!-- agentmem:end -->"

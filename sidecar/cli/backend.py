@@ -6,15 +6,15 @@ from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import quote
 
+from sidecar.errors import Invalid, Problem, Unauthorized, Unavailable
 from sidecar.memory.caller import LOCAL
-from sidecar.memory.errors import Invalid, Problem, Unauthorized, Unavailable
 from sidecar.memory.inputs import validate
-from sidecar.memory.values import Json, clean, dumps
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import Claims, invoke
 from sidecar.operations.registry import Page
-from sidecar.operations.runtime import Runtime, open_runtime
+from sidecar.runtime.process import Runtime, open_runtime
 from sidecar.settings import Settings
+from sidecar.text.values import Json, clean, dumps
 
 if TYPE_CHECKING:
     import httpx2

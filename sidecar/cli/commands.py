@@ -12,12 +12,12 @@ from sidecar import __version__, settings
 from sidecar.cli import export, shell
 from sidecar.cli.generated import add_hashes, command, options
 from sidecar.cli.importing import command as importing
-from sidecar.memory.errors import Invalid, Unavailable
+from sidecar.errors import Invalid, Unavailable
 from sidecar.operations import OPERATIONS
 from sidecar.operations.schemas import list_from_text
-from sidecar.store import backup as backups
-from sidecar.store import moving
-from sidecar.store.engine import open_database
+from sidecar.store.opening import open_database
+from sidecar.store.postgres import copy_from_sqlite
+from sidecar.store.sqlite import backup as backups
 from sidecar.telemetry import configure_logging
 
 
@@ -87,7 +87,7 @@ def copy_to_postgres() -> click.Command:
     async def copy(loaded: settings.Settings) -> dict[str, int]:
         db = await open_database(loaded)
         try:
-            return await db.write(lambda tx: moving.copy_into(tx, loaded.db_path))
+            return await db.write(lambda tx: copy_from_sqlite.copy_into(tx, loaded.db_path))
         finally:
             await db.close()
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from sidecar import settings
 from sidecar.cli import shell
 from sidecar.cli.installing import ask
+from sidecar.errors import Invalid, NotFound, Problem
 from sidecar.hosts import config, spool
 from sidecar.hosts.install.changes import plan
 from sidecar.hosts.install.table import Host, hosts
 from sidecar.hosts.project import resolve
-from sidecar.memory.errors import Invalid, NotFound, Problem
-from sidecar.memory.values import Json
+from sidecar.text.values import Json
 
 _INSTALL = "Run `agentmem install --url=... --key=...`."
 

@@ -12,9 +12,9 @@ import click
 from sidecar.cli import agents_md, generated, shell
 from sidecar.cli.backend import Backend
 from sidecar.cli.progress import progress
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import Json, dumps
+from sidecar.errors import Invalid
 from sidecar.operations import OPERATIONS
+from sidecar.text.values import Json, dumps
 
 PAGE_LINES = 500
 

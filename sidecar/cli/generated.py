@@ -8,8 +8,8 @@ import click
 
 from sidecar.cli import shell
 from sidecar.hosts import checkout, project
-from sidecar.memory.values import Json
 from sidecar.operations import Operation
+from sidecar.text.values import Json
 
 _SHORT = {"type": "-t", "query": "-q", "limit": "-l"}
 _METAVARS = {"array": "A,B", "object": "JSON", "integer": "N", "number": "N"}

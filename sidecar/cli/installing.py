@@ -9,14 +9,14 @@ import httpx2
 
 from sidecar import settings
 from sidecar.cli import shell
+from sidecar.errors import Invalid, NotFound, Problem, Unauthorized, Unavailable
 from sidecar.hosts import config
 from sidecar.hosts.install import changes
 from sidecar.hosts.install.table import Host, hosts
 from sidecar.hosts.project import repository, resolve
-from sidecar.memory.errors import Invalid, NotFound, Problem, Unauthorized, Unavailable
 from sidecar.memory.inputs import validate
-from sidecar.memory.values import Json
 from sidecar.operations.invoke import Claims
+from sidecar.text.values import Json
 
 _CAPTURE = {
     "turns": "Prompts, final replies, commands and edited files' names are recorded, redacted and private to you.",

@@ -10,7 +10,7 @@ from functools import partial
 import click
 
 from sidecar.cli import commands, generated
-from sidecar.memory.errors import Problem
+from sidecar.errors import Problem
 from sidecar.operations import OPERATIONS
 
 BUILDERS: dict[str, Callable[[], click.Command]] = {

@@ -12,10 +12,10 @@ from pydantic import SecretStr
 
 from sidecar import settings
 from sidecar.cli.backend import Backend, connect
+from sidecar.errors import Invalid
 from sidecar.hosts import config, project
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import Json, decode, loads
 from sidecar.telemetry import configure_logging
+from sidecar.text.values import Json, decode, loads
 
 
 def _claim(context: click.Context, parameter: click.Parameter, value: str | None) -> None:

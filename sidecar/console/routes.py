@@ -8,13 +8,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from sidecar.errors import Forbidden, Invalid, NotFound, Unauthorized
 from sidecar.memory.caller import LOCAL, Caller
-from sidecar.memory.errors import Forbidden, Invalid, NotFound, Unauthorized
-from sidecar.memory.values import Json, loads
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import invoke
-from sidecar.operations.runtime import Runtime
-from sidecar.store import signins
+from sidecar.runtime.process import Runtime
+from sidecar.store.queries import signins
+from sidecar.text.values import Json, loads
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import charge, json_response
 

@@ -48,7 +48,7 @@ _MOMENTS = {
 }
 
 
-class Firing:
+class HookCall:
     """One call of a hook."""
 
     def __init__(self, host: str, event: str, payload: Json) -> None:

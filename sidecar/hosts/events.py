@@ -7,7 +7,7 @@ from datetime import datetime
 from sidecar.hosts import host_text, shortening
 from sidecar.hosts.config import Json
 from sidecar.hosts.project import Repo
-from sidecar.memory.redaction import redact
+from sidecar.text.redaction import redact
 
 SPEECH_CHARS = 12_000  # a prompt or reply
 TEXT_CHARS = 2000  # a command or a compaction's summary

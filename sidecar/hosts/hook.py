@@ -11,7 +11,7 @@ from typing import NoReturn
 from sidecar.hosts import checkout, config, dialects, events, host_text, live_sessions, project, spool, wire
 from sidecar.hosts.calls import first
 from sidecar.hosts.config import Config, Json
-from sidecar.memory.redaction import redact
+from sidecar.text.redaction import redact
 
 USAGE = f"Usage: agentmem hook HOST [EVENT]\n\nRun by a host's hooks. HOST is one of {', '.join(dialects.HOSTS)}."
 
@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> NoReturn:
 class _Hook:
     def __init__(self, host: str, event: str) -> None:
         self._began = time.monotonic()
-        self._firing = dialects.Firing(host, event, {})
+        self._firing = dialects.HookCall(host, event, {})
         self._named = host, event
         self._text = self._message = ""
 
@@ -67,7 +67,7 @@ class _Hook:
             spool.trim()
 
     def _work(self) -> None:
-        firing = self._firing = dialects.Firing(*self._named, _input())
+        firing = self._firing = dialects.HookCall(*self._named, _input())
         settings, cwd, deadline = config.load(), firing.cwd, self._began + _REQUEST_UNTIL
         if not settings.url or not (cwd or settings.project):
             return
@@ -123,7 +123,7 @@ class _Hook:
         return refusal
 
 
-def _note_session(firing: dialects.Firing, session: str, found: list[Json], repo: project.Repo | None) -> None:
+def _note_session(firing: dialects.HookCall, session: str, found: list[Json], repo: project.Repo | None) -> None:
     kinds = [each["kind"] for each in found]
     if "start" in kinds or "end" in kinds:
         live_sessions.remove_old()

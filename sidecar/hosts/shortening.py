@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from sidecar.memory.redaction import redact
+from sidecar.text.redaction import redact
 
 OUTPUT_CHARS = 1200
 _OPENING_CHARS = 500

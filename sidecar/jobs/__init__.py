@@ -1,1 +1,1 @@
-"""Background work: the worker, and one module a job kind."""
+"""How a background job runs, and the jobs that look after the database itself."""

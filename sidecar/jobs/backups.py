@@ -3,11 +3,12 @@
 import asyncio
 from pathlib import Path
 
-from sidecar.memory import time
-from sidecar.memory.errors import Invalid, Problem
+from sidecar.dates import time
+from sidecar.errors import Invalid, Problem
 from sidecar.settings import Settings
-from sidecar.store import backup, server_settings
 from sidecar.store.database import Database
+from sidecar.store.queries import server_settings
+from sidecar.store.sqlite import backup
 from sidecar.telemetry import BACKUP_INTERVAL, BACKUP_TIME, log
 
 TICK_SECONDS = 1

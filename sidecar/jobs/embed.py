@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from sidecar.jobs.kind import Effects, Services
-from sidecar.memory.passages import Span, telling
+from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.record import Record
 from sidecar.models.embedder import Embedder, ModelError
 from sidecar.search.vectors import layout, pack
-from sidecar.store import jobs, projects, vectors
 from sidecar.store.database import Tx
-from sidecar.store.jobs import Job
+from sidecar.store.queries import jobs, projects, vectors
+from sidecar.store.queries.jobs import Job
+from sidecar.text.passages import Span, telling
 
 _HEADING_CHARS = 200
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from sidecar.memory.errors import Problem
+from sidecar.errors import Problem
 from sidecar.telemetry import fault, log
 
 

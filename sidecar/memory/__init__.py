@@ -1,1 +1,1 @@
-"""Plain values and pure functions: records, callers, time and text. Nothing here does I/O."""
+"""The record model: kinds, records, callers, policies and filters. Nothing here does I/O."""

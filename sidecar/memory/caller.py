@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, get_args
 
-from sidecar.memory.values import dumps
+from sidecar.text.values import dumps
 
 Role = Literal["read", "write", "admin"]
 Visibility = Literal["shared", "agent", "session", "owner"]

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AliasChoices, Field
 
-from sidecar.memory import time
-from sidecar.memory.errors import Invalid
+from sidecar.dates import time
+from sidecar.errors import Invalid
 from sidecar.memory.inputs import EndTime, Input, Label, OneOrMany, Share, Time, validate
 from sidecar.memory.kinds import KINDS, KindNames, Path, Tags
 from sidecar.memory.record import Lifecycle, Origin
-from sidecar.memory.values import Json
+from sidecar.text.values import Json
 
 
 class Condition(NamedTuple):

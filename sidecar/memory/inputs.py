@@ -5,9 +5,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from sidecar.memory import limits, time
-from sidecar.memory.errors import Invalid, TooLarge, quoted
-from sidecar.memory.values import CONTROL
+from sidecar import limits
+from sidecar.dates import time
+from sidecar.errors import Invalid, TooLarge, quoted
+from sidecar.text.values import CONTROL
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sidecar.memory import limits
+from sidecar import limits
+from sidecar.errors import quoted
 from sidecar.memory.caller import Visibility
-from sidecar.memory.errors import quoted
 from sidecar.memory.inputs import Content, Count, Deadline, Id, Input, Label, OneOrMany, Share, Time, Title
-from sidecar.memory.values import Json
+from sidecar.text.values import Json
 
 # Replies carry these. They are ignored on input, so that a record can be read, edited and stored back.
 SERVER_FIELDS = frozenset(

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from sidecar.memory.calendar import check_zone
+from sidecar.dates.calendar import check_zone
+from sidecar.errors import GateClosed, Invalid, quoted
 from sidecar.memory.caller import Visibility
-from sidecar.memory.errors import GateClosed, Invalid, quoted
 from sidecar.memory.inputs import Count, Input, Label, Number
-from sidecar.memory.values import Json, normalised
+from sidecar.text.values import Json, normalised
 
 Quota = Annotated[float, Field(ge=0, le=2**30), Number]
 

@@ -5,9 +5,9 @@ import secrets
 from dataclasses import dataclass
 from typing import Literal
 
-from sidecar.memory import time
+from sidecar.dates import time
 from sidecar.memory.kinds import EVENT, FACT, STORED, SUMMARY
-from sidecar.memory.values import Json, dumps, one_line
+from sidecar.text.values import Json, dumps, one_line
 
 Origin = Literal["deliberate", "captured", "imported", "derived"]
 # Replies call this `lifecycle`, since `status` is a field of skills.

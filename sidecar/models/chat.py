@@ -10,10 +10,10 @@ import signal
 import tempfile
 from typing import Any, NamedTuple, Protocol
 
-from sidecar.memory.values import Json, clean
 from sidecar.models.embedder import ModelError
 from sidecar.models.http import Rejected, client_for, post
 from sidecar.settings import PREFIX, Settings
+from sidecar.text.values import Json, clean
 
 SECONDS = 180
 _MOST_BYTES = 2**20

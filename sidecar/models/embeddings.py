@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
-from sidecar.memory.values import Json, one_line
 from sidecar.models.embedder import Embedder, Floats, ModelError
 from sidecar.settings import Settings
 from sidecar.telemetry import EMBEDDED, EMBEDDINGS_UP, log
+from sidecar.text.values import Json, one_line
 
 QUERY_SECONDS = 0.8
 RETRY_SECONDS = (1, 2, 4, 8, 15, 30, 60)

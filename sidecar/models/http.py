@@ -7,9 +7,9 @@ from typing import Any
 import httpx2
 from pydantic import SecretStr
 
-from sidecar.memory import time
-from sidecar.memory.values import Json
+from sidecar.dates import time
 from sidecar.models.embedder import ModelError, Unreachable
+from sidecar.text.values import Json
 
 _LONGEST_WAIT = 3600
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sidecar.fairness.yielding import paced
 from sidecar.models.embedder import Floats
-from sidecar.sharing.pace import paced
 
 _STEPS = 40
 _RATE = 0.5

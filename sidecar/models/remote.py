@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import httpx2
 import numpy as np
 
-from sidecar.memory.values import Json
 from sidecar.models.embedder import Floats, ModelError
 from sidecar.models.http import Rejected, client_for, post
 from sidecar.settings import Settings
+from sidecar.text.values import Json
 
 QUERY_CHARS = 1000
 

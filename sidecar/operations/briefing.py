@@ -5,26 +5,26 @@ from typing import Literal
 
 from pydantic import Field
 
-from sidecar.memory import time
-from sidecar.memory.briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_events, present_state
+from sidecar.dates import time
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.inputs import Content, Count, Input, Label
 from sidecar.memory.kinds import EVENT, LESSON, PRINCIPLE, STATE, SUMMARY, state_id
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json
 from sidecar.operations import replies
+from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
-from sidecar.operations.moments import Moment
 from sidecar.operations.registry import operation
-from sidecar.store.memories import Memories
-from sidecar.store.writer import Writer
+from sidecar.records.writer import Writer
+from sidecar.sessions.classic_briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_events, present_state
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
 
 
 class Scoped(Input):
     scope: Label | None = Field(None, description="Names a scratchpad other than the project's common one.")
 
 
-class GetState(Moment, Scoped):
+class GetState(AsOf, Scoped):
     pass
 
 

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-from sidecar.memory.analysis import AS_NEEDED, Analysis
 from sidecar.memory.caller import Caller
-from sidecar.operations.moments import Moment
-from sidecar.operations.runtime import Runtime
-from sidecar.store import projects, quota, receipts, replies
+from sidecar.operations.as_of import AsOf
+from sidecar.records.writer import Writer
+from sidecar.runtime.process import Runtime
 from sidecar.store.database import Tx
-from sidecar.store.memories import Memories
-from sidecar.store.receipts import Shown
-from sidecar.store.replies import Retry
-from sidecar.store.writer import Writer
+from sidecar.store.queries import idempotency, projects, quota, receipts
+from sidecar.store.queries.idempotency import Retry
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.receipts import Shown
+from sidecar.text.analysis import AS_NEEDED, Analysis
 
 T = TypeVar("T")
 
@@ -37,10 +37,10 @@ class Call:
 
         return await self.runtime.db.read(run)
 
-    async def write(self, work: Callable[[Writer], T], *, gated: bool = True, remedy: bool = False) -> T:
+    async def write(self, work: Callable[[Writer], T], *, gated: bool = True, skip_quota: bool = False) -> T:
         """`work` returns the operation's reply, which is saved with the write if the caller may retry.
 
-        A `remedy` takes something back, which a project at its quota must still be able to do.
+        Forgetting and undoing pass `skip_quota`, because a project at its quota must still be able to do those.
         """
 
         def run(tx: Tx) -> T:
@@ -50,14 +50,14 @@ class Call:
             if self.retry is None:
                 reply = work(writer)
             else:
-                reply = cast(T, replies.once(tx, writer.project.id, self.retry, lambda: work(writer)))
-            if gated and not remedy:
+                reply = cast(T, idempotency.once(tx, writer.project.id, self.retry, lambda: work(writer)))
+            if gated and not skip_quota:
                 quota.enforce(tx, writer.project)
             return reply
 
         return await self.runtime.db.write(run, self.project)
 
-    def showed(self, shown: Iterable[Shown], moment: Moment | None = None) -> None:
+    def showed(self, shown: Iterable[Shown], moment: AsOf | None = None) -> None:
         """Keep receipts for the caller's session, without making the reply wait for the write."""
         if self.caller.session and not (moment and (moment.as_of or moment.known_at)) and (listed := list(shown)):
 

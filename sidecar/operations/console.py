@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sidecar.memory import time
+from sidecar.dates import time
 from sidecar.memory.inputs import Input, Number
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import signins
+from sidecar.store.queries import signins
+from sidecar.text.values import Json
 
 
 class Activity(Input):

@@ -5,21 +5,21 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sidecar.memory import time
+from sidecar.dates import time
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.inputs import Number
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.briefing import GetState, is_consolidated
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
 from sidecar.operations.search import QueryText, find
 from sidecar.sessions import context as lines
-from sidecar.sessions import package
-from sidecar.sessions.package import Item
+from sidecar.sessions import context_block
+from sidecar.sessions.context_block import Item
 from sidecar.sessions.reports import NOT_CAPTURED, Reporter
-from sidecar.store.memories import Memories
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
 
 Layers = dict[str, list[Item]]
 
@@ -31,7 +31,7 @@ _READ_EACH = 200
 Budget = Annotated[int, Field(ge=1, le=100_000), Number]
 
 
-def standing(memories: Memories, scope: str | None) -> Layers:
+def base_layers(memories: Memories, scope: str | None) -> Layers:
     """The layers that do not depend on the task."""
 
     def newest(kind: str, *more: Condition, limit: int = _READ_EACH) -> list[Record]:
@@ -72,7 +72,7 @@ def _latest_period(summaries: list[Record]) -> list[Record]:
     return sorted(summaries, key=lambda each: each.fields["period"])[-1:]
 
 
-async def _for_task(call: Call, query: str, moment: GetState) -> Layers:
+async def _for_task(call: Call, query: str, when: GetState) -> Layers:
     from sidecar.search.search import Request
     from sidecar.sessions.relevance import skills
 
@@ -80,10 +80,10 @@ async def _for_task(call: Call, query: str, moment: GetState) -> Layers:
         return {}
     # A task is prose: its quotes demand nothing.
     request = Request(query.replace('"', " "), [], Filters(origin=NOT_CAPTURED), 2 * _MOST["relevant"])
-    hits = [hit for hit in await find(call, request, moment.view) if hit.relevance >= RELEVANT_FROM]
+    hits = [hit for hit in await find(call, request, when.view) if hit.relevance >= RELEVANT_FROM]
 
     def read(memories: Memories) -> Layers:
-        reporter = Reporter(moment.view(memories))
+        reporter = Reporter(when.view(memories))
         matched = [
             *skills(reporter.memories, query),
             *(h.record for h in hits if h.record.fields.get("status") == "enabled"),
@@ -110,8 +110,8 @@ class Context(GetState):
 async def context(call: Call, args: Context) -> Json:
     """Get what matters for a task in one call, within a token budget: state, facts, principles, recent
     decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
-    layers = await call.read(lambda memories: standing(args.view(memories), args.scope))
+    layers = await call.read(lambda memories: base_layers(args.view(memories), args.scope))
     candidates = lines.in_turns(layers | await _for_task(call, args.query, args))
-    made = package.assemble(lines.PREFACE, candidates, args.budget_tokens, {})
+    made = context_block.assemble(lines.PREFACE, candidates, args.budget_tokens, {})
     call.showed(made.receipts, args)
-    return made.present() | {"tokens": sum(map(package.tokens, made.text.splitlines())), "trace": made.trace}
+    return made.present() | {"tokens": sum(map(context_block.tokens, made.text.splitlines())), "trace": made.trace}

@@ -2,18 +2,18 @@
 
 from pydantic import Field
 
-from sidecar.memory import markdown
-from sidecar.memory.errors import Invalid
+from sidecar.errors import Invalid
 from sidecar.memory.filters import Filters
 from sidecar.memory.inputs import Id, Input, Time
 from sidecar.memory.kinds import EVENT, KINDS, LESSON, PRINCIPLE, STATE, kind_name
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.memories import cursor_after, position
 from sidecar.operations.registry import operation
-from sidecar.store.memories import Memories
+from sidecar.records import markdown
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
 
 PAGE_FILES = 500
 PAGE_CHARS = 2_000_000

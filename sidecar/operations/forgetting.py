@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from sidecar.memory import time
-from sidecar.memory.errors import Forbidden, Invalid
+from sidecar.dates import time
+from sidecar.errors import Forbidden, Invalid
 from sidecar.memory.inputs import Input, Label, Time
 from sidecar.memory.record import Lifecycle, Record
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.memories import One
 from sidecar.operations.registry import operation
-from sidecar.store import audit, jobs, keys, purge, quota
-from sidecar.store import undo as undoing
-from sidecar.store.writer import Writer
+from sidecar.records import purge
+from sidecar.records import undo as undoing
+from sidecar.records.writer import Writer
+from sidecar.store.queries import audit, jobs, keys, quota
+from sidecar.text.values import Json
 
 
 async def _move(call: Call, args: One, lifecycle: Lifecycle) -> Json:
@@ -24,7 +25,7 @@ async def _move(call: Call, args: One, lifecycle: Lifecycle) -> Json:
         record = writer.set_lifecycle(writer.find(args.id, args.kind), lifecycle)
         return {"id": record.id, "uid": record.uid, "version": record.version, "lifecycle": lifecycle}
 
-    return await call.write(write, remedy=lifecycle == "forgotten")
+    return await call.write(write, skip_quota=lifecycle == "forgotten")
 
 
 class Forget(One):
@@ -129,7 +130,7 @@ async def undo(call: Call, args: Undo) -> Json:
             name: _named(writer, outcomes[name]) for name in ("removed", "restored", "kept")
         }
 
-    return await call.write(write, remedy=True)
+    return await call.write(write, skip_quota=True)
 
 
 class DeleteProject(Input):

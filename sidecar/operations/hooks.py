@@ -5,23 +5,23 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from sidecar.memory import limits
-from sidecar.memory.errors import Invalid, NotFound, quoted
+from sidecar import limits
+from sidecar.errors import Invalid, NotFound, quoted
 from sidecar.memory.inputs import Input, Label, Limit
-from sidecar.memory.redaction import redact
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.context import Budget
 from sidecar.operations.registry import OneSession, operation
 from sidecar.operations.search import ready_to_search
-from sidecar.sessions import announcing, capture, notices, package, reports
+from sidecar.records.writer import Writer
+from sidecar.sessions import announcing, capture, context_block, notices, reports
+from sidecar.sessions.context_block import ContextBlock
 from sidecar.sessions.observations import Observation
-from sidecar.sessions.package import Package
-from sidecar.store import receipts, sessions
-from sidecar.store.memories import Memories
-from sidecar.store.receipts import Shown
-from sidecar.store.writer import Writer
+from sidecar.store.queries import receipts, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.receipts import Shown
+from sidecar.text.redaction import redact
+from sidecar.text.values import Json
 
 _NOTICE_TOKENS = 2000
 
@@ -63,7 +63,7 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> Json:
     return reply | (await _injection(call, args, seen, may_store=capturing)).present()
 
 
-async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_store: bool) -> Package:
+async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_store: bool) -> ContextBlock:
     from sidecar.sessions.injection import compose
     from sidecar.sessions.relevance import Finder
 
@@ -78,10 +78,10 @@ async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_
     return given
 
 
-async def _deliver(call: Call, made: Package, silent: list[Shown], seen: Mapping[str, int]) -> Package:
+async def _deliver(call: Call, made: ContextBlock, silent: list[Shown], seen: Mapping[str, int]) -> ContextBlock:
     """Write the receipts. What a concurrent call, such as the same event fired twice, has just shown is left out."""
 
-    def note(writer: Writer) -> Package:
+    def note(writer: Writer) -> ContextBlock:
         meanwhile = receipts.seen(writer).items() - seen.items()
         new = replace(made, items=[item for item in made.items if item.receipts[0] not in meanwhile])
         receipts.note_shown(writer, [*silent, *new.receipts])
@@ -93,7 +93,9 @@ async def _deliver(call: Call, made: Package, silent: list[Shown], seen: Mapping
 async def corrections_for(call: Call) -> str:
     """For an agent without hooks: what has changed under its session, to go with its next tool result."""
     (told, silent), seen = await call.read(lambda m: (notices.corrections(reports.Reporter(m)), receipts.seen(m)))
-    return (await _deliver(call, package.assemble(reports.PREFACE, told, _NOTICE_TOKENS, seen), silent, seen)).text
+    return (
+        await _deliver(call, context_block.assemble(reports.PREFACE, told, _NOTICE_TOKENS, seen), silent, seen)
+    ).text
 
 
 @operation("POST P/observe", "write", replies.Observed)

@@ -5,18 +5,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from sidecar.memory.errors import Conflict, Forbidden, Invalid, NotFound, quoted
+from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.inputs import Id, Input, Limit, validate
 from sidecar.memory.kinds import KINDS, SKILL
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json, one_line
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
-from sidecar.store import jobs, proposals, usage
-from sidecar.store.memories import Memories
-from sidecar.store.proposals import Proposal, Status, Topic
-from sidecar.store.writer import Writer
+from sidecar.records.writer import Writer
+from sidecar.store.queries import jobs, proposals, usage
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.proposals import Proposal, Status, Topic
+from sidecar.text.values import Json, one_line
 
 
 def _sources(memories: Memories, proposal: Proposal) -> list[Record]:

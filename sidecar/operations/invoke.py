@@ -7,17 +7,17 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+from sidecar.errors import Forbidden, Invalid, Problem
 from sidecar.memory.caller import EVERY_PROJECT, Caller
-from sidecar.memory.errors import Forbidden, Invalid, Problem
 from sidecar.memory.inputs import Input, Label, ProjectName, validate
-from sidecar.memory.redaction import redact
-from sidecar.memory.values import Json, clean
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Operation
-from sidecar.operations.runtime import Runtime
 from sidecar.operations.schemas import from_text
-from sidecar.store.replies import Retry
+from sidecar.runtime.process import Runtime
+from sidecar.store.queries.idempotency import Retry
 from sidecar.telemetry import OPERATION_SECONDS, OPERATIONS, fault, log
+from sidecar.text.redaction import redact
+from sidecar.text.values import Json, clean
 
 
 class Claims(Input):

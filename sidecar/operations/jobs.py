@@ -5,17 +5,17 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from sidecar.memory import calendar
+from sidecar.dates import calendar
+from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.caller import Visibility
-from sidecar.memory.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.inputs import Content, Id, Input, Label, Limit
-from sidecar.memory.values import Json, dumps
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import OneSession, operation
-from sidecar.store import jobs, quota, sessions
-from sidecar.store.memories import Memories
-from sidecar.store.writer import Writer
+from sidecar.records.writer import Writer
+from sidecar.store.queries import jobs, quota, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json, dumps
 
 MOST_WAITING = 200
 

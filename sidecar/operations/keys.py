@@ -6,19 +6,20 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from sidecar.memory import limits, time
+from sidecar import limits
+from sidecar.dates import time
+from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.caller import EVERY_PROJECT, Caller, Role
-from sidecar.memory.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.inputs import Deadline, Id, Input, Label, check_project
-from sidecar.memory.redaction import redact
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import audit, keys, projects
-from sidecar.store import replies as saved_replies
 from sidecar.store.database import Tx
-from sidecar.store.keys import Key
+from sidecar.store.queries import audit, keys, projects
+from sidecar.store.queries import idempotency as saved_replies
+from sidecar.store.queries.keys import Key
+from sidecar.text.redaction import redact
+from sidecar.text.values import Json
 
 
 def _owner(name: str) -> str:

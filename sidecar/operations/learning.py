@@ -2,22 +2,23 @@
 
 from pydantic import Field
 
-from sidecar.memory import limits, time
+from sidecar import limits
+from sidecar.dates import time
+from sidecar.errors import Conflict, Invalid, NotFound, quoted
 from sidecar.memory.caller import Visibility
-from sidecar.memory.errors import Conflict, Invalid, NotFound, quoted
 from sidecar.memory.inputs import Content, Input, Label, validate
 from sidecar.memory.kinds import Files
-from sidecar.memory.redaction import redact
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.jobs import MOST_WAITING
 from sidecar.operations.memories import store_or_hold
 from sidecar.operations.registry import operation
+from sidecar.records.writer import Writer
 from sidecar.sessions.observations import Observation
-from sidecar.store import jobs, keys, sessions
-from sidecar.store.memories import Memories
-from sidecar.store.writer import Writer
+from sidecar.store.queries import jobs, keys, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.text.redaction import redact
+from sidecar.text.values import Json
 
 _MOST_PREVIEWED = 20
 

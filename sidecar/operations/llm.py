@@ -2,16 +2,16 @@
 
 from pydantic import Field
 
+from sidecar.errors import Conflict, Invalid
 from sidecar.memory.caller import EVERY_PROJECT
-from sidecar.memory.errors import Conflict, Invalid
 from sidecar.memory.inputs import Input, Label
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.settings import Settings, Url
-from sidecar.store import audit, server_settings
 from sidecar.store.database import Tx
+from sidecar.store.queries import audit, server_settings
+from sidecar.text.values import Json
 
 
 def _shown(settings: Settings, saved: Json) -> Json:

@@ -6,22 +6,22 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from sidecar.memory import limits
-from sidecar.memory.errors import Conflict, Forbidden, Invalid, NeedsReview, NotFound, Problem, quoted
+from sidecar import limits
+from sidecar.errors import Conflict, Forbidden, Invalid, NeedsReview, NotFound, Problem, quoted
+from sidecar.fairness.yielding import paced
 from sidecar.memory.filters import parse_filters
 from sidecar.memory.inputs import Id, Input, Limit, validate
 from sidecar.memory.kinds import ENTITY, FACT, KINDS, SKILL, STORED, Kind, KindName, KindNames
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json
 from sidecar.operations import replies
+from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
-from sidecar.operations.moments import Moment
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
-from sidecar.sharing.pace import paced
-from sidecar.store import audit, projects, proposals, upkeep, usage
-from sidecar.store.memories import Memories, Position
-from sidecar.store.writer import Writer
+from sidecar.records.writer import Writer
+from sidecar.store.queries import audit, projects, proposals, schedule, usage
+from sidecar.store.queries.memories import Memories, Position
+from sidecar.text.values import Json
 
 
 class Item(Input):
@@ -128,7 +128,7 @@ class Private(Input):
         return memories.including(None) if self.private else memories
 
 
-class Recall(Private, Moment):
+class Recall(Private, AsOf):
     type: Annotated[KindNames, Field(min_length=1), _KindsAsText] = Field(
         description=f"One or more of {', '.join(kind.plural for kind in KINDS.values())}.",
         json_schema_extra={"type": "string"},
@@ -211,7 +211,7 @@ def _links(memories: Memories, record: Record) -> Json:
     links: Json = {"cited_by": standing(memories.marked(f"source:{record.uid}"))}
     if later := standing(memories.marked(f"amends:{record.uid}")):
         links["amended_by"] = later
-    if entities := upkeep.entities_in(memories, record.seq):
+    if entities := schedule.entities_in(memories, record.seq):
         links["entities"] = entities
     if record.kind == ENTITY.name:
         links["mentioned_by"] = standing(memories.ever_marked(f"entity:{record.uid}", limits.ITEMS))

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from sidecar.errors import Forbidden
 from sidecar.memory.caller import EVERY_PROJECT
-from sidecar.memory.errors import Forbidden
 from sidecar.memory.inputs import Count, Input, Limit
 from sidecar.memory.policy import Policy, ServerPolicy
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import audit, projects, upkeep
-from sidecar.store.writer import Writer
+from sidecar.records.writer import Writer
+from sidecar.store.queries import audit, projects, schedule
+from sidecar.text.values import Json
 
 
 def apply(writer: Writer, changes: ServerPolicy) -> Json:
@@ -23,7 +23,7 @@ def apply(writer: Writer, changes: ServerPolicy) -> Json:
         raise Forbidden("quota_mb: only an admin key on every project (*) can change a quota")
     projects.set_policy(writer.tx, writer.project, before.model_dump(exclude_unset=True) | given)
     if any(name.startswith("schedule_") for name in given):
-        upkeep.reset_schedule(writer.tx, writer.project)
+        schedule.reset_schedule(writer.tx, writer.project)
     # The terms are the very words that must not be stored all over the place.
     detail = given | ({"excluded_terms": len(given["excluded_terms"])} if "excluded_terms" in given else {})
     audit.record(writer.tx, writer.project.name, writer.caller, "policy", detail)

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from sidecar.memory.caller import Role
 from sidecar.memory.inputs import Input, Label
-from sidecar.memory.values import Json, one_line
 from sidecar.operations.schemas import flat_schema
+from sidecar.text.values import Json, one_line
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sidecar.memory.caller import Role, Visibility
 from sidecar.memory.record import Lifecycle, Origin
-from sidecar.memory.values import Json
+from sidecar.text.values import Json
 
 
 class Reply(BaseModel):

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sidecar.memory.values import Json, loads
+from sidecar.text.values import Json, loads
 
 _KEPT = ("type", "description", "enum", "default", "required")
 

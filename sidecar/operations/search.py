@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from sidecar.memory import limits
+from sidecar import limits
+from sidecar.fairness.yielding import collected
 from sidecar.memory.filters import parse_filters
 from sidecar.memory.inputs import Limit, ProjectName, Share
 from sidecar.memory.kinds import KindNames
-from sidecar.memory.values import Json
 from sidecar.operations import replies
+from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
 from sidecar.operations.invoke import covered_project
-from sidecar.operations.moments import Moment
 from sidecar.operations.registry import operation
-from sidecar.sharing.pace import collected
-from sidecar.store.memories import Memories
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
 
 if TYPE_CHECKING:
     from sidecar.search.hits import Hit
@@ -30,7 +30,7 @@ USED_HITS = 3  # the rest of a list is seldom read, and should not keep a memory
 QueryText = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 
 
-class Search(Moment):
+class Search(AsOf):
     query: QueryText = Field(description='A question or keywords. "A phrase" must match; word* is a prefix.')
     types: KindNames | None = Field(None, description="Kinds to search; all by default.")
     filters: Json | None = Field(None, description="As for recall.")

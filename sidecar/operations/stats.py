@@ -1,14 +1,14 @@
 """What is stored, and what background work is still owed."""
 
-from sidecar.memory import time
+from sidecar.dates import time
 from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.kinds import KINDS
-from sidecar.memory.values import Json
 from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store import jobs, projects, usage, vectors
-from sidecar.store.memories import Memories
+from sidecar.store.queries import jobs, projects, usage, vectors
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
 
 
 @operation("GET P/stats", "read", replies.Stats)

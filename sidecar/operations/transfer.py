@@ -5,21 +5,22 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from sidecar.memory import limits, time
-from sidecar.memory.errors import Forbidden, Invalid, Problem
+from sidecar import limits
+from sidecar.dates import time
+from sidecar.errors import Forbidden, Invalid, Problem
+from sidecar.fairness.yielding import paced
 from sidecar.memory.filters import Condition
 from sidecar.memory.inputs import Input, Limit, Time, validate
 from sidecar.memory.kinds import KindNames
 from sidecar.memory.policy import Policy
-from sidecar.memory.values import Json
 from sidecar.operations import policy, replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Page, operation
-from sidecar.sharing.pace import paced
-from sidecar.store import audit
-from sidecar.store.memories import Memories
-from sidecar.store.transfer import Importer, line_of
-from sidecar.store.writer import Writer
+from sidecar.records.transfer import Importer, line_of
+from sidecar.records.writer import Writer
+from sidecar.store.queries import audit
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
 
 PAGE_CHARS = 2_000_000
 MOST_LISTED = 100

@@ -8,13 +8,13 @@ import numpy as np
 
 from sidecar.memory.kinds import STORED
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json, one_line
 from sidecar.search.arrays import Array
 from sidecar.search.index import Index
 from sidecar.search.query import Query
 from sidecar.search.ranking import Ranking
-from sidecar.store import feed
-from sidecar.store.memories import Memories
+from sidecar.store.queries import index_changes
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json, one_line
 
 COPY_OVERLAP = 0.75
 COPIES_SHOWN = 2
@@ -37,7 +37,7 @@ class Texts(dict[int, Text]):
     def read(self, memories: Memories, index: Index, rows: Array) -> None:
         row_of = {index["seq"].item(row): row for row in rows.tolist() if row not in self}
         if row_of:
-            terms = feed.terms(memories, list(row_of), _COMPARED_CHARS)
+            terms = index_changes.terms(memories, list(row_of), _COMPARED_CHARS)
             for record in memories.by_seq(list(row_of)):
                 found = terms[record.seq]
                 self[row_of[record.seq]] = Text(record, found, frozenset(filter(str.isalpha, found)))

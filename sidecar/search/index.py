@@ -11,11 +11,11 @@ from sidecar.search.arrays import Array, Growing
 from sidecar.search.chronology import Chronology
 from sidecar.search.postings import Postings
 from sidecar.search.vectors import Vectors
-from sidecar.store import feed
 from sidecar.store.database import Row
-from sidecar.store.memories import Memories
+from sidecar.store.queries import index_changes
+from sidecar.store.queries.memories import Memories
 
-_SEQ, _VALID_TO = feed.COLUMNS.index("seq"), feed.COLUMNS.index("valid_to")
+_SEQ, _VALID_TO = index_changes.COLUMNS.index("seq"), index_changes.COLUMNS.index("valid_to")
 _BYTES_PER_NAME = 150
 _BYTES_WHEN_EMPTY = 40_000
 
@@ -26,14 +26,14 @@ class Index:
         self._model = model
         self._change = -1
         self._columns = {
-            **{name: Growing(np.int64) for name in feed.NUMBERS},
-            **{name: Growing(np.float64) for name in feed.SHARES},
-            **{name: Growing(np.int32) for name in feed.NAMES},
+            **{name: Growing(np.int64) for name in index_changes.NUMBERS},
+            **{name: Growing(np.float64) for name in index_changes.SHARES},
+            **{name: Growing(np.int32) for name in index_changes.NAMES},
             "length": Growing(np.float32),
         }
         # Text columns hold numbers; 0 stands for null.
         self.names: dict[str, defaultdict[str | None, int]] = {
-            name: defaultdict(count(1).__next__, {None: 0}) for name in feed.NAMES
+            name: defaultdict(count(1).__next__, {None: 0}) for name in index_changes.NAMES
         }
         self.postings = Postings()
         self.chronology = Chronology()
@@ -57,7 +57,9 @@ class Index:
     def follow(self, memories: Memories) -> None:
         if memories.project.change == self._change:
             return
-        for page in feed.changes(memories, self._change, self._model, ended=self._change >= 0 or memories.in_the_past):
+        for page in index_changes.changes(
+            memories, self._change, self._model, ended=self._change >= 0 or memories.in_the_past
+        ):
             self._take(page)
         self.chronology.catch_up(self["session"], self["at"])
         self._change = memories.project.change
@@ -65,7 +67,7 @@ class Index:
     def _take(self, page: list[Row]) -> None:
         last = self["seq"][-1] if len(self) else -1
         if new := [row for row in page if row[_SEQ] > last]:
-            columns = dict(zip(feed.COLUMNS, zip(*new, strict=True), strict=False))
+            columns = dict(zip(index_changes.COLUMNS, zip(*new, strict=True), strict=False))
             self._columns["length"].extend(self.postings.add(len(self), columns.pop("terms")))
             for name, values in columns.items():
                 names = self.names.get(name)
@@ -76,7 +78,7 @@ class Index:
             if row < 0:  # it had ended before this index was built
                 continue
             self["valid_to"][row] = changed[_VALID_TO]
-            self["scope"][row] = self.names["scope"][changed[feed.COLUMNS.index("scope")]]
+            self["scope"][row] = self.names["scope"][changed[index_changes.COLUMNS.index("scope")]]
             if changed[-1] and not (row < len(embedded) and embedded[row]):
                 rows.append(row)
                 blobs.append(changed[-1])
@@ -89,10 +91,10 @@ class Index:
         places = np.minimum(np.searchsorted(self["seq"], seqs), len(self) - 1)
         return np.where(self["seq"][places] == np.asarray(seqs), places, -1)
 
-    def holding(self, memories: Memories) -> Array:
+    def in_effect(self, memories: Memories) -> Array:
         """Rows that this caller can see and that are in effect. Statistics come from these alone."""
         if memories.known_at is not None:
-            return self._among(memories.holding_seqs())
+            return self._among(memories.seqs_in_effect())
         now = memories.now
         in_effect = (self["valid_from"] <= now) & (self["valid_to"] > now) & (self["expires"] > now)
         return np.asarray(in_effect if memories.scopes is None else in_effect & self.named("scope", memories.scopes))
@@ -106,7 +108,7 @@ class Index:
         mask = np.ones(len(self), bool)
         for column, test, value, only_for in conditions:
             if column == "mark":
-                mask &= self._among(feed.marked(memories, value))
+                mask &= self._among(index_changes.marked(memories, value))
             elif only_for:
                 mask &= ~self.named("kind", [only_for]) | self.named(column, value)
             elif test == "in":

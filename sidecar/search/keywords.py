@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidecar.memory.terms import terms, words
 from sidecar.search.arrays import Array, best
 from sidecar.search.index import Index
 from sidecar.search.query import Query, completions
+from sidecar.text.terms import terms, words
 
 K1 = 1.2
 B = 0.5

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sidecar.memory.terms import fold, stem, terms, words
+from sidecar.text.terms import fold, stem, terms, words
 
 # A quote that touches a word on its outer side is an inch mark or code, not a phrase.
 _PHRASE = re.compile(r'(?<![A-Za-z0-9=])["“]([^"“”]+)["”](?![A-Za-z0-9])')

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidecar.memory import time
-from sidecar.memory.terms import ASKS
+from sidecar.dates import time
 from sidecar.search.arrays import Array, best, distinct
-from sidecar.search.company import Company
-from sidecar.search.cues import Cues
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords
-from sidecar.search.meaning import Meaning
+from sidecar.search.neighbours import Company
+from sidecar.search.query_hints import Cues
+from sidecar.search.semantic import Meaning
+from sidecar.text.terms import ASKS
 
 # docs/search.md says what each is, and what it is worth.
 WEIGHTS = {

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sidecar.fairness.yielding import paced
 from sidecar.memory.filters import Condition, Filters
 from sidecar.search.arrays import Array, best
-from sidecar.search.cues import Cues
 from sidecar.search.hits import Hit, Texts, choose, in_order
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords, may_hold_phrases
-from sidecar.search.meaning import Meaning, Usual
 from sidecar.search.query import Query
+from sidecar.search.query_hints import Cues
 from sidecar.search.ranking import Ranker, worth_showing
+from sidecar.search.semantic import Meaning, Usual
 from sidecar.search.snippets import snippet
-from sidecar.sharing.pace import paced
-from sidecar.store.memories import Memories
+from sidecar.store.queries.memories import Memories
 
 _CANDIDATES = 150
 _READ_AHEAD = 24
@@ -37,7 +37,7 @@ class Search:
         self._index, self._change, self._request = index, memories.project.change, request
         self._query = query = Query.parse(request.query)
         lifecycles = Condition("lifecycle", "in", ["active", *(request.filters.lifecycle or [])])
-        self._known = index.holding(memories) & index.meeting(memories, [lifecycles])
+        self._known = index.in_effect(memories) & index.meeting(memories, [lifecycles])
         self._allowed = self._known & index.meeting(memories, request.filters.conditions(request.kinds, memories.now))
         if query.phrases:
             self._allowed &= may_hold_phrases(index, query)

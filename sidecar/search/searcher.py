@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
-from sidecar.memory.redaction import redact
 from sidecar.models.embeddings import Embeddings
 from sidecar.search import heap
 from sidecar.search.hits import Hit
 from sidecar.search.index import Index
 from sidecar.search.search import Request, Search
-from sidecar.store.memories import Memories
+from sidecar.store.queries.memories import Memories
 from sidecar.telemetry import SEARCH_CACHE_BYTES, SEARCHES
+from sidecar.text.redaction import redact
 
 Read = Callable[[Callable[[Memories], Any]], Awaitable[Any]]
 

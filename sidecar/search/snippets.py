@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from sidecar.memory.passages import Span, split
-from sidecar.memory.terms import fold, terms
-from sidecar.memory.values import one_line
+from sidecar.text.passages import Span, split
+from sidecar.text.terms import fold, terms
+from sidecar.text.values import one_line
 
 SNIPPET_CHARS = 320
 # A sentence, or failing that some whole words, or failing that some characters.

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sidecar.memory.passages import Span
 from sidecar.search.arrays import Array, Growing
+from sidecar.text.passages import Span
 
 
 def layout(dimensions: int) -> np.dtype[Any]:

@@ -1,7 +1,7 @@
 """Which memories belong together because a later one changes an earlier one."""
 
 from sidecar.memory.record import Record
-from sidecar.store.memories import Memories
+from sidecar.store.queries.memories import Memories
 
 _MOST_IN_A_CHAIN = 6
 

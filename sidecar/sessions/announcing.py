@@ -3,10 +3,10 @@
 import shlex
 
 from sidecar.memory.record import Record
-from sidecar.memory.values import one_line
 from sidecar.sessions.drafts import spoken
-from sidecar.store import announcements
-from sidecar.store.memories import Memories
+from sidecar.store.queries import announcements
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import one_line
 
 _AT_ONCE = 3
 _QUOTED_CHARS = 200

@@ -8,9 +8,9 @@ from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import FACT, PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.sessions import amendments
-from sidecar.sessions.package import Item
+from sidecar.sessions.context_block import Item
 from sidecar.sessions.reports import NOT_CAPTURED, Reporter
-from sidecar.store import receipts, usage
+from sidecar.store.queries import receipts, usage
 
 _RULES_READ = 300
 _MOST_RULES = 60

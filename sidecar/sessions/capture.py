@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from sidecar.memory import time
-from sidecar.memory.errors import Invalid
+from sidecar.dates import time
+from sidecar.errors import Invalid
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import Record
+from sidecar.records.writer import Writer
 from sidecar.sessions import fixes, speech
 from sidecar.sessions.observations import Observation
-from sidecar.store import quota, receipts, sessions
-from sidecar.store.memories import Memories
-from sidecar.store.sessions import Session
-from sidecar.store.writer import Writer
+from sidecar.store.queries import quota, receipts, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.sessions import Session
 
 Outcome = Literal["stored", "duplicates", "ignored", "refused"]
 

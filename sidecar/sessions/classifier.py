@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sidecar.fairness.yielding import paced
 from sidecar.models.embedder import Embedder, Floats
 from sidecar.models.embeddings import Embeddings
 from sidecar.models.regression import OnFeatures, OnVectors, softmax
 from sidecar.sessions import examples
 from sidecar.sessions.features import features
-from sidecar.sharing.pace import paced
 
 _MODEL_WAIT_SECONDS = 30
 _WORDS_VOTE, _MEANING_VOTE = 0.75, 0.4

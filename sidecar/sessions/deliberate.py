@@ -2,15 +2,15 @@
 
 import re
 
-from sidecar.memory import time
-from sidecar.memory.errors import Invalid
+from sidecar.dates import time
+from sidecar.errors import Invalid
 from sidecar.memory.kinds import EVENT, PRINCIPLE, Kind
-from sidecar.memory.redaction import redact
-from sidecar.memory.values import Json, one_line
 from sidecar.sessions import speech
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.drafts import change_in, learned_id
 from sidecar.sessions.turns import DECIDING, Sentence
+from sidecar.text.redaction import redact
+from sidecar.text.values import Json, one_line
 
 _READ_CHARS = 4000
 _RULE_CHARS = 600

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json
 from sidecar.sessions.classifier import Reading
 from sidecar.sessions.turns import Step
+from sidecar.text.values import Json
 
 # What it says that it does to something settled earlier: change a part, put a new rule in place, or withdraw it all.
 Change = Literal["none", "part", "replacement", "reversal"]

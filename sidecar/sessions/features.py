@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from sidecar.memory.terms import fold
+from sidecar.text.terms import fold
 
 _SENTENCE_CHARS = 500
 _CODE = re.compile(r"`[^`]+`|\b\w++(?:[_./]\w++)+(?:\(\))?")

@@ -3,13 +3,13 @@
 import re
 from itertools import islice, takewhile
 
-from sidecar.memory import time
+from sidecar.dates import time
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, LESSON
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json, one_line
-from sidecar.store import keys, proposals
-from sidecar.store.writer import Writer
+from sidecar.records.writer import Writer
+from sidecar.store.queries import keys, proposals
+from sidecar.text.values import Json, one_line
 
 _LOOK_BACK = 6 * time.HOUR
 _MOST_STEPS_READ = 100

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from sidecar.dates import time
 from sidecar.hosts import host_text
-from sidecar.memory import time
-from sidecar.sessions import briefing, capture, last_work, notices, package, relevance, reports, speech, triggers
+from sidecar.sessions import briefing, capture, context_block, last_work, notices, relevance, reports, speech, triggers
+from sidecar.sessions.context_block import ContextBlock, Item
 from sidecar.sessions.observations import Observation
-from sidecar.sessions.package import Item, Package
 from sidecar.sessions.relevance import Finder
 from sidecar.sessions.reports import Reporter
-from sidecar.store import receipts, sessions
-from sidecar.store.memories import Memories
-from sidecar.store.receipts import Shown
+from sidecar.store.queries import receipts, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.receipts import Shown
 
 _NOTICED_EVENTS = 20
 _MOST_SUBJECTS = 5
@@ -24,7 +24,7 @@ _PROMPTED = receipts.once("first prompt")
 
 
 class Injection(NamedTuple):
-    package: Package
+    package: ContextBlock
     silent: list[Shown]  # receipts to write that go with no text
 
 
@@ -60,7 +60,7 @@ async def compose(
         return items, unchanged
 
     items, unchanged = await finder.read(gather)
-    made = package.assemble(reports.PREFACE, items, budget, seen, always="pinned")
+    made = context_block.assemble(reports.PREFACE, items, budget, seen, always="pinned")
     # If pins or the task's memories crowded rules out, the briefing goes on at the next event.
     crowded = any(item.layer in ("notices", "pinned", "skills", "relevant") for item in made.items)
     crowded &= any(each["outcome"] == "over budget" for each in made.trace)

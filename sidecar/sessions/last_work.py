@@ -2,16 +2,17 @@
 
 from typing import NamedTuple
 
+from sidecar.dates import time
 from sidecar.hosts import host_text
-from sidecar.memory import prose, time
 from sidecar.memory.record import Record
-from sidecar.memory.values import one_line
 from sidecar.sessions import capture, speech
-from sidecar.sessions.package import Item
+from sidecar.sessions.context_block import Item
 from sidecar.sessions.summary import period_of
-from sidecar.store import receipts, sessions
-from sidecar.store.memories import Memories
-from sidecar.store.sessions import Session
+from sidecar.store.queries import receipts, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.sessions import Session
+from sidecar.text import prose
+from sidecar.text.values import one_line
 
 _SESSIONS_TRIED = 8
 _PROMPTS_READ = 200

@@ -4,20 +4,20 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from sidecar.jobs.kind import Effects, Services
+from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.caller import Caller
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json
+from sidecar.records.writer import Writer
 from sidecar.sessions import capture, notes, publishing, rules, subjects, turns
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.drafts import Draft, learned_id
 from sidecar.sessions.turns import Step, Turn
-from sidecar.store import keys, projects, sessions
 from sidecar.store.database import Tx
-from sidecar.store.jobs import Job
-from sidecar.store.memories import Memories
-from sidecar.store.sessions import Session
-from sidecar.store.writer import Writer
+from sidecar.store.queries import keys, projects, sessions
+from sidecar.store.queries.jobs import Job
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.sessions import Session
+from sidecar.text.values import Json
 
 MOST_CAPTURES = 3000
 

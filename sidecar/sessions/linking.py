@@ -10,24 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.jobs.kind import Effects, Services
+from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.caller import SHARED, Caller
 from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import EVENT, PRINCIPLE
-from sidecar.memory.passages import split
 from sidecar.memory.record import Record
-from sidecar.memory.statements import wording
-from sidecar.memory.terms import terms
+from sidecar.records.writer import Writer
 from sidecar.search.index import Index
 from sidecar.search.search import Request
 from sidecar.sessions import amendments, replacement
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.reports import NOT_CAPTURED
-from sidecar.store import projects, proposals
 from sidecar.store.database import Tx
-from sidecar.store.jobs import Job
-from sidecar.store.memories import Memories
-from sidecar.store.writer import Writer
+from sidecar.store.queries import projects, proposals
+from sidecar.store.queries.jobs import Job
+from sidecar.store.queries.memories import Memories
+from sidecar.text.passages import split
+from sidecar.text.statements import wording
+from sidecar.text.terms import terms
 
 _CANDIDATES = 10
 _MOST_LINKS = 3

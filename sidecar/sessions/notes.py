@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
-from sidecar.memory.terms import terms
-from sidecar.memory.values import one_line
 from sidecar.sessions import speech
 from sidecar.sessions.classifier import Classifier
+from sidecar.sessions.context_block import tokens
 from sidecar.sessions.drafts import Draft, change_in
-from sidecar.sessions.package import tokens
 from sidecar.sessions.turns import ASKING, DECIDING, STANDING, SUBSTANCE, Screen, Sentence, Turn, is_offer
+from sidecar.text.terms import terms
+from sidecar.text.values import one_line
 
 # A longer note goes on in a second, which is delivered with it.
 MOST_TOKENS = 1400

@@ -4,20 +4,20 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sidecar.memory import time
+from sidecar.dates import time
 from sidecar.memory.caller import WORKER
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, LESSON, STATE, SUMMARY
 from sidecar.memory.record import Record
-from sidecar.memory.values import one_line
 from sidecar.sessions import fixes
+from sidecar.sessions.context_block import Item, remark
 from sidecar.sessions.observations import Observation
-from sidecar.sessions.package import Item, remark
 from sidecar.sessions.reports import Reporter
-from sidecar.store import receipts, sessions
-from sidecar.store.memories import Memories
-from sidecar.store.receipts import Shown
-from sidecar.store.sessions import Session
+from sidecar.store.queries import receipts, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.receipts import Shown
+from sidecar.store.queries.sessions import Session
+from sidecar.text.values import one_line
 
 RECENTLY = 10 * time.MINUTE
 _LAYER = "notices"

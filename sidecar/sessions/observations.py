@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from sidecar import limits
 from sidecar.hosts import host_text, shortening
-from sidecar.memory import limits, prose
 from sidecar.memory.inputs import Id, Label, Time
 from sidecar.memory.kinds import Path
-from sidecar.memory.values import Json, dumps, one_line
 from sidecar.sessions import failures
+from sidecar.text import prose
+from sidecar.text.values import Json, dumps, one_line
 
 TURN_CHARS = 12_000
 CHECKPOINT_CHARS = 2000

@@ -1,15 +1,15 @@
 """Stores what was learned as the project's `share` policy says."""
 
-from sidecar.memory import time
-from sidecar.memory.errors import Conflict, Invalid, OverQuota
+from sidecar.dates import time
+from sidecar.errors import Conflict, Invalid, OverQuota
 from sidecar.memory.kinds import EVENT, PRINCIPLE
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json
+from sidecar.records.writer import Writer
 from sidecar.sessions.drafts import Draft, spoken
-from sidecar.store import announcements, jobs, proposals, quota, receipts
-from sidecar.store.memories import Memories
-from sidecar.store.writer import Writer
+from sidecar.store.queries import announcements, jobs, proposals, quota, receipts
+from sidecar.store.queries.memories import Memories
 from sidecar.telemetry import log
+from sidecar.text.values import Json
 
 
 def is_closed(memories: Memories, note: Record) -> bool:

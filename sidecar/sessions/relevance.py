@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidecar.jobs.skills import matching
+from sidecar.curation.skills import matching
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import KINDS, SKILL, SUMMARY
 from sidecar.memory.record import Record
-from sidecar.memory.terms import terms
 from sidecar.search.hits import Hit
 from sidecar.search.index import Index
 from sidecar.search.search import Request
@@ -19,7 +18,8 @@ from sidecar.search.searcher import Read, Searcher
 from sidecar.sessions import speech
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.reports import NOT_CAPTURED
-from sidecar.store.memories import Memories
+from sidecar.store.queries.memories import Memories
+from sidecar.text.terms import terms
 
 MOST_ITEMS = 3
 
@@ -86,7 +86,7 @@ class Finder:
 
 def _bars(memories: Memories, index: Index) -> dict[bool, float]:
     """The relevance that a memory needs, by whether it was imported."""
-    rows = index.holding(memories) & index.named("origin", NOT_CAPTURED) & index.named("kind", _KINDS)
+    rows = index.in_effect(memories) & index.named("origin", NOT_CAPTURED) & index.named("kind", _KINDS)
     imported = index.named("origin", ["imported"])
     counts = {True: np.count_nonzero(rows & imported), False: np.count_nonzero(rows & ~imported)}
     return {group: float(np.interp(math.log10(count or 1), _DIGITS_OF_COUNT, _BAR)) for group, count in counts.items()}

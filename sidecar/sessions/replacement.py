@@ -5,8 +5,8 @@
 
 import re
 
-from sidecar.memory.terms import terms
 from sidecar.sessions.features import CLASS_WORDS
+from sidecar.text.terms import terms
 
 _WITHDRAWN = re.compile(
     r"\b(?:instead of|rather than|no longer|stopped|(?:do not|don'?t)(?=[^.,;]{1,80}\bany ?more))\b([^.,;:]{1,80})",

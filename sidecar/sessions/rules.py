@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.memory.terms import terms
-from sidecar.memory.values import one_line
+from sidecar.fairness.yielding import paced
 from sidecar.sessions.drafts import Draft, change_in
 from sidecar.sessions.features import features
 from sidecar.sessions.turns import DECIDING, SUBSTANCE, Sentence, Turn
-from sidecar.sharing.pace import paced
+from sidecar.text.terms import terms
+from sidecar.text.values import one_line
 
 # The more someone says, the likelier it is that a sentence sounds like a rule by chance. So the bar rises with the
 # length of their turns, and further for a sentence with no word such as "always" or "everywhere".

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from sidecar.memory.terms import STOP_WORDS, words
-from sidecar.memory.values import one_line
+from sidecar.text.terms import STOP_WORDS, words
+from sidecar.text.values import one_line
 
 PRIVATE = "[REDACTED:private]"
 

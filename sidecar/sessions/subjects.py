@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from sidecar.memory.terms import terms
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.turns import Turn
+from sidecar.text.terms import terms
 
 MOST_TURNS = 24
 

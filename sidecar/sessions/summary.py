@@ -8,22 +8,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sidecar.jobs import digest, extract, llm, skills, summaries
-from sidecar.jobs.kind import Effects, Services, as_worker
-from sidecar.memory.claims import Claim
+from sidecar.curation import digest, extract, llm, skills, summaries
+from sidecar.curation.claims import Claim
+from sidecar.fairness.yielding import paced
+from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import Record
-from sidecar.memory.values import Json, one_line
+from sidecar.records.writer import Writer
 from sidecar.sessions import capture, speech, subjects, turns
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.turns import Screen, Sentence, Step, Turn
-from sidecar.sharing.pace import paced
-from sidecar.store import keys, sessions
-from sidecar.store.jobs import Job
-from sidecar.store.memories import Memories
-from sidecar.store.sessions import Session
-from sidecar.store.writer import Writer
+from sidecar.store.queries import keys, sessions
+from sidecar.store.queries.jobs import Job
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.sessions import Session
+from sidecar.text.values import Json, one_line
 
 _SECTIONS = ("goal", "decisions", "facts", "lessons", "done", "commands", "questions", "next")
 _CONVERSATION = ("prompt", "reply", "checkpoint")

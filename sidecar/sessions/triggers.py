@@ -8,7 +8,6 @@ import numpy as np
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, FACT, LESSON, PRINCIPLE
 from sidecar.memory.record import Record
-from sidecar.memory.values import one_line
 from sidecar.search.index import Index
 from sidecar.search.keywords import may_hold_phrases
 from sidecar.search.query import Query
@@ -17,7 +16,8 @@ from sidecar.sessions.fixes import ONLY_LOOKS
 from sidecar.sessions.observations import Observation
 from sidecar.sessions.relevance import MOST_ITEMS, QUERY_CHARS, Finder
 from sidecar.sessions.reports import NOT_CAPTURED, is_commit
-from sidecar.store.memories import Memories
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import one_line
 
 _MOST_READ = 60
 # If more than this many merely touch or mention it, that alone does not make one of them worth giving.
@@ -81,7 +81,7 @@ async def about(finder: Finder, subject: str, is_file: bool, task: Callable[[Mem
 
 def _candidates(memories: Memories, index: Index, subject: str, is_file: bool) -> list[Record]:
     name = subject.rpartition("/")[2]
-    allowed = index.holding(memories) & index.meeting(memories, _KINDS)
+    allowed = index.in_effect(memories) & index.meeting(memories, _KINDS)
     tied = index.meeting(memories, [Condition("mark", "in", [f"file:{subject}"])])
     mentioning = may_hold_phrases(index, Query("", [], [], [name]))
     commits = index.named("type", ["commit"])

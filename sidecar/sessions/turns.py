@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from sidecar.fairness.yielding import paced
 from sidecar.hosts import host_text
-from sidecar.memory import prose
 from sidecar.memory.record import Record
-from sidecar.memory.terms import terms
 from sidecar.sessions import speech
 from sidecar.sessions.classifier import Classifier, Reading
-from sidecar.sharing.pace import paced
+from sidecar.text import prose
+from sidecar.text.terms import terms
 
 STEP_TYPES = ("prompt", "reply", "file")
 

@@ -11,13 +11,13 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
-from sidecar.memory.errors import NotFound, Problem, WrongMethod
-from sidecar.operations.runtime import Runtime
+from sidecar.errors import NotFound, Problem, WrongMethod
+from sidecar.runtime.process import Runtime
 from sidecar.web import rest, service
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import problem_response
 from sidecar.web.mcp import McpEndpoint
-from sidecar.web.middleware import Edge
+from sidecar.web.middleware import RequestMiddleware
 
 MoreRoutes = Callable[[Runtime, Bodies], list[Route]]
 
@@ -49,4 +49,4 @@ async def application(runtime: Runtime, more: MoreRoutes) -> AsyncIterator[ASGIA
     if origins := runtime.settings.allowed_origins:
         app = CORSMiddleware(app, origins, ["*"], ["*"], expose_headers=["X-Next-Cursor", "X-Request-Id"])
     async with mcp.manager.run():
-        yield Edge(app, origins, runtime.brake)
+        yield RequestMiddleware(app, origins, runtime.brake)

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 from starlette.requests import ClientDisconnect, Request
 
-from sidecar.memory import limits
-from sidecar.memory.errors import Invalid, RateLimited, TooLarge, TooSlow
+from sidecar import limits
+from sidecar.errors import Invalid, RateLimited, TooLarge, TooSlow
 
 SMALL_BYTES = 2**16
 LARGE_AT_ONCE = 2

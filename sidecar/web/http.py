@@ -5,10 +5,10 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from sidecar.errors import Problem, Unauthorized
 from sidecar.memory.caller import Caller
-from sidecar.memory.errors import Problem, Unauthorized
-from sidecar.memory.values import Json, dumps
-from sidecar.operations.runtime import Runtime
+from sidecar.runtime.process import Runtime
+from sidecar.text.values import Json, dumps
 
 
 def text_as_json(text: str, status: int, headers: dict[str, str] | None) -> Response:

@@ -12,14 +12,13 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from sidecar import __version__
-from sidecar.memory import limits
-from sidecar.memory.errors import GateClosed, NotFound, Problem, quoted
-from sidecar.memory.values import dumps
+from sidecar import __version__, limits
+from sidecar.errors import GateClosed, NotFound, Problem, quoted
 from sidecar.operations import OPERATIONS
 from sidecar.operations.hooks import corrections_for
 from sidecar.operations.invoke import authorise, invoke
-from sidecar.operations.runtime import Runtime
+from sidecar.runtime.process import Runtime
+from sidecar.text.values import dumps
 from sidecar.web import tools
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import authenticate, header_claims

@@ -11,8 +11,8 @@ import structlog
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sidecar.memory.errors import Forbidden, Problem
-from sidecar.sharing.brake import Brake
+from sidecar.errors import Forbidden, Problem
+from sidecar.fairness.error_throttle import Brake
 from sidecar.telemetry import REQUEST_SECONDS, REQUESTS, fault, log
 from sidecar.web.http import problem_response
 
@@ -23,7 +23,7 @@ _LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 _REQUEST_ID = re.compile(r"(?!.*am_)[\w.-]{1,64}", re.ASCII)
 
 
-class Edge:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, allowed_origins: Sequence[str], brake: Brake) -> None:
         self._app = app
         self._brake = brake

@@ -6,12 +6,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from sidecar import __version__
-from sidecar.memory import limits
+from sidecar import __version__, limits
 from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import KINDS
-from sidecar.memory.values import Json
 from sidecar.operations import OPERATIONS, Operation, replies
+from sidecar.text.values import Json
 
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}
 _LINES = {"application/x-ndjson": {"schema": {"type": "string"}}}

@@ -8,13 +8,13 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import Json, dumps, loads
+from sidecar.errors import Invalid
+from sidecar.fairness.yielding import encoded
 from sidecar.operations import OPERATIONS, Operation
 from sidecar.operations.invoke import authorise, invoke
 from sidecar.operations.registry import Page
-from sidecar.operations.runtime import Runtime
-from sidecar.sharing.pace import encoded
+from sidecar.runtime.process import Runtime
+from sidecar.text.values import Json, dumps, loads
 from sidecar.web import streams
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import authenticate, header_claims, text_as_json

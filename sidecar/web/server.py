@@ -17,10 +17,10 @@ from hypercorn.asyncio.tcp_server import TCPServer
 from hypercorn.config import Config
 
 from sidecar import __version__
-from sidecar.memory.errors import Unavailable
-from sidecar.operations.runtime import open_runtime
+from sidecar.errors import Unavailable
+from sidecar.runtime.process import open_runtime
 from sidecar.settings import Settings
-from sidecar.store import sqlite_file
+from sidecar.store.sqlite import database_file
 from sidecar.telemetry import log
 from sidecar.web.app import MoreRoutes, application
 
@@ -109,7 +109,7 @@ async def serve(settings: Settings, more_routes: MoreRoutes) -> None:
     # First, so that a port in use is reported plainly and not from inside the task groups below.
     listener = listen(settings.host, settings.port)
     if not settings.database_url:
-        await asyncio.to_thread(sqlite_file.verify_before_serving, settings.db_path)
+        await asyncio.to_thread(database_file.verify_before_serving, settings.db_path)
     async with (
         open_runtime(settings) as runtime,
         runtime.background(working=settings.worker),

@@ -6,11 +6,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sidecar import __version__
+from sidecar.errors import Forbidden
 from sidecar.memory.caller import EVERY_PROJECT
-from sidecar.memory.errors import Forbidden
-from sidecar.operations.runtime import Runtime
-from sidecar.store import jobs, projects
+from sidecar.runtime.process import Runtime
 from sidecar.store.database import Tx
+from sidecar.store.queries import jobs, projects
 from sidecar.telemetry import DATABASE_BYTES, DISK_FREE_BYTES, JOB_DELAY, JOBS
 from sidecar.web.http import authenticate, json_response
 from sidecar.web.openapi import document

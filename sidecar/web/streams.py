@@ -9,12 +9,12 @@ from typing import Any
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 
-from sidecar.memory import limits
-from sidecar.memory.errors import Invalid, Problem, TooLarge, TooSlow
-from sidecar.memory.values import Json, clean, decode, dumps, loads
+from sidecar import limits
+from sidecar.errors import Invalid, Problem, TooLarge, TooSlow
+from sidecar.fairness.yielding import collected
 from sidecar.operations.registry import Page
 from sidecar.operations.transfer import MOST_LISTED
-from sidecar.sharing.pace import collected
+from sidecar.text.values import Json, clean, decode, dumps, loads
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import json_response
 

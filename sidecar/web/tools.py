@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
+from sidecar.fairness.yielding import collected, encoded
 from sidecar.memory.caller import Caller
 from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import KINDS
-from sidecar.memory.values import Json, dumps
 from sidecar.operations import OPERATIONS, Operation
-from sidecar.sharing.pace import collected, encoded
+from sidecar.text.values import Json, dumps
 
 INSTRUCTIONS = """\
 agentmem is this team's shared, lasting memory. Other agents read what you store, and you read theirs.

@@ -19,7 +19,7 @@ from unittest import mock
 from sidecar.memory.caller import LOCAL
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import invoke
-from sidecar.operations.runtime import open_runtime
+from sidecar.runtime.process import open_runtime
 from sidecar.search import hits, ranking
 from sidecar.settings import Settings
 from sidecar.telemetry import configure_logging

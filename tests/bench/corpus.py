@@ -13,16 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sidecar.memory import time
+from sidecar.dates import time
 from sidecar.memory.caller import LOCAL
 from sidecar.memory.kinds import EVENT
-from sidecar.memory.passages import telling
 from sidecar.models.local import LocalEmbedder
+from sidecar.records.writer import Writer
 from sidecar.search.vectors import pack
 from sidecar.settings import DEFAULT_MODEL
-from sidecar.store import projects, sqlite_file, vectors
-from sidecar.store.sqlite import connect, transaction
-from sidecar.store.writer import Writer
+from sidecar.store.queries import projects, vectors
+from sidecar.store.sqlite import database_file
+from sidecar.store.sqlite.engine import connect, transaction
+from sidecar.text.passages import telling
 
 
 class Corpus:
@@ -44,7 +45,7 @@ class Corpus:
 
     def build(self, db: Path, sizes: dict[str, int]) -> None:
         """Projects of one size hold the same memories, whichever database they are in."""
-        sqlite_file.prepare(db)
+        database_file.prepare(db)
         embedder = LocalEmbedder(DEFAULT_MODEL)
         real = embedder._passages([message["title"] for message in self.messages[::6]])
         with closing(connect(db)) as connection:

@@ -38,7 +38,7 @@ from support.replies import ok
 from support.samples import item
 from support.server import Server
 
-from sidecar.store.jobs import LEASE
+from sidecar.store.queries.jobs import LEASE
 
 WRITERS = 6
 MIX = {"store": 5, "batch": 1, "update": 3, "forget": 1}

@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from support.server import Server
 from team_demo import Agent
 
-from sidecar.sessions.package import tokens
+from sidecar.sessions.context_block import tokens
 
 PROMPTS = [
     "Now add a test for the empty cart",

@@ -11,7 +11,7 @@ import time
 import timeit
 from pathlib import Path
 
-from sidecar.memory.redaction import redact
+from sidecar.text.redaction import redact
 
 MOST_CHANGED = 0.002
 MIB = 1 << 20

@@ -16,7 +16,7 @@ from pathlib import Path
 from common import Server, machine, serve, wait_until
 from corpus import Corpus
 
-from sidecar.memory.terms import STOP_WORDS
+from sidecar.text.terms import STOP_WORDS
 
 SIZES = {"large": 100_000, "medium": 10_000, "small": 1_000}
 MANY = {f"p{number}": 40 for number in range(1000)}

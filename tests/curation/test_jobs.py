@@ -8,7 +8,7 @@ from support import launcher
 from support.replies import eventually, ok, refused
 from support.samples import ago
 
-from sidecar.memory import calendar
+from sidecar.dates import calendar
 
 NOTE = {"title": "Ledger storage", "content": "We keep the ledger in Postgres."}
 

@@ -9,7 +9,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from support.files import CHECKOUT
 
-from sidecar.memory.errors import Problem
+from sidecar.errors import Problem
 from sidecar.operations import OPERATIONS
 from sidecar.settings import PREFIX, Settings
 

@@ -26,18 +26,20 @@ from support.tokens import PLACES, TOKENS
 from sidecar.cli.importing import front_matter, sections
 from sidecar.cli.importing import markdown as notes
 from sidecar.cli.importing.source import Line, Skipped
+from sidecar.dates import calendar, time
+from sidecar.errors import Invalid
 from sidecar.hosts import calls, dialects, events, transcripts
 from sidecar.hosts.install import jsonc
 from sidecar.hosts.project import Repo
-from sidecar.memory import calendar, markdown, terms, time, values
-from sidecar.memory.errors import Invalid
 from sidecar.memory.inputs import validate
 from sidecar.memory.kinds import KINDS
-from sidecar.memory.redaction import redact, redact_json
+from sidecar.records import markdown
 from sidecar.search import periods
 from sidecar.search.query import Query
 from sidecar.sessions import failures
 from sidecar.sessions.observations import Observation
+from sidecar.text import terms, values
+from sidecar.text.redaction import redact, redact_json
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 30))
 SEED = int(os.environ.get("FUZZ_SEED", 0))

@@ -5,7 +5,7 @@ import random
 import pytest
 from support.tokens import BEGIN, BODY, END, GITHUB, PLACES, TOKENS
 
-from sidecar.memory.redaction import redact, redact_json
+from sidecar.text.redaction import redact, redact_json
 
 HARMLESS = [
     "Rotate the token monthly",

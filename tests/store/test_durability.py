@@ -15,8 +15,9 @@ import pytest
 from support.replies import eventually, ids
 from support.samples import MIB, REQUIRED, item
 
-from sidecar.memory.errors import DiskFull, Unavailable
-from sidecar.store import migrations, sqlite_file
+from sidecar.errors import DiskFull, Unavailable
+from sidecar.store import migrations
+from sidecar.store.sqlite import database_file
 
 
 def test_rest_and_cli_writers_share_one_database(api):
@@ -165,7 +166,7 @@ def test_an_emptied_or_missing_file_is_not_taken_for_a_first_start(tmp_path, lef
     path.with_name("memory.db-wal").write_bytes(b"the latest writes")
     before = _files(tmp_path)
     with pytest.raises(Unavailable, match=r"memory\.db is (damaged|missing).*restore"):
-        sqlite_file.prepare(path)
+        database_file.prepare(path)
     assert _files(tmp_path) == before
 
 
@@ -176,9 +177,9 @@ def test_a_new_database_appears_whole_and_alone(tmp_path, monkeypatch, links):
 
     if not links:
         monkeypatch.setattr(os, "link", refuse)
-    sqlite_file.prepare(tmp_path / "memory.db")
+    database_file.prepare(tmp_path / "memory.db")
     assert sorted(_files(tmp_path)) == [".memory.db.used", "memory.db"]
-    assert sqlite_file.inspect(tmp_path / "memory.db") == migrations.LATEST
+    assert database_file.inspect(tmp_path / "memory.db") == migrations.LATEST
 
 
 def test_a_first_start_that_loses_the_race_keeps_the_winners_database(tmp_path, monkeypatch):
@@ -186,39 +187,39 @@ def test_a_first_start_that_loses_the_race_keeps_the_winners_database(tmp_path, 
 
     def overtaken(*arguments):
         monkeypatch.undo()
-        sqlite_file.prepare(path)
+        database_file.prepare(path)
         with closing(sqlite3.connect(path)) as db, db:
             db.execute("INSERT INTO server_settings VALUES ('first', 'winner')")
         create(*arguments)
 
     monkeypatch.setattr(migrations, "create", overtaken)
-    sqlite_file.prepare(path)
+    database_file.prepare(path)
     assert sorted(_files(tmp_path)) == [".memory.db.used", "memory.db"]
-    with sqlite_file.reading(path) as tx:
+    with database_file.reading(path) as tx:
         assert tx.all("SELECT value FROM server_settings WHERE name = 'first'") == [("winner",)]
 
 
 def test_a_first_start_without_room_leaves_nothing_in_the_way_of_the_next(tmp_path, monkeypatch):
     _allow_pages(monkeypatch, 3)
     with pytest.raises(DiskFull, match=r"memory\.db: its disk is full"):
-        sqlite_file.prepare(tmp_path / "memory.db")
+        database_file.prepare(tmp_path / "memory.db")
     assert _files(tmp_path) == {}
 
 
 def test_a_copy_without_room_names_its_target_and_keeps_the_earlier_one(tmp_path, monkeypatch):
     source, target = tmp_path / "memory.db", tmp_path / "backups" / "copy.db"
-    sqlite_file.prepare(source)
+    database_file.prepare(source)
     target.parent.mkdir()
     target.write_bytes(b"an earlier copy")
     _allow_pages(monkeypatch, 3)
     with pytest.raises(DiskFull, match=r"copy\.db: its disk is full"):
-        sqlite_file.copy(source, target)
+        database_file.copy(source, target)
     assert _files(target.parent) == {"copy.db": b"an earlier copy"}
 
 
 def _allow_pages(monkeypatch, pages):
     """At its page limit SQLite fails as on a full disk. tests/bench/disk.py uses a real one."""
-    connect = sqlite_file.connect
+    connect = database_file.connect
 
     def limited(path):
         connection = connect(path)
@@ -230,8 +231,8 @@ def _allow_pages(monkeypatch, pages):
 
 def test_verifying_finds_damage_that_opening_does_not(tmp_path):
     path = tmp_path / "memory.db"
-    sqlite_file.prepare(path)
-    sqlite_file.verify(path)
+    database_file.prepare(path)
+    database_file.verify(path)
     with closing(sqlite3.connect(path)) as db:
         [(page, size)] = db.execute(
             "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'records'"
@@ -240,7 +241,7 @@ def test_verifying_finds_damage_that_opening_does_not(tmp_path):
         file.seek((page - 1) * size)
         file.write(b"\xff" * size)
     before = path.read_bytes()
-    sqlite_file.prepare(path)
+    database_file.prepare(path)
     with pytest.raises(Unavailable, match=r"memory\.db is damaged.*restore"):
-        sqlite_file.verify(path)
+        database_file.verify(path)
     assert path.read_bytes() == before

@@ -10,7 +10,7 @@ from support.replies import eventually, ids, ok, refused
 from support.samples import ALL_KINDS, ago, item
 from support.server import Server
 
-from sidecar.operations.keyring import FRESH_SECONDS
+from sidecar.runtime.keyring import FRESH_SECONDS
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from support.replies import eventually, ids, ok, refused
 from support.samples import MIB, item
 from support.server import Server
 
-from sidecar.sharing.turns import MOST_WAITING, WIDE
+from sidecar.fairness.request_queues import MOST_WAITING, WIDE
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 LONG = "walrus " * 1000

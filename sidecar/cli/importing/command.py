@@ -7,7 +7,7 @@ import click
 
 from sidecar import settings
 from sidecar.cli import generated, shell
-from sidecar.memory.errors import Invalid
+from sidecar.errors import Invalid
 
 if TYPE_CHECKING:
     from sidecar.cli.importing.source import Source

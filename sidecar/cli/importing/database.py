@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sidecar.cli.importing.source import Advanced, Item, Line, Source
-from sidecar.memory import time
-from sidecar.memory.errors import Invalid, Unavailable, quoted
-from sidecar.store import original, sqlite_file
-from sidecar.store.transfer import line_of
+from sidecar.dates import time
+from sidecar.errors import Invalid, Unavailable, quoted
+from sidecar.records.transfer import line_of
+from sidecar.store.sqlite import database_file, legacy_import
 
 MAGIC = b"SQLite format 3\0"
 
 
 def read(path: Path, project: str | None, from_user: str | None) -> Source:
-    with sqlite_file.reading(path) as tx:
-        if not original.recognised(tx):
+    with database_file.reading(path) as tx:
+        if not legacy_import.recognised(tx):
             raise Unavailable(
                 f"{path} is not a database of the original agentmem. For one of this version, "
                 "use `agentmem restore`, or import the output of `agentmem export --format=jsonl`."
             )
-        user = _choose(original.users(tx), project, from_user, path)
+        user = _choose(legacy_import.users(tx), project, from_user, path)
     return Source("original", _items(path, user))
 
 
@@ -36,7 +36,7 @@ def _choose(users: list[str], project: str | None, from_user: str | None, path: 
 
 def _items(path: Path, user: str) -> Iterator[Item]:
     now = time.now()
-    with sqlite_file.reading(path) as tx:
-        for record in original.records(tx, user):
+    with database_file.reading(path) as tx:
+        for record in legacy_import.records(tx, user):
             yield Line(f"{path}, {record.kind} {quoted(record.id)}", line_of(record, now))
             yield Advanced(1)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sidecar.cli.importing import database, jsonl, markdown
 from sidecar.cli.importing.source import Source
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import decode
+from sidecar.errors import Invalid
+from sidecar.text.values import decode
 
 
 def source_of(path: Path, project: str | None, from_user: str | None) -> Source:

@@ -4,8 +4,8 @@ import re
 
 import yaml
 
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import Json, dumps
+from sidecar.errors import Invalid
+from sidecar.text.values import Json, dumps
 
 _OPENING = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n)*[\w\"'][\w \"'-]*:(?:\s|$))")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)

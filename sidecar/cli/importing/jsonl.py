@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
+from sidecar import limits
 from sidecar.cli.importing.source import Advanced, Item, Line, Refused, Source
-from sidecar.memory import limits
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import decode
+from sidecar.errors import Invalid
+from sidecar.text.values import decode
 
 _BYTES = "latin-1"  # keeps every byte, so that each line can be tried as UTF-8 and then as Windows-1252
 

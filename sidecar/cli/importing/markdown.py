@@ -9,12 +9,14 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from sidecar import limits
 from sidecar.cli.importing import front_matter, git, sections
 from sidecar.cli.importing.source import Advanced, Item, Line, Skipped, Source
-from sidecar.memory import limits, markdown, time
-from sidecar.memory.errors import Invalid
-from sidecar.memory.redaction import redact
-from sidecar.memory.values import Json, clean, decode, normalised, one_line
+from sidecar.dates import time
+from sidecar.errors import Invalid
+from sidecar.records import markdown
+from sidecar.text.redaction import redact
+from sidecar.text.values import Json, clean, decode, normalised, one_line
 
 FILE_BYTES = 4 * 2**20
 

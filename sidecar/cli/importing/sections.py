@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from sidecar.memory.values import one_line
+from sidecar.text.values import one_line
 
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 

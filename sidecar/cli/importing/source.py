@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sidecar.memory.values import Json
+from sidecar.text.values import Json
 
 
 @dataclass(frozen=True)

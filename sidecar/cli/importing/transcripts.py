@@ -11,11 +11,11 @@ from pathlib import Path
 from sidecar.cli import shell
 from sidecar.cli.backend import Backend, connect
 from sidecar.cli.progress import progress
+from sidecar.errors import Invalid
 from sidecar.hosts import config, project
 from sidecar.hosts.transcripts import Transcript, recognise
-from sidecar.memory.errors import Invalid
-from sidecar.memory.values import Json
 from sidecar.telemetry import configure_logging
+from sidecar.text.values import Json
 
 _BATCH = 200
 _LEARNED_FROM = ("prompt", "reply", "file")

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 
+from sidecar import limits
 from sidecar.cli.backend import Backend
 from sidecar.cli.importing.source import Advanced, Line, Refused, Skipped, Source
 from sidecar.cli.progress import progress
-from sidecar.memory import limits
-from sidecar.memory.errors import Invalid, Problem
-from sidecar.memory.values import Json, clean, dumps
+from sidecar.errors import Invalid, Problem
+from sidecar.text.values import Json, clean, dumps
 
 BATCH_BYTES = 4_000_000
 MOST_LISTED = 1000

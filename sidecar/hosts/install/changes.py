@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from sidecar.errors import Invalid
 from sidecar.hosts import config
 from sidecar.hosts.install.entries import Document, Entry
 from sidecar.hosts.install.table import Host
-from sidecar.memory.errors import Invalid
 
 _BOM = "\ufeff"
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.memory.values import dumps
 from sidecar.models.regression import OnVectors
+from sidecar.text.values import dumps
 
 FITTED = files(__name__) / "fitted.json"
 

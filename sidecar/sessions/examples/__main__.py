@@ -3,11 +3,11 @@
 import asyncio
 from pathlib import Path
 
-from sidecar.memory.values import dumps
 from sidecar.models.local import LocalEmbedder
 from sidecar.models.regression import OnVectors
 from sidecar.sessions import examples
 from sidecar.settings import Settings
+from sidecar.text.values import dumps
 
 
 def main() -> None:

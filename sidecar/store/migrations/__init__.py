@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.resources import files
 from typing import Literal, Protocol
 
-from sidecar.memory.errors import Problem, Unavailable
+from sidecar.errors import Problem, Unavailable
 from sidecar.store.database import Tx
 
 Engine = Literal["sqlite", "postgres"]

@@ -1,0 +1,1 @@
+"""Jobs that summarise and tidy memories: digests, profiles, duplicates, conflicts and decay."""

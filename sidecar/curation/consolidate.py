@@ -1,0 +1,164 @@
+"""Consolidation, which tidies up, and review, which only proposes and reports."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sidecar.curation import decay, duplicates, extract, llm
+from sidecar.curation.duplicates import Findings
+from sidecar.jobs.handler import Effects, Services, as_worker
+from sidecar.memory.filters import active
+from sidecar.memory.record import Record
+from sidecar.records.writer import Writer
+from sidecar.store.queries import jobs, proposals, schedule, usage
+from sidecar.store.queries.jobs import Job
+from sidecar.store.queries.memories import Memories
+from sidecar.text.statements import wording
+from sidecar.text.terms import terms
+from sidecar.text.values import Json, dumps, one_line
+
+BATCH = 500
+_MOST_PRINCIPLES = 5
+_MOST_OPEN = 50
+
+Principle = tuple[list[Record], str]
+
+
+async def _survey(services: Services, job: Job) -> tuple[list[int], Findings, list[Principle], Json]:
+    seqs = await services.read(job, lambda memories: schedule.unconsolidated(memories, BATCH))
+    findings = await duplicates.examine(services, job, seqs)
+    earlier = await services.read(job, lambda memories: proposals.find(memories, 1000, kind="principle"))
+    covered = [set(proposal.sources) for proposal in earlier]
+    principles: list[Principle] = []
+    method = llm.EXTRACTIVE
+    for cluster in sorted(findings.clusters, key=len, reverse=True):
+        uids = {lesson.uid for lesson in cluster}
+        # A cluster that has gained a lesson or two is still the one that was proposed, or rejected.
+        if len(principles) < _MOST_PRINCIPLES and not any(2 * len(uids & seen) >= len(seen) for seen in covered):
+            covered.append(uids)
+            task = "State, in one claim, the one rule that these lessons teach."
+            said, method = await llm.claims_about(services, job.project, task, {"principles": "the rule"}, cluster)
+            principles.append((cluster, said[0].text if said else extract.gist(_central(cluster), 600)))
+    return seqs, findings, principles, method
+
+
+def _central(lessons: list[Record]) -> Record:
+    said = {lesson.uid: set(terms(f"{lesson.heading} {lesson.content[:3000]}")) for lesson in lessons}
+    common = Counter(term for each in said.values() for term in each)
+    return max(lessons, key=lambda r: (sum(common[term] for term in said[r.uid]) / (len(said[r.uid]) + 3), r.seq))
+
+
+def _unchanged(memories: Memories, records: Sequence[Record]) -> list[Record]:
+    """The present versions, unless one has been reworded, hidden or set aside since it was read."""
+    present = [now for record in records for now in memories.including(None).matches(record.uid)]
+    same = len(present) == len(records) and all(
+        (now.lifecycle, now.scope, now.heading, now.content) == ("active", then.scope, then.heading, then.content)
+        for now, then in zip(present, records, strict=True)
+    )
+    return present if same else []
+
+
+def _merge(writer: Writer, findings: Findings) -> int:
+    """The newest of some copies stays, gains what the others had, and supersedes them."""
+    groups: dict[str, dict[str, Record]] = {}
+    for pair in findings.duplicates:
+        group = {uid: each for record in pair for uid, each in groups.get(record.uid, {record.uid: record}).items()}
+        groups |= dict.fromkeys(group, group)
+    merged = 0
+    for group in {id(group): group for group in groups.values()}.values():
+        present = sorted(
+            (now for each in group.values() for now in _unchanged(writer, [each])),
+            key=lambda r: (r.at, r.uid),
+            reverse=True,
+        )
+        # One that someone brought back after a merge is meant to stay.
+        copies = [each for each in present[1:] if not _was_merged(writer, each)]
+        if writer.project.rules.project.owner_only_edits:
+            copies = [each for each in copies if each.owner == present[0].owner]
+        if not copies or _was_merged(writer, present[0]):
+            continue
+        kept, everything = present[0], [present[0], *copies]
+        changes: Json = {
+            name: list({dumps(item): item for each in everything for item in each.fields.get(name, [])}.values())
+            for name in ("tags", "files", "sources")
+        }
+        changes["sources"] = [uid for uid in changes["sources"] if uid not in group] + [each.uid for each in copies]
+        changes["importance"] = max(each.fields.get("importance", 0.5) for each in everything)
+        changes["metadata"] = next(filter(None, (each.fields.get("metadata") for each in everything)), None)
+        writer.amend(kept, changes, "active")
+        for copy in copies:
+            writer.amend(copy, {"superseded_by": kept.uid}, "superseded")
+        merged += len(copies)
+    return merged
+
+
+def _was_merged(memories: Memories, record: Record) -> bool:
+    return any(each.lifecycle == "superseded" for each in memories.including(None).history(record.uid))
+
+
+def _propose(writer: Writer, findings: Findings, principles: list[Principle], stale: list[Record]) -> Json:
+    made = dict.fromkeys(("conflicts", "principles", "to_archive"), 0)
+    for *pair, reason in findings.conflicts:
+        if present := sorted(_unchanged(writer, pair), key=lambda record: (record.at, record.seq)):
+            same_as = sorted(wording(record.content) for record in present)
+            uids, why = [record.uid for record in present], f"they differ by a {reason}"
+            made["conflicts"] += proposals.propose(writer, "conflict", same_as, why, uids, scope=pair[0].scope)[1]
+    for cluster, content in principles:
+        if _unchanged(writer, cluster):
+            uids = sorted(lesson.uid for lesson in cluster)
+            name = one_line(_central(cluster).title, 80)
+            data = {"name": name, "content": content, "source_lessons": [each.id for each in cluster], "sources": uids}
+            why = f"{len(cluster)} lessons say much the same"
+            payload = {"type": "principle", "data": writer.screen(data)}
+            made["principles"] += proposals.propose(writer, "principle", uids, why, uids, payload)[1]
+    room = _MOST_OPEN - len(proposals.find(writer.including(None), _MOST_OPEN, kind="archive", status="open"))
+    for record in stale[:room]:
+        why = "it has not been used for a long time"
+        made["to_archive"] += proposals.propose(writer, "archive", record.uid, why, [record.uid], scope=record.scope)[1]
+    return made
+
+
+async def consolidate(services: Services, job: Job) -> Effects:
+    seqs, findings, principles, method = await _survey(services, job)
+    spent, stale = await decay.faded(services, job)
+
+    def apply(writer: Writer) -> Json:
+        linked = schedule.link_mentions(writer, findings.mentions)
+        merged = _merge(writer, findings)
+        archived = [writer.amend(now, {}, "archived") for record in spent for now in _unchanged(writer, [record])]
+        proposed = _propose(writer, findings, principles, [each for each in stale if _unchanged(writer, [each])])
+        if seqs:
+            schedule.mark_consolidated(writer, seqs[-1])
+        if len(seqs) == BATCH:
+            jobs.enqueue(writer.tx, writer.project.id, job.kind, dedupe=job.kind)
+        counts = {"examined": len(seqs), "compared": findings.compared, "merged": merged, "linked": linked}
+        return counts | {"archived": len(archived), "proposed": proposed, **method}
+
+    return as_worker(job, apply)
+
+
+async def review(services: Services, job: Job) -> Effects:
+    _, findings, principles, method = await _survey(services, job)
+    spent, stale = await decay.faded(services, job)
+
+    def report(writer: Writer) -> Json:
+        _propose(writer, findings, principles, stale)
+
+        def waiting(kind: str) -> list[Json]:
+            found = proposals.find(writer, _MOST_OPEN, kind=kind, status="open")
+            return [{"proposal": each.id, "reason": each.reason, "sources": each.sources} for each in found]
+
+        advice = [
+            {"id": skill.id, **usage.track_record(writer.tx, skill.uid, skill.fields.get("status", "draft"))}
+            for skill in writer.scan(active("skill"))
+        ]
+        archive = waiting("archive")
+        fading = [record.uid for record in spent if not record.scope][:_MOST_OPEN]
+        return method | {
+            "conflicts": waiting("conflict"),
+            "stale": fading + [uid for each in archive for uid in each["sources"]],
+            "promote": waiting("principle") + waiting("skill"),
+            "archive": archive,
+            "skills": [each for each in advice if each["recommendation"] not in ("keep", "needs more feedback")],
+        }
+
+    return as_worker(job, report)

@@ -1,0 +1,106 @@
+"""What the summarising jobs share: choosing the method, and storing the result."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sidecar import limits
+from sidecar.curation import claims, llm
+from sidecar.curation.claims import Claim
+from sidecar.errors import Conflict
+from sidecar.jobs.handler import Services
+from sidecar.memory.kinds import SUMMARY
+from sidecar.memory.record import Record
+from sidecar.records.writer import Writer
+from sidecar.store.queries.jobs import Job
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
+
+MEANINGS = {
+    "goal": "what the session set out to do",
+    "about": "what the subject is, does or is responsible for",
+    "principles": "standing rules and preferences",
+    "decisions": "what was decided, and why",
+    "facts": "what was found to be true",
+    "lessons": "mistakes and their fixes",
+    "done": "work that was completed",
+    "commands": "commands worth knowing, exactly as run",
+    "questions": "questions that are still open",
+    "next": "what is left to do",
+}
+MOST_RECORDS = 3000
+_MOST_FOR_LLM = 300
+
+
+@dataclass(frozen=True)
+class Draft:
+    type: str
+    period: str
+    claims: list[Claim]
+    inputs: Sequence[Record]
+    count: int
+    metadata: Json
+    lead: str = ""
+
+
+async def condense(
+    services: Services,
+    job: Job,
+    task: str,
+    sections: Iterable[str],
+    records: Sequence[Record],
+    extract: Callable[[Sequence[Record]], Iterable[Claim]],
+) -> tuple[list[Claim], Json]:
+    meanings: Mapping[str, str] = {name: MEANINGS[name] for name in sections}
+    important = sorted(records, key=lambda record: -record.fields.get("importance", 0.5))[:_MOST_FOR_LLM]
+    found, method = await llm.claims_about(services, job.project, task, meanings, sorted(important, key=lambda r: r.at))
+    return await asyncio.to_thread(lambda: claims.select(extract(records) if found is None else found)), method
+
+
+def stored(memories: Memories, type_: str, period: str) -> list[Record]:
+    """The shared summaries of a period: ours, or any that callers stored."""
+    found = memories.marked(f"period:{period}")
+    return [each for each in found if each.fields["type"] == type_ and not each.scope and each.lifecycle != "forgotten"]
+
+
+def is_ours(summary: Record) -> bool:
+    return summary.origin == "derived"
+
+
+def kept_by_caller(memories: Memories, type_: str, period: str) -> Record | None:
+    return next((each for each in stored(memories, type_, period) if not is_ours(each)), None)
+
+
+def skipped(summary: Record) -> Json:
+    return {"summary": summary.id, "skipped": "a caller stored this summary, so it is left as it is"}
+
+
+def save(writer: Writer, draft: Draft) -> Json:
+    """Store the summary in place of our last one for its period."""
+    if theirs := kept_by_caller(writer, draft.type, draft.period):
+        return skipped(theirs)
+    if not draft.claims:
+        for outdated in stored(writer, draft.type, draft.period):
+            writer.set_lifecycle(outdated, "forgotten")
+        return {"summary": None, "skipped": "there is nothing worth summarising", **draft.metadata}
+    # A model may have drawn on any input, cited or not, and a purge must find whatever did.
+    used = [source for claim in draft.claims for source in claim.sources]
+    used += draft.inputs if draft.metadata["method"] == "llm" else []
+    sources = list({record.uid: record for record in used}.values())[: limits.ITEMS]
+    everyone = writer.including(None)
+    for source in sources:
+        if not any(
+            (now.scope, now.lifecycle) == (source.scope, source.lifecycle) for now in everyone.matches(source.uid)
+        ):
+            raise Conflict("a source was withdrawn while the summary was being written")
+    fields = {
+        "type": draft.type,
+        "period": draft.period,
+        "content": claims.render(draft.claims, draft.lead),
+        "event_count": draft.count,
+        "metadata": draft.metadata,
+        "sources": [source.uid for source in sources],
+        "visibility": "shared",
+    }
+    summary = writer.store(SUMMARY, fields, "derived")
+    return {"summary": summary.id, "uid": summary.uid, "content": summary.content, **draft.metadata}

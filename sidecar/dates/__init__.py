@@ -1,0 +1,1 @@
+"""Instants, and the days, weeks and months that they fall in."""

@@ -1,0 +1,56 @@
+"""What a job kind is given, and what it provides."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sidecar.memory.caller import SHARED, WORKER
+from sidecar.models.chat import Chat, configured
+from sidecar.models.embeddings import Embeddings
+from sidecar.records.writer import Writer
+from sidecar.search.searcher import Searcher
+from sidecar.settings import Settings
+from sidecar.store.database import Database, Tx
+from sidecar.store.queries import projects, server_settings
+from sidecar.store.queries.jobs import Job
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    db: Database
+    embeddings: Embeddings
+    searcher: Searcher
+
+    async def chat(self) -> Chat | None:
+        return configured(self.settings.with_saved_llm(await self.db.read(server_settings.saved_llm)))
+
+    async def read(self, job: Job, work: Callable[[Memories], T]) -> T:
+        """Read the job's project. Only shared memories are in sight, unless the job asks for more."""
+
+        def run(tx: Tx) -> T:
+            memories = Memories(tx, projects.find(tx, job.project), WORKER)
+            memories.project.rules.pass_gate("read")
+            memories.project.rules.pass_gate("write")  # or a model would be paid for what cannot be stored
+            memories.scopes = (SHARED,)
+            return work(memories)
+
+        return await self.db.read(run)
+
+
+# A job does its slow work outside any transaction and returns its effects. They commit with its completion.
+Effects = Callable[[Tx], Json | None]
+Handler = Callable[[Services, Job], Awaitable[Effects]]
+
+
+def as_worker(job: Job, work: Callable[[Writer], Json]) -> Effects:
+    def effects(tx: Tx) -> Json:
+        writer = Writer(tx, projects.lock(tx, job.project), WORKER)
+        writer.project.rules.pass_gate("write")
+        return work(writer)
+
+    return effects

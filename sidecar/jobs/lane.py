@@ -1,0 +1,129 @@
+"""Claims jobs and runs them. Any number of workers may share a database."""
+
+import asyncio
+import contextlib
+import time as clock
+from collections.abc import Mapping
+
+from sidecar.curation import consolidate, curate, digest, profile
+from sidecar.dates import time
+from sidecar.errors import GateClosed, Problem, Unavailable
+from sidecar.jobs import embed, maintenance
+from sidecar.jobs.handler import Handler, Services
+from sidecar.models.embedder import ModelError, Unreachable
+from sidecar.store.database import Tx
+from sidecar.store.queries import jobs
+from sidecar.store.queries.jobs import Job
+from sidecar.telemetry import JOB_RUNS, fault, log
+
+POLL_SECONDS = 0.25
+MOST_ATTEMPTS = 5
+PATIENCE = 6 * time.HOUR
+
+HANDLERS: dict[str, Handler] = {
+    "digest": digest.run,
+    "consolidate": consolidate.consolidate,
+    "review": consolidate.review,
+    "curate": curate.run,
+    "profile": profile.run,
+    "retention": maintenance.retention,
+    "reindex": maintenance.reindex,
+    jobs.SCRUB: maintenance.scrub,
+}
+
+
+class Lane:
+    """Runs jobs of some kinds one after another, taking the projects in turn."""
+
+    def __init__(self, services: Services, handlers: Mapping[str, Handler]) -> None:
+        self._services = services
+        self._db = services.db
+        self._handlers = handlers
+        self._last_project = 0
+
+    async def step(self, project_id: int | None = None) -> bool:
+        """Run one due job, if there is one."""
+        due = await self._db.read(lambda tx: jobs.due(tx, list(self._handlers)))
+        waiting = [id_ for id_ in due if project_id in (None, id_)]
+        if not waiting:
+            return False
+        self._last_project = min(waiting, key=lambda id_: (id_ <= self._last_project, id_))
+        seq = due[self._last_project]
+        if job := await self._db.write(lambda tx: jobs.claim(tx, seq)):
+            with contextlib.suppress(jobs.LeaseLost):
+                await self._attempt(job)
+        return True
+
+    async def _attempt(self, job: Job) -> None:
+        heartbeat = asyncio.create_task(self._keep_lease(job))
+        try:
+            if job.attempts > MOST_ATTEMPTS:
+                raise Problem("its worker stopped during every attempt")
+            effects = await self._handlers[job.kind](self._services, job)
+            await self._db.write(lambda tx: jobs.finish(tx, job, effects(tx)))
+            JOB_RUNS.labels(job.kind, "done").inc()
+        except jobs.LeaseLost:
+            raise
+        except asyncio.CancelledError:  # shutting down: the next worker need not wait for the lease
+            with contextlib.suppress(jobs.LeaseLost, Problem):
+                await self._db.write(lambda tx: jobs.postpone(tx, job, 0, None, counted=False))
+            raise
+        except Exception as error:
+            await self._failed(job, error)
+        finally:
+            heartbeat.cancel()
+
+    async def _failed(self, job: Job, error: Exception) -> None:
+        expected = isinstance(error, Problem | ModelError)
+        reason = str(error) if expected else f"internal error ({type(error).__name__}); see the log"
+        # A closed gate, or an endpoint or database that is away, is waited out without using up attempts.
+        age = time.now() - job.created_at
+        waits = isinstance(error, GateClosed | Unreachable | Unavailable) and age < PATIENCE
+        parked = job.attempts >= MOST_ATTEMPTS and not waits
+        backoff = min(time.SECOND + age // 4, time.MINUTE) if waits else time.SECOND * 3 ** (job.attempts - 1)
+        delay = max(backoff, int((getattr(error, "retry_after", None) or 0) * time.SECOND))
+        JOB_RUNS.labels(job.kind, "failed" if parked else "retried").inc()
+        log.warning("job_failed", job=job.id, kind=job.kind, attempt=job.attempts, **fault(error))
+
+        def record(tx: Tx) -> None:
+            if parked:
+                jobs.park(tx, job, reason)
+            else:
+                jobs.postpone(tx, job, delay, reason, counted=not waits)
+
+        await self._db.write(record)
+
+    async def _keep_lease(self, job: Job) -> None:
+        with contextlib.suppress(jobs.LeaseLost):
+            while True:
+                await asyncio.sleep(jobs.LEASE / time.SECOND / 4)
+                with contextlib.suppress(Problem):  # the job's own commit will report a database in trouble
+                    await self._db.write(lambda tx: jobs.renew(tx, job))
+
+
+class Worker:
+    def __init__(self, services: Services, general: Mapping[str, Handler], quick: Mapping[str, Handler]) -> None:
+        """`general` adds to HANDLERS. The jobs in `quick` have their own lane, so that they never wait for an LLM."""
+        self._services = services
+        self._embedding = Lane(services, {jobs.EMBED: embed.run})
+        self.general = Lane(services, {**HANDLERS, **general})
+        self.quick = Lane(services, quick)
+        self._kinds = [*HANDLERS, *general, *quick]
+        self._model: str | None = None
+
+    def runnable_kinds(self) -> list[str]:
+        return [*self._kinds, *([jobs.EMBED] if self._services.embeddings.embedder else [])]
+
+    async def embed_step(self, project_id: int | None = None) -> bool:
+        if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:
+            return False
+        if self._model != embedder.id:
+            await self._services.db.write(lambda tx: embed.queue_owed(tx, embedder.id))
+            self._model = embedder.id
+        return await self._embedding.step(project_id)
+
+    async def catch_up(self, project_id: int, seconds: float) -> None:
+        """Embed what one project is owed, for a while: how a command manages without a server."""
+        deadline = clock.monotonic() + seconds
+        while clock.monotonic() < deadline and await self.embed_step(project_id):
+            pass

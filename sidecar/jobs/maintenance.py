@@ -1,0 +1,44 @@
+"""Jobs that look after the database itself."""
+
+import math
+import time
+
+from sidecar.errors import Unavailable
+from sidecar.jobs.handler import Effects, Services, as_worker
+from sidecar.records.writer import Writer
+from sidecar.store.queries import jobs, schedule
+from sidecar.store.queries.jobs import Job
+from sidecar.text.values import Json
+
+_QUICK_SECONDS = 2
+_scrub_not_before = 0.0
+
+
+async def scrub(services: Services, job: Job) -> Effects:
+    """Finish a purge: clear what the deleted rows left in the database's files."""
+    global _scrub_not_before
+    if (left := _scrub_not_before - (started := time.monotonic())) > 0:
+        raise Unavailable("the database was rewritten a moment ago", retry_after=math.ceil(left))
+    await services.db.scrub()
+    # A rewrite holds up every tenant, so long ones get a tenth of the time at most.
+    if (took := time.monotonic() - started) > _QUICK_SECONDS:
+        _scrub_not_before = started + 10 * took
+    return lambda tx: {"scrubbed": True}
+
+
+async def retention(services: Services, job: Job) -> Effects:
+    def remove(writer: Writer) -> Json:
+        removed = schedule.apply_retention(writer.tx, writer.project)
+        if removed["more"]:
+            jobs.enqueue(writer.tx, job.project_id, job.kind, dedupe=job.kind)
+        return removed
+
+    return as_worker(job, remove)
+
+
+async def reindex(services: Services, job: Job) -> Effects:
+    def start(writer: Writer) -> Json:
+        jobs.enqueue(writer.tx, job.project_id, jobs.EMBED, dedupe=jobs.EMBED)
+        return {"texts": schedule.forget_vectors(writer.tx, writer.project)}
+
+    return as_worker(job, start)

@@ -1,0 +1,1 @@
+"""The rules of writing: versions, references, undo, purge and import. Their SQL is in `store`."""

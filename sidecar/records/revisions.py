@@ -1,0 +1,196 @@
+"""Giving a memory its next version: from now on, or from when a fact's value takes effect."""
+
+from dataclasses import replace
+
+from sidecar.dates import time
+from sidecar.errors import Conflict, Forbidden, Invalid, NeedsReview
+from sidecar.memory.caller import SHARED, WORKER, Caller, scope_of
+from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, SUMMARY, Kind
+from sidecar.memory.record import Lifecycle, Record, fact_mark
+from sidecar.store.database import Tx
+from sidecar.store.queries import erasure, jobs, proposals, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.projects import Project
+from sidecar.store.queries.timeline import Timeline
+from sidecar.text.analysis import Analysis
+from sidecar.text.statements import wording
+from sidecar.text.values import Json
+
+
+class Revisions(Memories):
+    def __init__(self, tx: Tx, project: Project, caller: Caller, analysis: Analysis) -> None:
+        super().__init__(tx, project, caller)
+        self.timeline = Timeline(tx, project, analysis)
+        self.importing = False
+        self.stamp = time.iso(self.now)
+
+    def signature(self) -> Json:
+        caller = self.caller
+        return {
+            "recorded_at": self.now,
+            "by_key": caller.key_id,
+            "by_owner": caller.owner,
+            "by_agent": caller.agent,
+            "by_session": caller.session,
+            "by_import": int(self.importing),
+        }
+
+    def scope_for(self, fields: Json, owner: str | None = None) -> str:
+        visibility = fields.get("visibility", "shared")
+        if visibility == "session" and not fields.get("session"):
+            raise Invalid("data.visibility: `session` needs a session; send X-Session or a session argument")
+        return scope_of(visibility, owner or self.caller.owner, fields.get("agent"), fields.get("session"))
+
+    def _changes_audience(self, old: Record, fields: Json) -> bool:
+        return self.scope_for(fields, old.owner) != self.scope_for(old.fields, old.owner)
+
+    def may_edit(self, record: Record) -> bool:
+        own = record.owner == self.caller.owner or record.kind == STATE.name
+        return own or not self.project.rules.project.owner_only_edits or self.caller.has_role("admin")
+
+    def check_editable(self, record: Record) -> None:
+        if not self.may_edit(record):
+            raise Forbidden("the policy owner_only_edits lets only this memory's owner or an admin change it")
+
+    def reviewed(self, record: Record) -> Record:
+        """Principles, pins and enabled skills instruct every agent, so a policy may reserve them for admins."""
+        fields = record.fields
+        instructs = record.kind == PRINCIPLE.name or fields.get("pinned") or fields.get("status") == "enabled"
+        guarded = self.project.rules.project.require_review and not self.caller.has_role("admin")
+        if instructs and guarded and record.lifecycle == "active" and record.scope == SHARED:
+            raise NeedsReview(f"under the require_review policy, an admin must accept this {record.kind}")
+        return record
+
+    def set_lifecycle(self, record: Record, lifecycle: Lifecycle) -> Record:
+        self.check_editable(record)
+        if record.lifecycle == lifecycle:
+            return record
+        # Its speaker never chose to share it, so their retraction also hides its history from the team.
+        is_retraction = lifecycle == "forgotten" and record.is_learned and record.owner == self.caller.owner
+        changed = self.amend(record, {"visibility": "owner"} if is_retraction else {}, lifecycle)
+        if lifecycle == "forgotten":
+            self._reinstate_replaced(record)
+        return changed
+
+    def _reinstate_replaced(self, retracted: Record) -> None:
+        """It was our guess that a learned note or rule replaced others, so they hold again once it is retracted."""
+        for uid in retracted.fields.get("supersedes", ()) if retracted.is_learned else ():
+            for old in self.matches(uid):
+                if old.lifecycle != "superseded" or old.fields.get("superseded_by") != retracted.uid:
+                    continue
+                if old.owner == retracted.owner and wording(old.content) == wording(retracted.content):
+                    self.set_lifecycle(old, "forgotten")  # the same words, said twice
+                else:
+                    self.amend(old, {}, "active")
+
+    def amend(self, record: Record, changes: Json, lifecycle: Lifecycle, since: int | None = None) -> Record:
+        """Apply changes from now on: to the present version, and to any that are yet to take effect."""
+        start = self.now if since is None else since
+        return [  # noqa: RUF015 (every version is written; the first is the present one)
+            self._write(
+                replace(old, origin=record.origin), changes, lifecycle, max(old.valid_from, start), old.valid_to
+            )
+            for old in self._spans(record, start)
+        ][0]
+
+    def new_value(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
+        """A fact's value holds from its time on, wherever no value with a later time does."""
+        changes = {"effective_at": time.iso(max(self.now, record.valid_from))} | changes
+        start = time.parse(changes["effective_at"])
+        if self._changes_audience(record, without_nulls(record.fields | changes)):
+            if start > self.now:
+                raise Invalid("data.visibility: change it and schedule a value in two steps")
+            # The new value first, so that the old one is never shown to the new audience.
+            audience: Json = {name: changes.pop(name) for name in ("visibility", "agent", "session") if name in changes}
+            return self.amend(self.new_value(record, changes, lifecycle), audience, lifecycle)
+        written: list[tuple[int, int]] = []
+        spans = self._spans(record, start)
+        for span in spans:
+            set_aside_later = span.lifecycle in ("superseded", "archived") and span.valid_from > start
+            if (span.at > start and span.lifecycle != "forgotten") or set_aside_later:
+                continue
+            begin = max(span.valid_from, start)
+            if written and written[-1][1] == begin:
+                begin = written.pop()[0]
+            written.append((begin, span.valid_to))
+        first = spans[0].valid_from
+        if first > start:  # earlier than every value so far
+            written.insert(0, (start, first))
+        return [self._write(record, changes, lifecycle, begin, end) for begin, end in written][0]  # noqa: RUF015
+
+    def _spans(self, record: Record, after: int) -> list[Record]:
+        return self.including(None).remaining("uid", record.uid, after)
+
+    def _write(self, old: Record, changes: Json, lifecycle: Lifecycle, start: int, end: int) -> Record:
+        kind = STORED[old.kind]
+        fields = without_nulls(old.fields | changes | ({"superseded_by": None} if lifecycle == "active" else {}))
+        check_required(kind, fields)
+        new = replace(
+            old,
+            scope=self._move(old, fields) if self._changes_audience(old, fields) else old.scope,
+            lifecycle=lifecycle,
+            at=time.parse(changes[kind.clock]) if kind.clock in changes else old.at,
+            valid_from=start,
+            valid_until=end,
+            fields=fields,
+            **self.signature(),
+        )
+        self.reviewed(old)  # taking an instruction away changes what agents do, too
+        return self.append(old, self.reviewed(new))
+
+    def append(self, old: Record, new: Record) -> Record:
+        """Write the version. A memory that is forgotten, reversed or hidden takes our summaries of it along."""
+        written = self.timeline.append(new)
+        hidden = old.scope == SHARED != new.scope
+        reversed_ = old.is_learned and new.lifecycle == "superseded" != old.lifecycle
+        if hidden or reversed_ or (new.lifecycle == "forgotten" != old.lifecycle):
+            self.withdraw_summaries(old, erase=hidden)
+        if old.scope and new.lifecycle != "active":
+            proposals.withdraw_held(self, old.uid)
+        for copy in self.including(None).merged_into(old) if hidden else ():
+            self.amend(copy, {}, "active")
+        return written
+
+    def withdraw_summaries(self, source: Record, *, erase: bool) -> None:
+        """Each is queued to be made again without it."""
+        everyone, mark = self.including(None), f"source:{source.uid}"
+        for summary in everyone.ever_marked(mark) if erase else everyone.marked(mark):
+            if summary.kind != SUMMARY.name or summary.origin != "derived":
+                continue
+            type_, period = summary.fields["type"], summary.fields["period"]
+            if type_ in ("day", "week", "month") and self.caller != WORKER:
+                jobs.enqueue(self.tx, self.project.id, "summarize", {"period": period}, dedupe=f"again {period}")
+            for session in sessions.named(self.tx, self.project.id, period) if type_ == "session" else ():
+                sessions.queue_summary(self.tx, session)
+            if erase:
+                self.withdraw_summaries(summary, erase=True)
+                erasure.erase(self.tx, self.project, [summary.uid])
+                jobs.blank(self.tx, self.project.id)
+            elif summary.lifecycle != "forgotten":
+                self.amend(summary, {}, "forgotten")
+
+    def _move(self, old: Record, fields: Json) -> str:
+        if old.owner != self.caller.owner:
+            raise Forbidden("data.visibility: only a memory's owner can change who sees it")
+        return self.rescope(old, self.scope_for(fields))
+
+    def rescope(self, old: Record, scope: str) -> str:
+        there = self.including(scope)
+        rivals = there.matches(old.id, old.kind)
+        if old.kind == FACT.name and "key" in old.fields:
+            rivals += there.marked(fact_mark(old.fields))
+        if any(each.scope == scope and each.uid != old.uid for each in rivals):
+            raise Conflict("data.visibility: another memory with this id or key already has that visibility")
+        # Hiding a memory hides its past too. Sharing one shares only what it says from now on.
+        if scope != SHARED:
+            self.timeline.move_history(old.uid, scope)
+        return scope
+
+
+def without_nulls(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def check_required(kind: Kind, fields: Json) -> None:
+    if missing := [name for name in kind.required if name not in fields]:
+        raise Invalid("; ".join(f"data.{name}: required for {kind.plural}" for name in missing))

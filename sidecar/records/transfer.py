@@ -1,0 +1,249 @@
+"""The JSON Lines format: one line a version, and the way back in."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from sidecar import limits
+from sidecar.dates import time
+from sidecar.errors import Invalid
+from sidecar.memory.caller import SHARED
+from sidecar.memory.inputs import Input, Label, Number, Time, validate
+from sidecar.memory.kinds import FACT, REFERENCES, STATE, STORED, Kind, KindName
+from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark
+from sidecar.records.revisions import check_required, without_nulls
+from sidecar.records.writer import Writer
+from sidecar.text.values import Json, dumps
+
+FORMAT = 1
+
+Outcome = Literal["added", "updated", "unchanged"]
+
+# The original tool stored any text in these, and such records must survive an export and import.
+_AS_FOUND = ("id", "type", "name", "period", "title", "timestamp", "source_event_id", "consolidated_to")
+_STAMPS = ("created_at", "updated_at", "superseded_by")
+_Name = Annotated[str, Field(max_length=limits.ID_CHARS)]
+
+
+def line_of(record: Record, now: int) -> Json:
+    return {
+        "type": record.kind,
+        "data": {"id": record.id, **record.fields},
+        "format": FORMAT,
+        "uid": record.uid,
+        "version": record.version,
+        "current": record.valid_to > max(now, record.valid_from),
+        "lifecycle": record.lifecycle,
+        "owner": record.owner,
+        "origin": record.origin,
+        "scope": json.loads(record.scope) if record.scope else None,
+        "at": time.iso(record.at),
+        "effective_at": time.iso(record.valid_from),
+        "effective_until": None if record.valid_until == time.FOREVER else time.iso(record.valid_until),
+        "recorded_at": time.iso(record.recorded_at),
+        "by": record.author,
+    }
+
+
+class PlainLine(Input):
+    type: KindName
+    data: Json
+
+
+class Author(Input):
+    key: Label
+    owner: Label
+    agent: Label | None = None
+    session: Label | None = None
+    imported: bool = False
+
+
+class VersionLine(Input):
+    type: Annotated[str, Field(pattern=f"^({'|'.join(STORED)})$")]
+    data: Json
+    format: Literal[1]
+    uid: Annotated[str, Field(pattern="^m[0-9a-f]{25}$")]
+    version: Annotated[int, Field(ge=1, lt=2**31), Number]
+    current: bool
+    lifecycle: Lifecycle
+    owner: Label
+    origin: Origin
+    scope: tuple[Literal["agent", "session", "owner"], _Name, _Name] | None
+    at: Time
+    effective_at: Time
+    effective_until: Time | None
+    recorded_at: Time
+    by: Author
+
+
+class Importer:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._with_history = writer.caller.has_role("admin")
+        self._seeing = writer.including(None) if self._with_history else writer
+        writer.importing = True
+        self.renamed: list[Json] = []
+
+    def take(self, line: Json) -> Outcome:
+        if "format" not in line:
+            plain = validate(PlainLine, line)
+            kind = STORED[plain.type]
+            return self._store(kind, validate(kind.fields, plain.data, "data").changes())
+        version = validate(VersionLine, line)
+        record = self._record(version)
+        if not version.current and not self._with_history:
+            return "unchanged"
+        history = self._seeing.history(record.uid)
+        if any(_says(each, record, by_number=self._with_history) for each in history):
+            return "unchanged"
+        if history and history[0].kind != record.kind:
+            raise Invalid(f"uid: it belongs to a record of the kind {history[0].kind}")
+        if history:
+            return self._extend(history[-1], record, version.current)
+        return self._add(record)
+
+    def _store(self, kind: Kind, given: Json) -> Outcome:
+        writer = self._writer
+        changes = writer.admit(given)
+        if "id" not in changes and not kind.default_id(writer.project.name, changes):
+            changes["id"] = "import-" + _digest(kind.name, changes)[:16]  # so that a second import finds it
+        existing = writer.target(kind, changes)
+        if existing:
+            said = {name: value for name, value in changes.items() if name not in ("id", *REFERENCES)}
+            # Against the last import, not an edit made here since: a file that has not changed must not revert it.
+            history = writer.including(existing.scope).history(existing.uid)
+            imported = [each for each in history if each.by_import][-1:]
+            shown = [each.present(writer.now) for each in (existing, *imported)]
+            if any(all(each.get(name) == value for name, value in said.items()) for each in shown):
+                return "unchanged"
+        writer.store(kind, changes, "imported")
+        return "updated" if existing else "added"
+
+    def _local(self, uid: str) -> str:
+        """A uid is unique everywhere. One that is taken out of the caller's sight gets a stand-in, always the same."""
+        writer = self._writer
+        owner = None if self._with_history else writer.caller.owner
+        stand_in = uid[:12] + _digest(writer.project.name, owner, uid)[:14]
+        taken = writer.tx.all("SELECT 1 FROM records WHERE uid = ? LIMIT 1", [uid])
+        if self._seeing.history(stand_in) or (taken and not self._seeing.history(uid)):
+            return stand_in
+        return uid
+
+    def _record(self, line: VersionLine) -> Record:
+        writer, kind = self._writer, STORED[line.type]
+        fields = writer.screen(_checked(kind, line.data))
+        id_ = fields.pop("id")
+        for name in REFERENCES & fields.keys():
+            fields[name] = [self._local(uid) for uid in fields[name]]
+        if "superseded_by" in fields:
+            fields["superseded_by"] = self._local(fields["superseded_by"])
+        record = Record(
+            uid=self._local(line.uid),
+            version=line.version,
+            kind=kind.name,
+            id=id_,
+            scope=dumps(line.scope) if line.scope else SHARED,
+            owner=line.owner,
+            origin=line.origin,
+            lifecycle=line.lifecycle,
+            at=time.parse(line.at),
+            valid_from=time.parse(line.effective_at),
+            valid_until=time.parse(line.effective_until) if line.effective_until else time.FOREVER,
+            valid_to=time.FOREVER,
+            recorded_at=time.parse(line.recorded_at),
+            by_key=line.by.key,
+            by_owner=line.by.owner,
+            by_agent=line.by.agent,
+            by_session=line.by.session,
+            by_import=int(line.by.imported),
+            fields=fields,
+        )
+        if self._with_history:
+            return record
+        # Without the admin role, the importer is the author of all that it brings.
+        caller = writer.caller
+        fields = without_nulls(fields | {"agent": caller.agent, "session": caller.session or fields.get("session")})
+        mine = {"owner": caller.owner, "origin": "imported", "scope": writer.scope_for(fields), **writer.signature()}
+        return replace(record, version=1, fields=fields, **mine)
+
+    def _add(self, record: Record) -> Outcome:
+        writer = self._writer
+        there = writer.including(record.scope)
+        if record.kind == FACT.name and "key" in record.fields:
+            for rival in there.marked(fact_mark(record.fields)):
+                if rival.scope == record.scope:  # one key is one fact, so this is another of its values
+                    return self._merge_value(rival, record)
+        if any(each.scope == record.scope for each in there.matches(record.id, record.kind)):
+            joint = "/imported-" if record.id == STATE.name else "~"
+            self.renamed.append({"from": record.id, "to": f"{record.id[:490]}{joint}{record.uid[-8:]}"})
+            record = replace(record, id=self.renamed[-1]["to"])
+        # Whatever lines follow, it must reach into the future, or nothing could find it again.
+        writer.timeline.insert(writer.reviewed(replace(record, valid_until=time.FOREVER)))
+        return "added"
+
+    def _merge_value(self, fact: Record, record: Record) -> Outcome:
+        known = any((each.content, each.at) == (record.content, record.at) for each in self._seeing.history(fact.uid))
+        if known or record.lifecycle != "active":
+            return "unchanged"
+        self._writer.check_editable(fact)
+        self._writer.new_value(fact, dict.fromkeys(fact.fields) | record.fields, "active")
+        return "updated"
+
+    def _extend(self, latest: Record, record: Record, current: bool) -> Outcome:
+        writer = self._writer
+        writer.check_editable(latest)
+        record = replace(record, id=latest.id)
+        if self._with_history and record.version > latest.version:
+            if record.scope not in (SHARED, latest.scope):
+                writer.timeline.move_history(record.uid, record.scope)
+            writer.timeline.append(record, record.version)
+            return "updated"
+        if not current:
+            return "unchanged"
+        # Both sides have changed it, or the line was edited. It becomes the next version here.
+        present = self._seeing.matches(record.uid)[0]
+        changes = dict.fromkeys(present.fields) | record.fields
+        for name in ("visibility", "agent", "session"):
+            changes[name] = present.fields.get(name)
+        if record.kind == FACT.name:
+            writer.new_value(present, changes, record.lifecycle)
+        else:
+            clock = STORED[record.kind].clock
+            writer.amend(present, changes | {clock: time.iso(record.at)}, record.lifecycle)
+        return "updated"
+
+
+def _says(known: Record, new: Record, *, by_number: bool) -> bool:
+    """Whether a stored version already says what this line does."""
+    if by_number and known.version < new.version:
+        return False
+    ignored = {"agent", "session", "visibility", STORED[new.kind].clock, "updated_at"}
+    names = (known.fields.keys() | new.fields.keys()) - ignored
+    same = all(known.fields.get(name) == new.fields.get(name) for name in names)
+    return same and (known.lifecycle, known.at) == (new.lifecycle, new.at)
+
+
+def _checked(kind: Kind, data: Json) -> Json:
+    data = without_nulls(data)
+    check_required(kind, data)
+    texts = [name for name in (*_AS_FOUND, *_STAMPS) if name in (*kind.fields.model_fields, *_STAMPS)]
+    kept = {name: data[name] for name in texts if name in data}
+    for name in ("id", kind.clock, "created_at", "updated_at"):
+        if name not in data:
+            raise Invalid(f"data.{name}: required")
+    for name, value in kept.items():
+        most = limits.CONTENT_BYTES if name == "title" else limits.ID_CHARS
+        if not isinstance(value, str) or len(value) > most:
+            raise Invalid(f"data.{name}: must be text of at most {most} characters")
+    if "metadata" in data:
+        kept["metadata"] = data["metadata"]
+    rest = validate(kind.fields, {name: value for name, value in data.items() if name not in kept}, "data").changes()
+    rest.pop("expected_version", None)
+    return {name: (kept | rest)[name] for name in data if name in kept or name in rest}
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

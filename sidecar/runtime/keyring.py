@@ -1,0 +1,118 @@
+"""Turns a bearer key into a caller, cheaply for a right key and more cheaply for a wrong one."""
+
+import asyncio
+import hashlib
+import hmac
+import re
+import secrets
+import time as clock
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+
+from sidecar.dates import time
+from sidecar.errors import RateLimited, Unauthorized
+from sidecar.memory.caller import Caller
+from sidecar.store.database import Database
+from sidecar.store.queries import keys
+from sidecar.store.queries.keys import Key
+
+FRESH_SECONDS = 0.5
+# An unknown id may be a key made a moment ago. Such callers share one reload, at most this often.
+RELOAD_SECONDS = 0.05
+
+_FORMAT = re.compile(r"am_([0-9a-f]{12})_[0-9a-f]{64}")
+_HASHER = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
+_WRONG = "the key is not valid; check AGENTMEM_API_KEY, or make one with `agentmem key create`"
+
+
+def _hint(token: str) -> str:
+    """Four bytes that turn away a wrong secret without argon2, and leave 224 bits of the right one unknown."""
+    return hashlib.sha256(token.encode()).hexdigest()[:8]
+
+
+class Keyring:
+    def __init__(self, db: Database, rate: float) -> None:
+        self._db = db
+        self._rate = rate
+        self._keys: dict[str, Key] = {}
+        self._loaded_at = float("-inf")
+        self._loading = asyncio.Lock()
+        self._hashing = asyncio.Lock()
+        self._pepper = secrets.token_bytes(32)
+        # These are keyed by real key ids, so no caller can make them grow.
+        self._verified: dict[str, bytes] = {}
+        self._allowance: dict[str, tuple[float, float]] = {}
+        self._used: dict[str, int] = {}
+
+    async def mint(self) -> tuple[str, dict[str, str]]:
+        """A new key, and the columns that stand for it."""
+        id_ = secrets.token_hex(6)
+        token = f"am_{id_}_{secrets.token_hex(32)}"
+        async with self._hashing:
+            return token, {"id": id_, "hash": await asyncio.to_thread(_HASHER.hash, token), "hint": _hint(token)}
+
+    def forget(self) -> None:
+        self._loaded_at = float("-inf")
+
+    async def authenticate(self, token: str) -> Caller:
+        if not (match := _FORMAT.fullmatch(token)):
+            raise Unauthorized(_WRONG)
+        key = await self.current(match[1])
+        if key is None or not await self._verify(key, token):
+            raise Unauthorized(_WRONG)
+        return self.admit(key)
+
+    def admit(self, key: Key) -> Caller:
+        now = time.now()
+        if key.revoked_at is not None:
+            raise Unauthorized("the key was revoked; ask an admin for a new one")
+        if key.expires_at is not None and key.expires_at <= now:
+            raise Unauthorized(f"the key expired at {time.iso(key.expires_at)}; ask an admin for a new one")
+        if now - (key.used_at or 0) > time.MINUTE:
+            self._used[key.id] = now
+        return Caller(key.id, key.owner, key.role, key.projects, key.agent)
+
+    async def current(self, id_: str) -> Key | None:
+        asked_at = clock.monotonic()
+        needed = asked_at - FRESH_SECONDS if id_ in self._keys else asked_at
+        if self._loaded_at < needed:
+            if id_ not in self._keys:
+                await asyncio.sleep(self._loaded_at + RELOAD_SECONDS - asked_at if self._keys else 0)
+            async with self._loading:
+                if self._loaded_at < needed:
+                    started = clock.monotonic()
+                    self._keys = {key.id: key for key in await self._db.read(keys.every)}
+                    self._loaded_at = started
+        return self._keys.get(id_)
+
+    async def _verify(self, key: Key, token: str) -> bool:
+        digest = hmac.digest(self._pepper, token.encode(), "sha256")
+        if key.id not in self._verified and hmac.compare_digest(key.hint, _hint(token)):
+            async with self._hashing:
+                if key.id not in self._verified:
+                    try:
+                        await asyncio.to_thread(_HASHER.verify, key.hash, token)
+                    except VerificationError:
+                        return False
+                    self._verified[key.id] = digest
+        return hmac.compare_digest(self._verified.get(key.id, b""), digest)
+
+    def spend(self, id_: str) -> None:
+        """A token bucket that holds one second of requests."""
+        if not self._rate:
+            return
+        now, most = clock.monotonic(), max(self._rate, 1)
+        left, at = self._allowance.get(id_, (most, now))
+        left = min(most, left + (now - at) * self._rate)
+        if left < 1:
+            raise RateLimited(
+                f"this key is over AGENTMEM_RATE_LIMIT ({self._rate:g} requests a second); retry shortly",
+                retry_after=int((1 - left) / self._rate) + 1,
+            )
+        self._allowance[id_] = left - 1, now
+
+    async def save_use(self) -> None:
+        used, self._used = self._used, {}
+        if used:
+            await self._db.write(lambda tx: keys.record_use(tx, used))

@@ -1,0 +1,70 @@
+"""Queues work without being asked: once a day for each project, and for each session that has gone quiet."""
+
+from datetime import timedelta
+from functools import partial
+
+from sidecar.curation import digest, summaries
+from sidecar.dates import calendar, time
+from sidecar.memory.caller import WORKER
+from sidecar.memory.filters import Condition, active
+from sidecar.store.database import Database, Tx
+from sidecar.store.queries import jobs, projects, schedule, sessions
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.sessions import Session
+
+TICK_SECONDS = 2
+
+
+def _owed(tx: Tx) -> tuple[list[tuple[str, int]], list[Session]]:
+    every, last_run = {each.id: each for each in projects.every(tx)}, schedule.schedule_states(tx)
+    daily = []
+    for project in every.values():
+        policy = project.rules.project
+        due = calendar.last_due(project.now, policy.schedule_time, policy.schedule_zone)
+        if policy.schedule_enabled and due > last_run[project.id]:
+            daily.append((project.name, due))
+    quiet = [
+        session
+        for session, last_at in sessions.unsummarised(tx)
+        if (project := every[session.project_id]).now - last_at > project.rules.project.quiet_minutes * time.MINUTE
+    ]
+    return daily, quiet
+
+
+async def tick(db: Database) -> None:
+    daily, quiet = await db.read(_owed)
+    for name, due in daily:
+        await db.write(partial(_queue_daily, name, due))
+    for session in quiet:
+        await db.write(partial(sessions.queue_summary, session=session, only_if_behind=True))
+
+
+def _queue_daily(name: str, due: int, tx: Tx) -> None:
+    project = projects.find(tx, name)
+    if not schedule.claim_schedule(tx, project, due):
+        return
+    memories, policy = Memories(tx, project, WORKER), project.rules.project
+    today = calendar.date_of(due, policy.schedule_zone)
+    days = [today - timedelta(back) for back in range(policy.catch_up_days, 0, -1)]
+    for period in dict.fromkeys(of(day) for of in (calendar.day, calendar.week, calendar.month) for day in days):
+        mark = digest.fingerprint(memories, period)
+        present = summaries.stored(memories, period.type, period.name)
+        if period.last < today and (mark or present) and not any(_is_level(each.fields, mark) for each in present):
+            # Input that has had its job, even one that failed, is not paid for again.
+            kind = "digest" if period.type == "day" else "summarize"
+            jobs.enqueue_once(tx, project.id, kind, {"period": period.name}, f"{period.name} {mark}")
+    if schedule.unconsolidated(memories, 1) or _may_have_faded(memories, due):
+        jobs.enqueue(tx, project.id, "consolidate", dedupe="consolidate")
+    if schedule.needs_retention(tx, project):
+        jobs.enqueue(tx, project.id, "retention", dedupe="retention")
+
+
+def _is_level(fields: dict[str, object], mark: str | None) -> bool:
+    metadata = fields.get("metadata")
+    return isinstance(metadata, dict) and metadata.get("fingerprint", "") == mark
+
+
+def _may_have_faded(memories: Memories, due: int) -> bool:
+    """Time alone makes captures fade, so they are looked at even if nothing was written."""
+    old = [*active("event"), Condition("origin", "in", ["captured"]), Condition("at", "<=", due - 35 * time.DAY)]
+    return bool(memories.including(None).newest(old, 1))

@@ -1,0 +1,143 @@
+"""The text that an agent is given: whole items within a token budget, in a frame that they cannot leave."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sidecar.dates import time
+from sidecar.memory.record import Record
+from sidecar.store.queries.receipts import Shown
+from sidecar.text.values import CONTROL, Json, one_line
+
+OPEN = "<agentmem-context>"
+CLOSE = "</agentmem-context>"
+
+# In the order shown.
+HEADINGS = {
+    "notices": "Notices",
+    "pinned": "Pinned",
+    "state": "State",
+    "facts": "Facts",
+    "rules": "Standing rules",
+    "principles": "Principles",
+    "recent": "Recent decisions and lessons",
+    "digests": "Latest summaries",
+    "last_work": "Where your user left off",
+    "skills": "Skills",
+    "relevant": "Relevant to the task",
+    "advice": "Saving to memory",
+}
+
+_MARK_TOKENS = 16  # room for a hook to say that a file has changed
+_PIECE = re.compile(r"[A-Za-z]{1,5}|[0-9]{1,2}|\S")
+# Any closing tag, and openings that pose as ours or a host's. A run of brackets is matched once, as a whole.
+_BRACKETS = re.compile(r"[<＜﹤]\W*+")
+_BRACKET = re.compile("[<＜﹤]")
+_TRUSTED_NAME = re.compile("agentmem|system", re.IGNORECASE)
+
+
+def tokens(text: str) -> int:
+    """An estimate that errs high, whatever the model and the script."""
+    extra_bytes = len(text.encode()) - len(text)
+    return max(len(_PIECE.findall(text)) + extra_bytes // 2, -(-len(text) * 2 // 7)) + 1
+
+
+def _escape_tags(text: str) -> str:
+    def escape(run: re.Match[str]) -> str:
+        poses = "/" in run[0] or "／" in run[0] or _TRUSTED_NAME.match(text, run.end())
+        return _BRACKET.sub("&lt;", run[0]) if poses else run[0]
+
+    return _BRACKETS.sub(escape, text)
+
+
+@dataclass(frozen=True)
+class Item:
+    layer: str
+    text: str
+    receipts: list[Shown]  # the first identifies the item
+    record: Record | None = None
+    author: str = ""
+    why: str = ""
+    only_with: str | None = None  # the uid of a later memory, without which this one could mislead
+
+    @property
+    def block(self) -> str:
+        """A list item whose further lines are indented, so that none of them can pose as a heading or another item."""
+        lines = (CONTROL.sub(" ", line).rstrip() for line in self.text.splitlines())
+        return _escape_tags("- " + "\n  ".join(filter(None, lines)))
+
+    def present(self, record: Record) -> Json:
+        return {
+            "layer": self.layer,
+            "kind": record.kind,
+            "id": record.id,
+            "uid": record.uid,
+            "version": record.version,
+            "date": time.iso(record.said_at),
+            "author": self.author,
+            "origin": record.origin,
+            "files": record.fields.get("files", []),
+            "line": self.block,
+        }
+
+
+def remark(layer: str, text: str, *receipts: Shown) -> Item:
+    """One line of our own, which is not a memory."""
+    return Item(layer, one_line(text), list(receipts))
+
+
+@dataclass(frozen=True)
+class ContextBlock:
+    preface: str
+    items: Sequence[Item]
+    trace: list[Json]
+
+    @property
+    def receipts(self) -> list[Shown]:
+        return [receipt for item in self.items for receipt in item.receipts]
+
+    def present(self) -> Json:
+        return {"text": self.text, "items": [item.present(item.record) for item in self.items if item.record]}
+
+    @property
+    def text(self) -> str:
+        lines = [OPEN, self.preface]
+        for layer, heading in HEADINGS.items():
+            if shown := [item.block for item in self.items if item.layer == layer]:
+                lines += [f"## {heading}", *shown]
+        return "\n".join([*lines, CLOSE]) if self.items else ""
+
+
+def assemble(
+    preface: str, candidates: Iterable[Item], budget: int, seen: Mapping[str, int], always: str | None = None
+) -> ContextBlock:
+    """Take the candidates that fit, in their order, and all of the layer named by `always`.
+
+    `seen` maps the uid of what the session has been shown to its version.
+    """
+    chosen: list[Item] = []
+    trace = []
+    included, layers = set[str](), set[str]()
+    left = budget - sum(map(tokens, (OPEN, preface, CLOSE)))
+    for item in candidates:
+        record, (key, version) = item.record, item.receipts[0]
+        cost = sum(map(tokens, item.block.split("\n")))
+        cost += (item.layer not in layers) * tokens(f"## {HEADINGS[item.layer]}")
+        cost += _MARK_TOKENS * bool(record and any(isinstance(file, dict) for file in record.fields.get("files", ())))
+        if key in included:
+            outcome = "already included"
+        elif seen.get(key) == version:
+            outcome = "already shown to this session"
+        elif item.layer != always and (
+            cost > left or not (item.only_with in (None, *included) or item.only_with in seen)
+        ):
+            outcome = "over budget"
+        else:
+            outcome, left = "included", left - cost
+            chosen.append(item)
+            layers.add(item.layer)
+            included.update(uid for uid, _ in item.receipts)
+        trace.append(
+            {"layer": item.layer, "id": record and record.id, "why": item.why, "tokens": cost, "outcome": outcome}
+        )
+    return ContextBlock(preface, chosen, trace)

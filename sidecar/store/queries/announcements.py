@@ -1,0 +1,17 @@
+"""What has been learned from a person's words, and they have not yet been told of."""
+
+from sidecar.memory.record import Record
+from sidecar.store.queries.memories import Memories
+
+
+def add(memories: Memories, record: Record) -> None:
+    sql = "INSERT INTO announcements (project_id, owner, uid) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+    memories.tx.run(sql, [memories.project.id, record.owner, record.uid])
+
+
+def take(memories: Memories, limit: int) -> list[Record]:
+    """Remove the caller's oldest from the list, and return those that still hold."""
+    theirs, params = "project_id = ? AND owner = ?", [memories.project.id, memories.caller.owner]
+    rows = memories.tx.all(f"SELECT uid FROM announcements WHERE {theirs} ORDER BY uid LIMIT ?", [*params, limit])
+    memories.tx.many(f"DELETE FROM announcements WHERE {theirs} AND uid = ?", [(*params, uid) for (uid,) in rows])
+    return [record for (uid,) in rows for record in memories.matches(uid) if record.lifecycle == "active"]

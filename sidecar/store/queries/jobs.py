@@ -1,0 +1,198 @@
+"""The durable queue. A job is enqueued in the transaction of the write that causes it."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sidecar.dates import time
+from sidecar.memory.caller import Caller
+from sidecar.store.database import Tx, slots
+from sidecar.text.values import Json, dumps
+
+EMBED = "embed"
+SCRUB = "scrub"
+LEARN = "learn"
+LINK = "link"
+LEASE = 10 * time.SECOND
+
+# A running job is due again once its lease has run out.
+_DUE = "status IN ('queued', 'running') AND due_at <= ?"
+_OWED = "(status = 'running' OR status = 'queued' AND due_at <= ?)"
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    project_id: int
+    project: str
+    kind: str
+    created_at: int
+    attempts: int
+    lease: str
+    payload: Json
+
+
+class LeaseLost(Exception):
+    """Another worker has the job now, or it was cancelled."""
+
+
+def enqueue(
+    tx: Tx,
+    project_id: int,
+    kind: str,
+    payload: Json | None = None,
+    *,
+    dedupe: str | None = None,
+    owner: str | None = None,
+) -> str | None:
+    """Add a job and return its id, unless one with the same `dedupe` is already waiting."""
+    now, id_ = time.now(), f"j{secrets.token_hex(8)}"
+    added = tx.run(
+        "INSERT INTO jobs (id, project_id, kind, dedupe, owner, status, due_at, created_at, payload) "
+        "VALUES (?, ?, ?, ?, ?, 'queued', ?, ?, ?) ON CONFLICT DO NOTHING",
+        [id_, project_id, kind, dedupe, owner, now, now, dumps(payload or {})],
+    )
+    return id_ if added else None
+
+
+def submit(tx: Tx, project_id: int, kind: str, payload: Json | None = None, **options: str | None) -> str:
+    """Enqueue a job that someone will ask about, and return its id or that of the one it joined."""
+    twin = "SELECT id FROM jobs WHERE project_id = ? AND dedupe = ? ORDER BY status = 'queued' DESC, seq DESC LIMIT 1"
+    return enqueue(tx, project_id, kind, payload, **options) or tx.all(twin, [project_id, options["dedupe"]])[0][0]
+
+
+def enqueue_once(tx: Tx, project_id: int, kind: str, payload: Json, dedupe: str) -> None:
+    """Add a job unless one with the same `dedupe` is on record, whatever became of it."""
+    if not tx.all("SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ?", [project_id, dedupe]):
+        enqueue(tx, project_id, kind, payload, dedupe=dedupe)
+
+
+def queue_linking(tx: Tx, project_id: int, uid: str) -> None:
+    enqueue(tx, project_id, LINK, {"uid": uid}, dedupe=f"link {uid}")
+
+
+def is_owed(tx: Tx, project_id: int, dedupe: str) -> bool:
+    """Whether such a job is due or running."""
+    sql = f"SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ? AND {_OWED}"
+    return bool(tx.all(sql, [project_id, dedupe, time.now()]))
+
+
+def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str | None) -> list[Json]:
+    """Newest first. An admin sees every job, but not the result of one that holds another's text."""
+    given = {column: value for column, value in equal.items() if value is not None}
+    where = "".join(f" AND {column} = ?" for column in given)
+    own = (caller.owner, *caller.scopes[1:])
+    rows = tx.all(
+        "SELECT id, kind, status, attempts, error, created_at, finished_at, owner, result FROM jobs "
+        f"WHERE project_id = ? AND (owner IS NULL OR owner IN ({slots(own)}) OR ? = 'admin'){where} "
+        "ORDER BY seq DESC LIMIT ?",
+        [project_id, *own, caller.role, *given.values(), limit],
+    )
+    return [
+        dict(zip(("id", "kind", "status", "attempts", "error"), plain, strict=True))
+        | {"created_at": time.iso(created_at), "finished_at": finished_at and time.iso(finished_at)}
+        | {"result": json.loads(result) if result and owner in (None, *own) else None}
+        for *plain, created_at, finished_at, owner, result in rows
+    ]
+
+
+def retry(tx: Tx, id_: str) -> None:
+    _yield_dedupe(tx, id_)
+    sql = "UPDATE jobs SET status = 'queued', attempts = 0, due_at = ?, finished_at = NULL WHERE id = ?"
+    tx.run(sql, [time.now(), id_])
+
+
+def cancel(tx: Tx, id_: str) -> None:
+    tx.run("UPDATE jobs SET status = 'failed', error = 'cancelled', finished_at = ? WHERE id = ?", [time.now(), id_])
+
+
+def _yield_dedupe(tx: Tx, id_: str) -> None:
+    """A job that goes back in the queue leaves its `dedupe` to a twin that has been queued meanwhile."""
+    tx.run(
+        "UPDATE jobs SET dedupe = NULL WHERE id = ? AND EXISTS (SELECT 1 FROM jobs twin "
+        "WHERE twin.project_id = jobs.project_id AND twin.dedupe = jobs.dedupe AND twin.status = 'queued')",
+        [id_],
+    )
+
+
+def blank(tx: Tx, project_id: int) -> None:
+    """Drop the text that jobs which have ended were given or gave."""
+    tx.run("DELETE FROM jobs WHERE project_id = ? AND status = 'failed' AND owner IS NOT NULL", [project_id])
+    tx.run("UPDATE jobs SET result = NULL WHERE project_id = ? AND status = 'done'", [project_id])
+
+
+def owed(tx: Tx, project_id: int) -> int:
+    """Jobs that are due or running. Embedding is counted by its memories instead."""
+    sql = f"SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND {_OWED}"
+    return int(tx.all(sql, [project_id, EMBED, time.now()])[0][0])
+
+
+def due(tx: Tx, kinds: Sequence[str]) -> dict[int, int]:
+    """Each project's oldest due job, unless a worker is busy with one of these kinds there."""
+    now, of_kinds = time.now(), f"kind IN ({slots(kinds)})"
+    return dict(
+        tx.all(
+            f"SELECT project_id, MIN(seq) FROM jobs WHERE {_DUE} AND {of_kinds} AND project_id NOT IN "
+            f"(SELECT project_id FROM jobs WHERE status = 'running' AND due_at > ? AND {of_kinds}) "
+            "GROUP BY project_id",
+            [now, *kinds, now, *kinds],
+        )
+    )
+
+
+def claim(tx: Tx, seq: int) -> Job | None:
+    # Wait for the project's writer, who may have just relied on this job being queued to cover its write.
+    tx.run("UPDATE projects SET change = change WHERE id = (SELECT project_id FROM jobs WHERE seq = ?)", [seq])
+    now, lease = time.now(), secrets.token_hex(8)
+    rows = tx.all(
+        "UPDATE jobs SET status = 'running', attempts = attempts + 1, lease = ?, due_at = ? "
+        f"WHERE seq = ? AND {_DUE} RETURNING id, project_id, kind, created_at, attempts, payload",
+        [lease, now + LEASE, seq, now],
+    )
+    if not rows:
+        return None
+    id_, project_id, kind, created_at, attempts, payload = rows[0]
+    [(project,)] = tx.all("SELECT name FROM projects WHERE id = ?", [project_id])
+    return Job(id_, project_id, project, kind, created_at, attempts, lease, json.loads(payload))
+
+
+def _set(tx: Tx, job: Job, **columns: object) -> None:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    sql = f"UPDATE jobs SET {assignments} WHERE id = ? AND lease = ? AND status = 'running'"
+    if not tx.run(sql, [*columns.values(), job.id, job.lease]):
+        raise LeaseLost
+
+
+def renew(tx: Tx, job: Job) -> None:
+    _set(tx, job, due_at=time.now() + LEASE)
+
+
+def finish(tx: Tx, job: Job, result: Json | None) -> None:
+    """Raises LeaseLost, and so undoes the job's effects, unless this worker still holds it."""
+    _set(tx, job, status="done", finished_at=time.now(), result=dumps(result), error=None, payload="{}")
+    if result is None:  # routine work that nobody will ask about
+        tx.run("DELETE FROM jobs WHERE id = ?", [job.id])
+
+
+def postpone(tx: Tx, job: Job, delay: int, error: str | None, *, counted: bool = True) -> None:
+    _yield_dedupe(tx, job.id)
+    attempts = job.attempts if counted else job.attempts - 1
+    _set(tx, job, status="queued", due_at=time.now() + delay, error=error, attempts=attempts)
+
+
+def park(tx: Tx, job: Job, error: str) -> None:
+    _set(tx, job, status="failed", finished_at=time.now(), error=error)
+
+
+def counts(tx: Tx, project_id: int | None = None) -> dict[str, int]:
+    where, params = ("", []) if project_id is None else ("AND project_id = ?", [project_id])
+    found = dict.fromkeys(("queued", "running", "failed"), 0)
+    sql = f"SELECT status, COUNT(*) FROM jobs WHERE status IN ({slots(found)}) {where} GROUP BY status"
+    return found | dict(tx.all(sql, [*found, *params]))
+
+
+def longest_wait(tx: Tx, kinds: Sequence[str]) -> int:
+    now = time.now()
+    [(oldest,)] = tx.all(f"SELECT MIN(due_at) FROM jobs WHERE {_DUE} AND kind IN ({slots(kinds)})", [now, *kinds])
+    return 0 if oldest is None else int(now - oldest)

@@ -1,0 +1,222 @@
+"""Reading, bound to one project and one caller. Every query here passes through `visible`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sidecar import limits
+from sidecar.dates import time
+from sidecar.errors import Conflict, NotFound, quoted
+from sidecar.fairness.yielding import paced
+from sidecar.memory.caller import WORKER, Caller
+from sidecar.memory.filters import Condition, active
+from sidecar.memory.kinds import STATE, state_id
+from sidecar.memory.record import PINNED, Record
+from sidecar.store.database import Row, Tx, slots
+from sidecar.store.queries.projects import Project
+from sidecar.store.queries.timeline import RECORD_COLUMNS, read_record
+
+Position = tuple[int, int]
+Clause = tuple[str, list[Any]]
+
+
+class Memories:
+    def __init__(self, tx: Tx, project: Project, caller: Caller) -> None:
+        self.tx = tx
+        self.project = project
+        self.caller = caller
+        self.scopes: tuple[str, ...] | None = caller.scopes
+        self.now = project.now  # or, after `at`, the time asked about
+        self.known_at: int | None = None
+        self.in_the_past = False
+
+    def including(self, scope: str | None) -> "Memories":
+        """A view that also sees one more scope or, with None, every scope: for admins and the server's own work."""
+        wider = Memories(self.tx, self.project, self.caller)
+        wider.scopes = None if scope is None or self.scopes is None else (*self.scopes, scope)
+        return wider
+
+    def within(self, scopes: tuple[str, ...]) -> "Memories":
+        """A view of exactly these scopes, for the server's own work on someone's behalf."""
+        view = Memories(self.tx, self.project, self.caller)
+        view.scopes = scopes
+        return view
+
+    def at(self, as_of: int | None, known_at: int | None) -> "Memories":
+        """The view at another time: what held at `as_of`, going by what had been recorded by `known_at`."""
+        then = Memories(self.tx, self.project, self.caller)
+        then.now = next(moment for moment in (as_of, known_at, self.now) if moment is not None)
+        then.scopes, then.known_at, then.in_the_past = self.scopes, known_at, (as_of, known_at) != (None, None)
+        return then
+
+    def visible(self, *, by_row: bool = False) -> Clause:
+        """The one rule of who sees what. `by_row` keeps the planner off the indexes that span a project."""
+        project = "r.project_id + 0" if by_row else "r.project_id"
+        if self.scopes is None:
+            return f"{project} = ?", [self.project.id]
+        return f"{project} = ? AND r.scope IN ({slots(self.scopes)})", [self.project.id, *self.scopes]
+
+    def in_effect(self, conditions: Sequence[Condition], *, by_row: bool = False) -> Clause:
+        """Visible versions that are in effect and meet the conditions."""
+        sql, params = self.visible(by_row=by_row)
+        if self.known_at is None:
+            sql += " AND r.valid_from <= ? AND r.valid_to > ? AND r.expires > ?"
+            params += [self.now] * 3
+        else:  # the last version recorded by then whose span, as it was recorded, covers the time
+            covers = "{0}.recorded_at <= ? AND {0}.valid_from <= ? AND {0}.valid_until > ?"
+            sql += (
+                f" AND {covers.format('r')} AND NOT EXISTS (SELECT 1 FROM records n WHERE n.uid = r.uid"
+                f" AND n.version > r.version AND {covers.format('n')}) AND r.expires > ?"
+            )
+            params += [self.known_at, self.now, self.now] * 2 + [self.now]
+        return self._meeting((sql, params), conditions)
+
+    def _meeting(self, clause: Clause, conditions: Sequence[Condition]) -> Clause:
+        sql, params = clause
+        for column, test, value, only_for in conditions:
+            if column == "mark":
+                sql += f" AND r.seq IN (SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(value)}))"
+                params += [self.project.id, *value]
+            elif only_for:
+                sql += f" AND (r.kind <> ? OR r.{column} IN ({slots(value)}))"
+                params += [only_for, *value]
+            elif test == "in":
+                sql += f" AND r.{column} IN ({slots(value)})"
+                params += value
+            else:
+                sql += f" AND r.{column} {test} ?"
+                params.append(value)
+        return sql, params
+
+    def _records(self, where: Clause, more: str = "", params: Sequence[Any] = ()) -> list[Record]:
+        sql = f"SELECT {RECORD_COLUMNS} FROM records r WHERE {where[0]} {more}"
+        return [read_record(row) for row in paced(self.tx.all(sql, [*where[1], *params]), self.project.name)]
+
+    def by_seq(self, seqs: Sequence[int]) -> list[Record]:
+        """Visible versions, in the order asked."""
+        where = self.visible(by_row=True)
+        found = {r.seq: r for r in self._records(where, f"AND r.seq IN ({slots(seqs)})", seqs)}
+        return [found[seq] for seq in seqs if seq in found]
+
+    def newest(self, conditions: Sequence[Condition], limit: int, after: Position | None = None) -> list[Record]:
+        # One kind at a time, since the index gives each in order and all together would need a sort.
+        kinds = set.intersection(*(set(c.value) for c in conditions if c.column == "kind"))
+        others = [c for c in conditions if c.column != "kind"]
+        at, seq = after or (time.FOREVER, 0)
+        positions = []
+        for kind in kinds:
+            sql, params = self.in_effect([Condition("kind", "in", [kind]), *others])
+            positions += self.tx.all(
+                f"SELECT r.at, r.seq FROM records r WHERE {sql} AND r.at <= ? AND (r.at < ? OR r.seq < ?) "
+                "ORDER BY r.at DESC, r.seq DESC LIMIT ?",
+                [*params, at, at, seq, limit],
+            )
+        return self.by_seq([seq for _, seq in sorted(positions, reverse=True)[:limit]])
+
+    def scan(self, conditions: Sequence[Condition], after: Position | None = None) -> Iterator[Record]:
+        """Newest first, a page at a time."""
+        size = 25
+        while page := self.newest(conditions, size, after):
+            yield from page
+            if len(page) < size:
+                return
+            after, size = (page[-1].at, page[-1].seq), min(size * 2, 200)
+
+    def counts(self) -> dict[str, int]:
+        sql, params = self.in_effect(active())
+        return dict(self.tx.all(f"SELECT r.kind, COUNT(*) FROM records r WHERE {sql} GROUP BY r.kind", params))
+
+    def activity(self, days: int) -> list[Row]:
+        """Events and lessons by day and agent, for the days that lead up to the latest."""
+        written = [*active("event", "lesson"), Condition("at", "<=", self.now)]
+        last_day = next((record.at // time.DAY for record in self.newest(written, 1)), 0)
+        sql, params = self.in_effect([*written, Condition("at", ">=", (last_day - days + 1) * time.DAY)])
+        return self.tx.all(
+            f"SELECT r.at / {time.DAY}, r.agent, COUNT(*) FROM records r WHERE {sql} GROUP BY 1, 2 ORDER BY 1, 2",
+            params,
+        )
+
+    def state(self, scope: str | None) -> Record | None:
+        found = self.newest([*active(STATE.name), Condition("id", "in", [state_id(scope)])], 1)
+        return found[0] if found else None
+
+    def remaining(self, column: str, value: str, after: int | None = None) -> list[Record]:
+        """Versions that hold now or are yet to, earliest first."""
+        more = f"AND r.{column} = ? AND r.valid_to > ? AND r.valid_to > r.valid_from"
+        found = self._records(self.visible(by_row=column == "uid"), more, [value, self.now if after is None else after])
+        return sorted(found, key=lambda record: record.valid_from)
+
+    def matches(self, ref: str, kind: str | None = None) -> list[Record]:
+        """The present version of each memory that has this id or uid, whatever its lifecycle."""
+        present: dict[str, Record] = {}
+        for record in (ref.startswith("m") and self.remaining("uid", ref)) or self.remaining("id", ref):
+            if kind in (None, record.kind):
+                present.setdefault(record.uid, record)
+        return list(present.values())
+
+    def ever_marked(self, mark: str, limit: int = 2**31) -> list[Record]:
+        """The present version of each memory that has had this mark."""
+        sql, params = self.visible(by_row=True)
+        rows = self.tx.all(
+            f"SELECT r.uid FROM marks m CROSS JOIN records r WHERE m.project_id = ? AND m.mark = ? AND r.seq = m.seq "
+            f"AND {sql} GROUP BY r.uid ORDER BY MIN(r.seq) DESC LIMIT ?",
+            [self.project.id, mark, *params, limit],
+        )
+        return [record for (uid,) in reversed(rows) for record in self.matches(uid)]
+
+    def marked(self, mark: str) -> list[Record]:
+        return [record for record in self.ever_marked(mark) if mark in record.marks]
+
+    def active_marked(self, marks: Sequence[str], limit: int) -> list[Record]:
+        """The newest active memories with one of these marks. It costs only as much as there are such marks."""
+        sql, params = self.in_effect([*active(), Condition("mark", "in", list(marks))], by_row=True)
+        rows = self.tx.all(
+            f"SELECT r.seq, r.at FROM records r WHERE {sql} ORDER BY 2 DESC, 1 DESC LIMIT ?", [*params, limit]
+        )
+        return self.by_seq([seq for seq, _ in rows])
+
+    def written_in(self, owner: str, session: str, conditions: Sequence[Condition], limit: int) -> list[Record]:
+        """What one session wrote that still holds, newest first. It costs only as much as that session wrote."""
+        sql, params = self.in_effect(conditions, by_row=True)
+        rows = self.tx.all(
+            "SELECT r.seq, r.at FROM records r WHERE r.seq IN (SELECT seq FROM records WHERE project_id = ? "
+            f"AND by_session = ?) AND r.by_owner = ? AND {sql} ORDER BY 2 DESC, 1 DESC LIMIT ?",
+            [self.project.id, session, owner, *params, limit],
+        )
+        return self.by_seq([seq for seq, _ in rows])
+
+    def pinned(self) -> list[Record]:
+        return self.active_marked([PINNED], limits.ITEMS)
+
+    def merged_into(self, record: Record) -> list[Record]:
+        """The copies that consolidation folded into this memory."""
+        cited = (each for uid in record.fields.get("sources", ()) for each in self.matches(uid))
+        return [r for r in cited if r.by_key == WORKER.key_id and r.fields.get("superseded_by") == record.uid]
+
+    def versions_after(self, seq: int, conditions: Sequence[Condition], limit: int) -> Iterator[Record]:
+        """Every version, in the order written."""
+        sql, params = self._meeting(self.visible(by_row=True), conditions)
+        rows = self.tx.all(
+            f"SELECT r.seq FROM records r WHERE {sql} AND r.seq > ? ORDER BY r.seq LIMIT ?", [*params, seq, limit]
+        )
+        for start in range(0, len(rows), 20):
+            yield from self.by_seq([seq for (seq,) in rows[start : start + 20]])
+
+    def seqs_in_effect(self) -> list[int]:
+        sql, params = self.in_effect([])
+        return [seq for (seq,) in self.tx.all(f"SELECT r.seq FROM records r WHERE {sql}", params)]
+
+    def find(self, ref: str, kind: str | None = None, *, expired_too: bool = False) -> Record:
+        found = [record for record in self.matches(ref, kind) if expired_too or record.expires > self.now]
+        if not found:
+            raise NotFound(f"id: no memory {quoted(ref)} in project {self.project.name}")
+        return only([r for r in found if r.lifecycle != "forgotten"] or found, ref)
+
+    def history(self, uid: str) -> list[Record]:
+        return self._records(self.visible(by_row=True), "AND r.uid = ? ORDER BY r.version", [uid])
+
+
+def only(found: Sequence[Record], ref: str) -> Record:
+    if len(found) > 1:
+        choices = ", ".join(f"{r.uid} ({r.fields.get('visibility', 'shared')} {r.kind})" for r in found)
+        raise Conflict(f"id: {quoted(ref)} is ambiguous; use a uid: {choices}", uids=[r.uid for r in found])
+    return found[0]

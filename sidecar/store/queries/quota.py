@@ -1,0 +1,41 @@
+"""A project's quota. It counts the JSON of every version that is kept."""
+
+from sidecar.errors import OverQuota
+from sidecar.store.database import Tx
+from sidecar.store.queries.projects import Project
+
+_STORED = "SELECT stored_bytes FROM projects WHERE id = ?"
+_WAITING = (
+    "SELECT COALESCE(SUM(LENGTH(payload)), 0) FROM jobs WHERE project_id = ? AND owner IS NOT NULL",
+    "SELECT COALESCE(SUM(LENGTH(payload)), 0) FROM proposals "
+    "WHERE project_id = ? AND kind = 'held' AND status = 'open'",
+)
+
+
+def count(tx: Tx, project: Project, added: int) -> None:
+    tx.run("UPDATE projects SET stored_bytes = stored_bytes + ? WHERE id = ?", [added, project.id])
+
+
+def is_used_up(project: Project) -> bool:
+    return project.rules.quota_bytes is not None and project.stored_bytes >= project.rules.quota_bytes
+
+
+def enforce(tx: Tx, project: Project, times: int = 1) -> None:
+    """Refuse this transaction if it has grown the project and leaves it over so many `times` its quota."""
+    most = project.rules.quota_bytes
+    if most and tx.all(_STORED, [project.id])[0][0] > max(most * times, project.stored_bytes):
+        raise _refusal(most)
+
+
+def enforce_on_waiting(tx: Tx, project: Project) -> None:
+    """Text that waits, in a job or for a review, must fit as well."""
+    most = project.rules.quota_bytes
+    if most and sum(tx.all(sql, [project.id])[0][0] for sql in (_STORED, *_WAITING)) > most:
+        raise _refusal(most)
+
+
+def _refusal(most: int) -> OverQuota:
+    return OverQuota(
+        f"this write would take the project past its quota of {most:,} bytes, so it was not stored. "
+        "An admin can purge memories, and the server's admin can raise quota_mb in the policy."
+    )

@@ -1,0 +1,146 @@
+"""Working sessions: where each works, when it last wrote, and what background work it is owed."""
+
+from dataclasses import astuple, dataclass, fields
+from typing import NamedTuple
+
+from sidecar.dates import time
+from sidecar.store.database import Tx
+from sidecar.store.queries import jobs
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
+
+_THIS = "project_id = ? AND owner = ? AND name = ?"
+_ADD = (
+    "INSERT INTO sessions (project_id, owner, name, started_at, last_at, unsummarised) VALUES (?, ?, ?, ?, ?, 0) "
+    "ON CONFLICT DO NOTHING"
+)
+
+
+class Session(NamedTuple):
+    project_id: int
+    owner: str
+    name: str
+
+
+@dataclass
+class Progress:
+    restarted_at: int = 0
+    ended_at: int | None = None
+    repository: str | None = None
+    branch: str | None = None
+
+
+_PROGRESS = [field.name for field in fields(Progress)]
+
+
+def of(memories: Memories) -> Session:
+    """The caller's."""
+    return Session(memories.project.id, memories.caller.owner, memories.caller.session or "")
+
+
+def progress(tx: Tx, session: Session) -> Progress:
+    rows = tx.all(f"SELECT {', '.join(_PROGRESS)} FROM sessions WHERE {_THIS}", session)
+    return Progress(*rows[0]) if rows else Progress()
+
+
+def save_progress(memories: Memories, state: Progress) -> None:
+    session, now = of(memories), memories.now
+    memories.tx.run(_ADD, [*session, now, now])
+    assignments = ", ".join(f"{name} = ?" for name in (*_PROGRESS, "agent", "last_at", "hooked_at"))
+    memories.tx.run(
+        f"UPDATE sessions SET {assignments} WHERE {_THIS}", [*astuple(state), memories.caller.agent, now, now, *session]
+    )
+
+
+def is_live(tx: Tx, session: Session) -> bool:
+    return bool(tx.all(f"SELECT 1 FROM sessions WHERE {_THIS} AND ended_at IS NULL AND hooked_at IS NOT NULL", session))
+
+
+def in_the_same_place(tx: Tx, session: Session, limit: int) -> list[Session]:
+    """This session, then its owner's others in the same repository and branch, the latest first.
+
+    An older hook names no repository, so such a session matches any.
+    """
+    here = progress(tx, session)
+    rows = tx.all(
+        "SELECT name FROM sessions WHERE project_id = ? AND owner = ? AND name <> ? AND hooked_at IS NOT NULL "
+        "AND COALESCE(branch, '') = ? AND (repository IS NULL OR ? IN (repository, '')) ORDER BY last_at DESC LIMIT ?",
+        [*session, here.branch or "", here.repository or "", limit],
+    )
+    return [session, *(session._replace(name=name) for (name,) in rows)]
+
+
+def listing(memories: Memories, limit: int, name: str | None = None) -> list[Json]:
+    """The caller's own sessions or, for an admin, everyone's. The latest first."""
+    caller = memories.caller
+    rows = memories.tx.all(
+        "SELECT name, owner, agent, started_at, last_at, hooked_at, ended_at FROM sessions WHERE project_id = ? "
+        f"AND (owner = ? OR ? = 'admin') {'AND name = ?' if name else ''} ORDER BY last_at DESC LIMIT ?",
+        [memories.project.id, caller.owner, caller.role, *filter(None, [name]), limit],
+    )
+    stamps = ("started_at", "last_at", "last_hook_at", "ended_at")
+    return [
+        {"id": id_, "owner": owner, "agent": agent} | {k: v and time.iso(v) for k, v in zip(stamps, times, strict=True)}
+        for id_, owner, agent, *times in rows
+    ]
+
+
+def touch(tx: Tx, session: Session, now: int) -> None:
+    tx.run(
+        "INSERT INTO sessions (project_id, owner, name, started_at, last_at, unsummarised) VALUES (?, ?, ?, ?, ?, 1) "
+        "ON CONFLICT (project_id, owner, name) DO UPDATE SET last_at = excluded.last_at, unsummarised = 1",
+        [*session, now, now],
+    )
+
+
+def named(tx: Tx, project_id: int, name: str) -> list[Session]:
+    """Owners choose their own names, so several may have used this one. The first comes first."""
+    sql = "SELECT project_id, owner, name FROM sessions WHERE project_id = ? AND name = ? ORDER BY started_at, owner"
+    return [Session(*row) for row in tx.all(sql, [project_id, name])]
+
+
+def unsummarised(tx: Tx) -> list[tuple[Session, int]]:
+    rows = tx.all("SELECT project_id, owner, name, last_at FROM sessions WHERE unsummarised = 1")
+    return [(Session(*row[:3]), row[3]) for row in rows]
+
+
+def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> str | None:
+    sql = "UPDATE sessions SET unsummarised = 0 WHERE project_id = ? AND owner = ? AND name = ? AND unsummarised = 1"
+    if not tx.run(sql, session) and only_if_behind:
+        return None
+    payload = {"session": session.name, "owner": session.owner}
+    return jobs.submit(tx, session.project_id, "summarize", payload, dedupe=f"session {session.owner} {session.name}")
+
+
+def queue_learning(tx: Tx, session: Session, seq: int) -> None:
+    """A turn has been captured. Learning starts with the first such, so older captures are left alone."""
+    tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS} AND learn_from IS NULL", [seq, *session])
+    payload = {"session": session.name, "owner": session.owner}
+    jobs.enqueue(tx, session.project_id, jobs.LEARN, payload, dedupe=_learning(session))
+
+
+def is_being_learned_from(tx: Tx, session: Session) -> bool:
+    return jobs.is_owed(tx, session.project_id, _learning(session))
+
+
+def _learning(session: Session) -> str:
+    return f"learn {session.owner} {session.name}"
+
+
+def learn_from(tx: Tx, session: Session) -> int | None:
+    """The first capture of the subject that the session is on. What came before it is done with."""
+    return next((seq for (seq,) in tx.all(f"SELECT learn_from FROM sessions WHERE {_THIS}", session)), None)
+
+
+def set_learn_from(tx: Tx, session: Session, seq: int | None) -> None:
+    tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS}", [seq, *session])
+
+
+def with_prompts(memories: Memories) -> list[str]:
+    """The names of the caller's sessions whose prompts are still kept, the earliest first."""
+    rows = memories.tx.all(
+        "SELECT by_session FROM records WHERE project_id = ? AND by_session IS NOT NULL AND owner = ? "
+        "AND origin = 'captured' AND type = 'prompt' AND expires > ? GROUP BY by_session ORDER BY MIN(at)",
+        [memories.project.id, memories.caller.owner, memories.now],
+    )
+    return [name for (name,) in rows]

@@ -1,0 +1,66 @@
+"""Counts beside the memories: how often each was used, how skills fared, and what the LLM cost."""
+
+from collections.abc import Mapping, Sequence
+
+from sidecar.dates import time
+from sidecar.store.database import Tx, slots
+from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
+
+OUTCOMES = ("success", "failure", "rejected", "skipped")
+_ENOUGH_TRIES = 3
+
+
+def count_uses(tx: Tx, uses: Mapping[str, int]) -> None:
+    tx.many(
+        "INSERT INTO tallies (project_id, uid, name, count, last_at) "
+        "SELECT project_id, uid, 'use', ?, ? FROM records WHERE uid = ? LIMIT 1 "
+        "ON CONFLICT (uid, name) DO UPDATE SET count = tallies.count + excluded.count, last_at = excluded.last_at",
+        [(count, time.now(), uid) for uid, count in sorted(uses.items())],
+    )
+
+
+def uses(tx: Tx, uids: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """How often each was used, and when last."""
+    rows = tx.all(f"SELECT uid, count, last_at FROM tallies WHERE name = 'use' AND uid IN ({slots(uids)})", uids)
+    return {uid: (count, last_at) for uid, count, last_at in rows}
+
+
+def add_feedback(memories: Memories, uid: str, outcome: str) -> None:
+    memories.tx.run(
+        "INSERT INTO tallies (project_id, uid, name, count, last_at) VALUES (?, ?, ?, 1, ?) "
+        "ON CONFLICT (uid, name) DO UPDATE SET count = tallies.count + 1, last_at = excluded.last_at",
+        [memories.project.id, uid, outcome, memories.now],
+    )
+
+
+def track_record(tx: Tx, uid: str, status: str) -> Json:
+    counted: dict[str, int] = dict(tx.all("SELECT name, count FROM tallies WHERE uid = ?", [uid]))
+    feedback = {outcome: counted.get(outcome, 0) for outcome in OUTCOMES}
+    tries = feedback["success"] + feedback["failure"] + feedback["rejected"]
+    if tries < _ENOUGH_TRIES:
+        advice = "narrow its trigger" if feedback["skipped"] >= 2 * _ENOUGH_TRIES else "needs more feedback"
+    elif feedback["success"] >= 0.7 * tries:
+        advice = "keep" if status == "enabled" else "enable"
+    elif feedback["success"] >= 0.4 * tries:
+        advice = "revise"
+    else:
+        advice = "disable" if status == "enabled" else "retire"
+    return {"feedback": feedback, "recommendation": advice}
+
+
+def tokens_spent(tx: Tx, project_id: int) -> tuple[int, int]:
+    """Today's (UTC), by the project and by the whole server."""
+    [(own, everyone)] = tx.all(
+        "SELECT SUM(CASE WHEN project_id = ? THEN tokens END), SUM(tokens) FROM llm_spend WHERE day = ?",
+        [project_id, time.now() // time.DAY],
+    )
+    return int(own or 0), int(everyone or 0)
+
+
+def spend_tokens(tx: Tx, project_id: int, tokens: int) -> None:
+    tx.run(
+        "INSERT INTO llm_spend (day, project_id, tokens) VALUES (?, ?, ?) "
+        "ON CONFLICT (day, project_id) DO UPDATE SET tokens = llm_spend.tokens + excluded.tokens",
+        [time.now() // time.DAY, project_id, tokens],
+    )

@@ -1,0 +1,63 @@
+"""Stored vectors: one row for each distinct text in a project, tagged with the model that made it."""
+
+from typing import NamedTuple
+
+from sidecar.memory.filters import active
+from sidecar.memory.record import Record
+from sidecar.store.database import Tx
+from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.projects import Project
+from sidecar.store.queries.timeline import RECORD_COLUMNS, read_record
+
+_UNFINISHED = "~"
+
+
+class Owed(NamedTuple):
+    record: Record
+    done: bytes  # what an earlier slice of the work left
+
+
+def owed(tx: Tx, project_id: int, model: str, limit: int) -> list[Owed]:
+    """Texts that lack this model's vectors: new ones first and newest first, then another model's."""
+    rows: list[tuple[int, bytes | None]] = []
+    for test, value in (("=", ""), (">", model), ("<", model)):
+        rows += tx.all(
+            "SELECT digest, CASE WHEN model = ? THEN data END FROM vectors "
+            f"WHERE project_id = ? AND model {test} ? ORDER BY model DESC, change DESC LIMIT ?",
+            [_UNFINISHED + model, project_id, value, limit],
+        )
+    found = []
+    for digest, data in list(dict(rows).items())[:limit]:
+        sql = f"SELECT {RECORD_COLUMNS} FROM records r WHERE r.project_id = ? AND r.digest = ? LIMIT 1"
+        found += [Owed(read_record(row), data or b"") for row in tx.all(sql, [project_id, digest])]
+    return found
+
+
+def save(tx: Tx, project: Project, digest: int, model: str, data: bytes, *, finished: bool) -> None:
+    tx.run(
+        "UPDATE vectors SET model = ?, data = ? WHERE project_id = ? AND digest = ?",
+        [model if finished else _UNFINISHED + model, data, project.id, digest],
+    )
+    if finished:
+        sql = "UPDATE records SET change = ? WHERE project_id = ? AND digest = ?"
+        tx.run(sql, [project.change, project.id, digest])
+
+
+def projects_owed(tx: Tx, model: str) -> list[int]:
+    lacks = "EXISTS (SELECT 1 FROM vectors WHERE project_id = p.id AND model {} ?)"
+    sql = f"SELECT id FROM projects p WHERE {lacks.format('<')} OR {lacks.format('>')}"
+    return [id_ for (id_,) in tx.all(sql, [model, model])]
+
+
+def count_missing(memories: Memories, model: str | None) -> int:
+    """Visible memories without this model's vectors; with no model to ask about, without any."""
+    where, params = memories.in_effect(active(), by_row=True)
+    ranges = [("<", model), (">", model)] if model else [("=", ""), (">", _UNFINISHED)]
+    return sum(
+        memories.tx.all(
+            f"SELECT COUNT(*) FROM vectors v CROSS JOIN records r WHERE v.project_id = ? AND v.model {test} ? "
+            f"AND r.project_id = v.project_id AND r.digest = v.digest AND {where}",
+            [memories.project.id, value, *params],
+        )[0][0]
+        for test, value in ranges
+    )

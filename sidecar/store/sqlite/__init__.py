@@ -1,0 +1,1 @@
+"""The SQLite engine, and all that concerns its file."""
