@@ -69,7 +69,7 @@ def render(claims: Sequence[Claim], lead: str = "") -> str:
 
 def _citation(claim: Claim) -> str:
     # A private capture's id means nothing to the reader, who cannot open it.
-    names = [each.fields.get("period") or each.id for each in claim.sources if not each.scope] or ["captured"]
+    names = [each.period or each.id for each in claim.sources if not each.scope] or ["captured"]
     more = f" +{len(names) - _CITED}" if len(names) > _CITED else ""
     return f"[{', '.join(names[:_CITED])}{more}]"
 

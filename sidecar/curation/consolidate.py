@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from sidecar.curation import decay, duplicates, extract, llm
 from sidecar.curation.duplicates import Findings
+from sidecar.curation.track_record import track_record
 from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.memory.filters import active
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
-from sidecar.store.queries import jobs, proposals, schedule, usage
+from sidecar.replies import ProposedWrite
+from sidecar.store.queries import consolidation, jobs, proposals
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.text.statements import wording
@@ -24,7 +26,7 @@ Principle = tuple[list[Record], str]
 
 
 async def _survey(services: Services, job: Job) -> tuple[list[int], Findings, list[Principle], Json]:
-    seqs = await services.read(job, lambda memories: schedule.unconsolidated(memories, BATCH))
+    seqs = await services.read(job, lambda memories: consolidation.unconsolidated(memories, BATCH))
     findings = await duplicates.examine(services, job, seqs)
     earlier = await services.read(job, lambda memories: proposals.find(memories, 1000, kind="principle"))
     covered = [set(proposal.sources) for proposal in earlier]
@@ -82,7 +84,7 @@ def _merge(writer: Writer, findings: Findings) -> int:
             for name in ("tags", "files", "sources")
         }
         changes["sources"] = [uid for uid in changes["sources"] if uid not in group] + [each.uid for each in copies]
-        changes["importance"] = max(each.fields.get("importance", 0.5) for each in everything)
+        changes["importance"] = max(each.importance for each in everything)
         changes["metadata"] = next(filter(None, (each.fields.get("metadata") for each in everything)), None)
         writer.amend(kept, changes, "active")
         for copy in copies:
@@ -108,7 +110,7 @@ def _propose(writer: Writer, findings: Findings, principles: list[Principle], st
             name = one_line(_central(cluster).title, 80)
             data = {"name": name, "content": content, "source_lessons": [each.id for each in cluster], "sources": uids}
             why = f"{len(cluster)} lessons say much the same"
-            payload = {"type": "principle", "data": writer.screen(data)}
+            payload: ProposedWrite = {"type": "principle", "data": writer.screen(data)}
             made["principles"] += proposals.propose(writer, "principle", uids, why, uids, payload)[1]
     room = _MOST_OPEN - len(proposals.find(writer.including(None), _MOST_OPEN, kind="archive", status="open"))
     for record in stale[:room]:
@@ -122,12 +124,12 @@ async def consolidate(services: Services, job: Job) -> Effects:
     spent, stale = await decay.faded(services, job)
 
     def apply(writer: Writer) -> Json:
-        linked = schedule.link_mentions(writer, findings.mentions)
+        linked = consolidation.link_mentions(writer, findings.mentions)
         merged = _merge(writer, findings)
         archived = [writer.amend(now, {}, "archived") for record in spent for now in _unchanged(writer, [record])]
         proposed = _propose(writer, findings, principles, [each for each in stale if _unchanged(writer, [each])])
         if seqs:
-            schedule.mark_consolidated(writer, seqs[-1])
+            consolidation.mark_consolidated(writer, seqs[-1])
         if len(seqs) == BATCH:
             jobs.enqueue(writer.tx, writer.project.id, job.kind, dedupe=job.kind)
         counts = {"examined": len(seqs), "compared": findings.compared, "merged": merged, "linked": linked}
@@ -147,10 +149,7 @@ async def review(services: Services, job: Job) -> Effects:
             found = proposals.find(writer, _MOST_OPEN, kind=kind, status="open")
             return [{"proposal": each.id, "reason": each.reason, "sources": each.sources} for each in found]
 
-        advice = [
-            {"id": skill.id, **usage.track_record(writer.tx, skill.uid, skill.fields.get("status", "draft"))}
-            for skill in writer.scan(active("skill"))
-        ]
+        advice = [track_record(writer.tx, skill) for skill in writer.scan(active("skill"))]
         archive = waiting("archive")
         fading = [record.uid for record in spent if not record.scope][:_MOST_OPEN]
         return method | {

@@ -14,6 +14,7 @@ from sidecar.memory.kinds import EVENT, FACT, LESSON, SKILL, Kind
 from sidecar.records.writer import Writer
 from sidecar.store.database import Tx
 from sidecar.store.queries import projects, quota
+from sidecar.store.queries.job_payloads import OfText
 from sidecar.store.queries.jobs import Job
 from sidecar.text import prose
 from sidecar.text.statements import wording
@@ -85,7 +86,7 @@ def _id(content: str) -> str:
     return "curated-" + hashlib.sha256(" ".join(wording(content)).encode()).hexdigest()[:16]
 
 
-async def run(services: Services, job: Job) -> Effects:
+async def run(services: Services, job: Job[OfText]) -> Effects:
     text, dry_run = job.payload["text"], job.payload.get("dry_run", False)
     caller = Caller(**job.payload["caller"])
     meanings = {name: meaning for name, (meaning, _, _) in _TYPES.items()}
@@ -93,7 +94,7 @@ async def run(services: Services, job: Job) -> Effects:
     said, method = await llm.ask(services, job.project, "Pick out what is worth remembering.", meanings, [text])
     pairs = await asyncio.to_thread(lambda: list(_extracted(text))) if said is None else [each[:2] for each in said]
     distinct = list({tuple(wording(content)): (type_, content) for type_, content in pairs}.values())
-    audience = {name: job.payload[name] for name in ("visibility",) if name in job.payload}
+    audience = {"visibility": job.payload["visibility"]} if "visibility" in job.payload else {}
 
     def save(tx: Tx) -> Json:
         writer = Writer(tx, projects.lock(tx, job.project), caller)

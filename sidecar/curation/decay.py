@@ -27,14 +27,14 @@ MOST_PROPOSED = 20
 def retention(record: Record, uses: int, last_use: int, now: int) -> float:
     # An edit or a restore is a sign of life too.
     touched = record.recorded_at if record.version > 1 and record.by_key != WORKER.key_id else 0
-    strength = STRENGTH * float(record.fields.get("importance", 0.5)) * GROWTH ** min(uses, 200)
+    strength = STRENGTH * record.importance * GROWTH ** min(uses, 200)
     return math.exp(-max(now - max(record.at, last_use, touched), 0) / max(strength, 1))
 
 
 def fades_by_itself(record: Record) -> bool:
     metadata = record.fields.get("metadata")
     extracted = record.origin == "derived" and isinstance(metadata, dict) and metadata.get("extracted")
-    return record.origin == "captured" or bool(extracted and record.fields.get("status") != "enabled")
+    return record.origin == "captured" or bool(extracted and record.status != "enabled")
 
 
 async def faded(services: Services, job: Job) -> tuple[list[Record], list[Record]]:
@@ -58,7 +58,7 @@ async def faded(services: Services, job: Job) -> tuple[list[Record], list[Record
         uids = [record.uid for record in records]
         uses, asked = usage.uses(memories.tx, uids), proposals.ever_about(memories, "archive", uids)
         weak = (r for r in records if retention(r, *uses.get(r.uid, (0, 0)), memories.now) < ARCHIVE_BELOW)
-        return [record for record in weak if record.uid not in asked and not record.fields.get("pinned")]
+        return [record for record in weak if record.uid not in asked and not record.pinned]
 
     found: list[Record] = []
     for seqs, most in zip(await with_index(services, job, old_enough), (_MOST_ARCHIVED, MOST_PROPOSED), strict=True):

@@ -9,12 +9,13 @@ from sidecar.curation import claims, extract, llm, skills, summaries
 from sidecar.curation.summaries import Draft
 from sidecar.dates import calendar
 from sidecar.dates.calendar import Period
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
 from sidecar.store.queries import schedule
+from sidecar.store.queries.job_payloads import OfPeriod
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.text.values import Json
@@ -39,7 +40,7 @@ def _draft(period: Period, found: list[claims.Claim], inputs: Sequence[Record], 
     return Draft(period.type, period.name, found, inputs, count, about, lead)
 
 
-async def run(services: Services, job: Job) -> Effects:
+async def run(services: Services, job: Job[OfPeriod]) -> Effects:
     period = calendar.parse(job.payload["period"])
     if theirs := await services.read(
         job, lambda memories: summaries.kept_by_caller(memories, period.type, period.name)
@@ -71,7 +72,7 @@ async def _roll_up(services: Services, job: Job, period: Period) -> Effects:
 
     task = f"Roll these daily digests up into a summary of {period.name}. Keep only what will still matter."
     found, method = await summaries.condense(services, job, task, _SECTIONS, digests, merged)
-    count = sum(digest.fields.get("event_count") or 0 for digest in digests)
+    count = sum(digest.event_count or 0 for digest in digests)
     draft = _draft(period, found, digests, count, method | {"fingerprint": mark})
     return as_worker(job, lambda writer: summaries.save(writer, draft))
 

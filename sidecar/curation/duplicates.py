@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.text.statements import difference, wording
 from sidecar.text.terms import terms, words
+
+T = TypeVar("T")
 
 _NEIGHBOURS = 8
 _RAREST_TERMS = 12
@@ -39,7 +41,7 @@ class Findings:
     compared: int = 0
 
 
-async def with_index(services: Services, job: Job, work: Callable[[Memories, Index], Any]) -> Any:
+async def with_index(services: Services, job: Job, work: Callable[[Memories, Index], T]) -> T:
     """Run a short step on the project's index, over every scope, then give searches their turn."""
     result = await services.searcher.using(
         job.project, partial(services.read, job), lambda memories, index: work(memories.including(None), index)
@@ -51,7 +53,7 @@ async def with_index(services: Services, job: Job, work: Callable[[Memories, Ind
 async def examine(services: Services, job: Job, seqs: Sequence[int]) -> Findings:
     findings = Findings()
     entities = await services.read(job, lambda memories: list(memories.including(None).scan(active("entity"))))
-    names = [(words(each.fields["name"]), each) for each in entities if terms(each.fields["name"])]
+    names = [(words(each.name), each) for each in entities if terms(each.name)]
 
     def step(seq: int, memories: Memories, index: Index) -> None:
         for record in memories.by_seq([seq]):
@@ -62,7 +64,7 @@ async def examine(services: Services, job: Job, seqs: Sequence[int]) -> Findings
                 _compare(memories, index, live, record, findings)
                 spaced = words(f"{record.heading} {record.content}") if names else ""
                 findings.mentions += [(e.uid, seq) for name, e in names if name in spaced and _may_link(e, record)]
-                if record.kind == "entity" and terms(record.fields["name"]):
+                if record.kind == "entity" and terms(record.name):
                     findings.mentions += _earlier_mentions(memories, index, live, record)
 
     for seq in seqs:
@@ -75,7 +77,7 @@ def _may_link(entity: Record, record: Record) -> bool:
 
 
 def _earlier_mentions(memories: Memories, index: Index, live: Array, entity: Record) -> list[tuple[str, int]]:
-    query = Query("", [], [], [entity.fields["name"]])
+    query = Query("", [], [], [entity.name])
     seqs = index["seq"][np.flatnonzero(live & may_hold_phrases(index, query))[-_MENTIONS:]].tolist()
     found = (each for each in memories.by_seq(seqs) if _may_link(entity, each))
     return [(entity.uid, each.seq) for each in found if query.has_phrases(f"{each.heading} {each.content}")]
@@ -107,7 +109,7 @@ def _compare(memories: Memories, index: Index, live: Array, record: Record, find
             disputed = True
     if record.kind == "lesson" and not record.scope:
         alike = [each for each in others if _alike(index, record, each)]
-        cluster = [each for each in (record, *alike) if not each.fields.get("consolidated_to")]
+        cluster = [each for each in (record, *alike) if not each.consolidated_to]
         if len({tuple(wording(each.content)) for each in cluster}) >= 3:
             findings.clusters.append(cluster)
 
@@ -134,7 +136,7 @@ def _same_memory(one: Record, other: Record) -> bool:
 
 def _are_claims(one: Record, other: Record) -> bool:
     keyed = "key" in one.fields and "key" in other.fields  # different keys are different things
-    return not keyed and all(r.origin != "captured" and r.fields.get("type") not in _OCCURRENCES for r in (one, other))
+    return not keyed and all(r.origin != "captured" and r.type not in _OCCURRENCES for r in (one, other))
 
 
 def _alike(index: Index, one: Record, other: Record) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from sidecar.curation.claims import Claim
 from sidecar.dates import time
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.memory.record import Record
 from sidecar.text import prose
 from sidecar.text.terms import terms
@@ -74,23 +74,21 @@ def claims(records: Sequence[Record]) -> Iterator[Claim]:
         if section not in ("commands", "questions", "next"):
             yield from (claim for claim in loose_ends if claim.section != section)
             # A command that a note only mentions in passing is not one that was run.
-            ran = (record.fields.get("type") == "work_session" or len(sentences) <= 4) and not _WARNS.search(
-                record.content[:6000]
-            )
-            for command in prose.commands(record.content)[:4] if ran and record.fields.get("type") != "commit" else ():
+            ran = (record.type == "work_session" or len(sentences) <= 4) and not _WARNS.search(record.content[:6000])
+            for command in prose.commands(record.content)[:4] if ran and record.type != "commit" else ():
                 yield Claim("commands", f"`{command}`", (record,), weight / 2)
     yield from map(_describe, paced(_topics(work)))
 
 
 def _section(record: Record) -> str:
-    type_ = str(record.fields.get("type")).lower()
+    type_ = str(record.type).lower()
     return _SECTION_OF_KIND.get(record.kind) or (
         "commands" if type_ == "command" else _SECTION_OF_TYPE.get(type_, "done")
     )
 
 
 def _weight(record: Record) -> float:
-    return float(record.fields.get("importance", 0.5)) * (1 + min(len(record.content), 2000) / 2000)
+    return record.importance * (1 + min(len(record.content), 2000) / 2000)
 
 
 def _loose_ends(record: Record, sentences: list[str]) -> Iterator[Claim]:
@@ -102,7 +100,7 @@ def _loose_ends(record: Record, sentences: list[str]) -> Iterator[Claim]:
         tests = {
             "next": prose.LEFT_TO_DO.search(sentence),
             "questions": left_open or prose.UNSETTLED.search(sentence),
-            "decisions": prose.DECIDED.search(sentence) and record.fields.get("type") != "commit",
+            "decisions": prose.DECIDED.search(sentence) and record.type != "commit",
         }
         if section := next((name for name, passed in tests.items() if passed), None):
             # Out of a long note, a sentence needs the title to be understood.
@@ -164,12 +162,7 @@ def _describe(topic: list[Record]) -> Claim:
         # The point of a series is explained at most length, and tends to come after the steps that prepare it.
         lateness = 1 + 0.5 * topic.index(record) / len(topic) if len(topic) < 100 else 1
         chore = 0.4 if _CHORE.search(record.title) else 1
-        return (
-            float(record.fields.get("importance", 0.5))
-            * math.sqrt(min(len(record.content), 3000) + 50)
-            * lateness
-            * chore
-        )
+        return record.importance * math.sqrt(min(len(record.content), 3000) + 50) * lateness * chore
 
     ranked = sorted(topic, key=prominence, reverse=True)
     titles = list(dict.fromkeys(one_line(record.title, 100).rstrip(".") for record in ranked))

@@ -3,10 +3,11 @@
 from itertools import islice
 
 from sidecar.curation import extract, summaries
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
+from sidecar.store.queries.job_payloads import OfSubject
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.text.terms import words
@@ -27,7 +28,7 @@ def _inputs(memories: Memories, agent: str | None, person: str | None) -> list[R
     return [record for records in newest for record in islice(filter(concerns, paced(records)), _EACH_KIND)]
 
 
-async def run(services: Services, job: Job) -> Effects:
+async def run(services: Services, job: Job[OfSubject]) -> Effects:
     agent, person = job.payload.get("agent"), job.payload.get("person")
     subject = f"agent {agent}" if agent else f"person {person}" if person else "project"
     inputs = await services.read(job, lambda memories: _inputs(memories, agent, person))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.memory.record import Record
 from sidecar.store.queries import proposals
 from sidecar.store.queries.memories import Memories
@@ -28,10 +28,10 @@ def candidates(records: Sequence[Record]) -> Iterator[Procedure]:
     by_session: defaultdict[str, list[Record]] = defaultdict(list)
     for record in paced(records):
         steps, commands = prose.steps(record.content), prose.commands(record.content)
-        if record.fields.get("type") == "commit":  # its lists explain a change
+        if record.type == "commit":  # its lists explain a change
             continue
-        if record.fields.get("type") == "command":
-            by_session[record.fields.get("session", "")].append(record)
+        if record.type == "command":
+            by_session[(record.session or "")].append(record)
         elif len(steps) >= 3 and (commands or all(len(step) < 100 for step in steps)):
             yield Procedure(tuple(steps), [record], "it was written down as steps")
         elif len(commands) >= 2:
@@ -62,8 +62,8 @@ def matching(skills: Sequence[Record], texts: Iterable[str]) -> list[Record]:
     said = {term for text in texts for term in terms(text)}
 
     def share(skill: Record) -> float:
-        wanted = set(terms(skill.fields.get("trigger") or skill.fields["name"]))
+        wanted = set(terms(skill.trigger or skill.name))
         return len(wanted & said) / max(len(wanted), 1)
 
-    in_use = (skill for skill in skills if skill.fields.get("status", "draft") in ("draft", "enabled"))
+    in_use = (skill for skill in skills if (skill.status or "draft") in ("draft", "enabled"))
     return sorted((skill for skill in in_use if share(skill) >= _MATCHING_SHARE), key=share, reverse=True)[:3]

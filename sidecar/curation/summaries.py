@@ -52,7 +52,7 @@ async def condense(
     extract: Callable[[Sequence[Record]], Iterable[Claim]],
 ) -> tuple[list[Claim], Json]:
     meanings: Mapping[str, str] = {name: MEANINGS[name] for name in sections}
-    important = sorted(records, key=lambda record: -record.fields.get("importance", 0.5))[:_MOST_FOR_LLM]
+    important = sorted(records, key=lambda record: -record.importance)[:_MOST_FOR_LLM]
     found, method = await llm.claims_about(services, job.project, task, meanings, sorted(important, key=lambda r: r.at))
     return await asyncio.to_thread(lambda: claims.select(extract(records) if found is None else found)), method
 
@@ -60,7 +60,7 @@ async def condense(
 def stored(memories: Memories, type_: str, period: str) -> list[Record]:
     """The shared summaries of a period: ours, or any that callers stored."""
     found = memories.marked(f"period:{period}")
-    return [each for each in found if each.fields["type"] == type_ and not each.scope and each.lifecycle != "forgotten"]
+    return [each for each in found if each.type == type_ and not each.scope and each.lifecycle != "forgotten"]
 
 
 def is_ours(summary: Record) -> bool:

@@ -82,3 +82,7 @@ def tier(instant: int, at: int) -> str:
 def tier_bounds(name: str, at: int) -> tuple[int, int]:
     """The first and last instant of a tier."""
     return {"hot": (at - HOT + 1, FOREVER), "warm": (at - WARM, at - HOT), "cold": (-FOREVER, at - WARM - 1)}[name]
+
+
+def iso_or_none(instant: int | None) -> str | None:
+    return None if instant is None else iso(instant)

@@ -1,7 +1,7 @@
 """Has a large write's texts analysed in a child process.
 
-That takes up to a second a megabyte. Here it would hold the GIL, which a regular expression never gives up, and
-SQLite's one writer.
+That takes up to a second a megabyte. In the server it would block every other request: a regular expression holds
+the GIL until it ends, and the transaction holds SQLite's only writer.
 """
 
 import asyncio
@@ -12,11 +12,11 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Iterator
 from typing import Any
 
-from sidecar.fairness import analysis_child
 from sidecar.telemetry import fault, log
+from sidecar.text import analysis_child
 from sidecar.text.analysis import AS_NEEDED, Analysis, Result
 
-LARGE_CHARS = 2**15
+_PORTION_CHARS = 2**16
 _SHORTEST = 24
 _IDLE_SECONDS = 30
 
@@ -30,24 +30,25 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _portions(texts: list[str]) -> Iterator[list[str]]:
-    """Requests take turns a portion at a time."""
+    """Send texts in portions, so that several large writes can take turns."""
     start = size = 0
     for end, text in enumerate(texts, 1):
         size += len(text)
-        if size >= 2 * LARGE_CHARS or end == len(texts):
+        if size >= _PORTION_CHARS or end == len(texts):
             yield texts[start:end]
             start, size = end, 0
 
 
-class Analyst:
-    def __init__(self) -> None:
+class AnalysisProcess:
+    def __init__(self, large_chars: int) -> None:
+        self._large_chars = large_chars
         self._child: Process | None = None
         self._turn = asyncio.Lock()
         self._idle: asyncio.TimerHandle | None = None
 
     async def prepare(self, arguments: Any) -> Analysis:
         texts = list(dict.fromkeys(_texts(arguments)))
-        if sum(map(len, texts)) < LARGE_CHARS:
+        if sum(map(len, texts)) < self._large_chars:
             return AS_NEEDED
         results: list[Result] = []
         try:
@@ -69,13 +70,13 @@ class Analyst:
                 child.stdin.write(analysis_child.framed(texts))
                 length = int.from_bytes(await child.stdout.readexactly(analysis_child.LENGTH_BYTES))
                 results: list[Result] = marshal.loads(await child.stdout.readexactly(length))
-            except BaseException:  # what it still has to say would be taken for the next answer
-                self.dismiss()
+            except BaseException:  # its unread answer would be mistaken for the next one
+                self.stop()
                 raise
-            self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.dismiss)
+            self._idle = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.stop)
             return results
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         child, self._child = self._child, None
         if child and child.stdin:
             child.stdin.close()

@@ -1,4 +1,4 @@
-"""Slows the refusals of a caller that keeps earning them. One that ignores a 429 would otherwise keep the loop busy."""
+"""Delays error replies to a caller that gets many. A client that ignores 429s would otherwise keep the server busy."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ _AT_ONCE = 50
 _LONGEST_SECONDS = 2
 
 
-class Brake:
+class ErrorThrottle:
     def __init__(self) -> None:
         self._next: dict[str | None, float] = {}
 

@@ -4,17 +4,12 @@ import asyncio
 import time
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 
 from sidecar.errors import RateLimited
 from sidecar.fairness import yielding
-
-MOST_WAITING = 256
-# Alone, a tenant runs many requests at once, so that its writes share a sync. In company it runs one a lane.
-WIDE = 64
-COMPANY_SECONDS = 10
-_SWAMPED = 8
+from sidecar.fairness.limits import Limits
 
 
 @dataclass(slots=True)
@@ -23,57 +18,52 @@ class _Lane:
     waiting: deque[asyncio.Future[None]] = field(default_factory=deque)
 
 
-class Turns:
-    def __init__(self, reads_in_company: int = 1) -> None:
-        self._reads_in_company = reads_in_company
+class RequestQueues:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self._lanes: defaultdict[tuple[str, bool], _Lane] = defaultdict(_Lane)
         self._last_tenant: str | None = None
-        self._last_at = self._company_until = float("-inf")
+        self._last_at = self._contended_until = float("-inf")
 
-    def note(self, tenant: str) -> None:
-        """A tenant is at work."""
+    def note_active(self, tenant: str) -> None:
         if tenant != self._last_tenant:
-            self._company_until = self._last_at + COMPANY_SECONDS
+            self._contended_until = self._last_at + self._limits.contended_seconds
         self._last_tenant, self._last_at = tenant, time.monotonic()
 
     @property
-    def swamped(self) -> bool:
-        return sum(lane.running + len(lane.waiting) for lane in self._lanes.values()) >= _SWAMPED
+    def overloaded(self) -> bool:
+        return sum(lane.running + len(lane.waiting) for lane in self._lanes.values()) >= self._limits.overloaded_from
 
     def _width(self, writes: bool) -> int:
-        if time.monotonic() > self._company_until:
-            return WIDE
-        return 1 if writes else self._reads_in_company
+        """How many of one tenant's reads, or writes, may run at once."""
+        if time.monotonic() > self._contended_until:
+            return self._limits.running_alone
+        return 1 if writes else self._limits.reads_when_contended
 
     @asynccontextmanager
-    async def take(self, tenant: str, *, writes: bool) -> AsyncIterator[None]:
+    async def take(self, tenant: str, *, writes: bool) -> AsyncIterator[str]:
         lane = self._lanes[tenant, writes]
         if lane.waiting or lane.running >= self._width(writes):
             await self._wait(lane, tenant, writes)
         else:
             lane.running += 1
-        if not writes:
-            yielding.reading[tenant] += 1
         try:
-            yield
+            with nullcontext() if writes else yielding.reading(tenant):
+                yield tenant
         finally:
-            if not writes:
-                yielding.reading[tenant] -= 1
-                if not yielding.reading[tenant]:
-                    del yielding.reading[tenant]
             self._leave(lane, tenant, writes)
 
     async def _wait(self, lane: _Lane, tenant: str, writes: bool) -> None:
-        if len(lane.waiting) >= MOST_WAITING:
+        if len(lane.waiting) >= (most := self._limits.most_waiting):
             what = "writes" if writes else "reads"
-            raise RateLimited(f"{MOST_WAITING} {what} are already waiting here; send fewer at once", retry_after=1)
+            raise RateLimited(f"{most} {what} are already waiting here; send fewer at once", retry_after=1)
         turn = asyncio.get_running_loop().create_future()
         lane.waiting.append(turn)
         try:
             await turn
-            await yielding.give_way(tenant)  # a tenant with a queue lets one without go first
+            await yielding.give_way(tenant)  # so that a tenant with no backlog goes first
         except asyncio.CancelledError:
-            if not turn.cancelled():  # it had been given its turn
+            if not turn.cancelled():  # its turn had already begun
                 self._leave(lane, tenant, writes)
             raise
 

@@ -1,9 +1,10 @@
-"""Long Python loops give way to requests that read, with which they share the GIL."""
+"""CPU-heavy loops sleep briefly while another project has a read in progress, so that the read gets the GIL."""
 
 import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from sidecar.text.values import dumps
@@ -16,18 +17,29 @@ _MOST_RESTS = 3
 # The loops of an ordinary request end within this, and so never rest.
 _GRACE_SECONDS = 0.004
 
-# How many reading requests each tenant has in hand. The GIL is the process's, so this is too.
-reading: Counter[str] = Counter()
+# Each tenant's reads in progress. It is global because the GIL is.
+_reading: Counter[str] = Counter()
+
+
+@contextmanager
+def reading(tenant: str) -> Iterator[None]:
+    _reading[tenant] += 1
+    try:
+        yield
+    finally:
+        _reading[tenant] -= 1
+        if not _reading[tenant]:
+            del _reading[tenant]
 
 
 def _rests(tenant: str | None) -> Iterator[float]:
     for _ in range(_MOST_RESTS):
-        if len(reading) > (tenant in reading):
+        if len(_reading) > (tenant in _reading):
             yield _REST_SECONDS
 
 
 def paced(items: Iterable[T], tenant: str | None = None) -> Iterator[T]:
-    """Not for the event loop's thread: it sleeps. A loop that serves a request names its `tenant`."""
+    """Yield the items, with rests. It blocks, so call it in a thread. A request's loop passes its `tenant`."""
     next_rest = time.perf_counter() + (_GRACE_SECONDS if tenant else _WORK_SECONDS)
     for item in items:
         yield item
@@ -43,7 +55,7 @@ async def give_way(tenant: str) -> None:
 
 
 async def collected(items: Iterable[T], tenant: str) -> list[T]:
-    """The same for the event loop, which also gets its turn at every rest."""
+    """Like `list(paced(items))`, for use on the event loop."""
     found, next_rest = [], time.perf_counter() + _WORK_SECONDS
     for item in items:
         found.append(item)
@@ -55,5 +67,5 @@ async def collected(items: Iterable[T], tenant: str) -> list[T]:
 
 
 async def encoded(value: object, tenant: str) -> str:
-    """As JSON, an array's items one at a time."""
+    """Encode as JSON, with rests between an array's items."""
     return f"[{','.join(await collected(map(dumps, value), tenant))}]" if isinstance(value, list) else dumps(value)

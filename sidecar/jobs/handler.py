@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sidecar.memory.caller import SHARED, WORKER
 from sidecar.models.chat import Chat, configured
@@ -44,7 +44,8 @@ class Services:
 
 # A job does its slow work outside any transaction and returns its effects. They commit with its completion.
 Effects = Callable[[Tx], Json | None]
-Handler = Callable[[Services, Job], Awaitable[Effects]]
+# Each handler names its own payload's type, such as `Job[OfPeriod]`.
+Handler = Callable[[Services, Job[Any]], Awaitable[Effects]]
 
 
 def as_worker(job: Job, work: Callable[[Writer], Json]) -> Effects:

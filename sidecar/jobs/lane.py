@@ -1,14 +1,11 @@
-"""Claims jobs and runs them. Any number of workers may share a database."""
+"""Claims jobs, runs them and retries those that fail. Any number of workers may share a database."""
 
 import asyncio
 import contextlib
-import time as clock
 from collections.abc import Mapping
 
-from sidecar.curation import consolidate, curate, digest, profile
 from sidecar.dates import time
 from sidecar.errors import GateClosed, Problem, Unavailable
-from sidecar.jobs import embed, maintenance
 from sidecar.jobs.handler import Handler, Services
 from sidecar.models.embedder import ModelError, Unreachable
 from sidecar.store.database import Tx
@@ -19,17 +16,6 @@ from sidecar.telemetry import JOB_RUNS, fault, log
 POLL_SECONDS = 0.25
 MOST_ATTEMPTS = 5
 PATIENCE = 6 * time.HOUR
-
-HANDLERS: dict[str, Handler] = {
-    "digest": digest.run,
-    "consolidate": consolidate.consolidate,
-    "review": consolidate.review,
-    "curate": curate.run,
-    "profile": profile.run,
-    "retention": maintenance.retention,
-    "reindex": maintenance.reindex,
-    jobs.SCRUB: maintenance.scrub,
-}
 
 
 class Lane:
@@ -99,31 +85,3 @@ class Lane:
                 await asyncio.sleep(jobs.LEASE / time.SECOND / 4)
                 with contextlib.suppress(Problem):  # the job's own commit will report a database in trouble
                     await self._db.write(lambda tx: jobs.renew(tx, job))
-
-
-class Worker:
-    def __init__(self, services: Services, general: Mapping[str, Handler], quick: Mapping[str, Handler]) -> None:
-        """`general` adds to HANDLERS. The jobs in `quick` have their own lane, so that they never wait for an LLM."""
-        self._services = services
-        self._embedding = Lane(services, {jobs.EMBED: embed.run})
-        self.general = Lane(services, {**HANDLERS, **general})
-        self.quick = Lane(services, quick)
-        self._kinds = [*HANDLERS, *general, *quick]
-        self._model: str | None = None
-
-    def runnable_kinds(self) -> list[str]:
-        return [*self._kinds, *([jobs.EMBED] if self._services.embeddings.embedder else [])]
-
-    async def embed_step(self, project_id: int | None = None) -> bool:
-        if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:
-            return False
-        if self._model != embedder.id:
-            await self._services.db.write(lambda tx: embed.queue_owed(tx, embedder.id))
-            self._model = embedder.id
-        return await self._embedding.step(project_id)
-
-    async def catch_up(self, project_id: int, seconds: float) -> None:
-        """Embed what one project is owed, for a while: how a command manages without a server."""
-        deadline = clock.monotonic() + seconds
-        while clock.monotonic() < deadline and await self.embed_step(project_id):
-            pass

@@ -6,7 +6,7 @@ import time
 from sidecar.errors import Unavailable
 from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.records.writer import Writer
-from sidecar.store.queries import jobs, schedule
+from sidecar.store.queries import jobs, retention, vectors
 from sidecar.store.queries.jobs import Job
 from sidecar.text.values import Json
 
@@ -26,12 +26,12 @@ async def scrub(services: Services, job: Job) -> Effects:
     return lambda tx: {"scrubbed": True}
 
 
-async def retention(services: Services, job: Job) -> Effects:
+async def apply_retention(services: Services, job: Job) -> Effects:
     def remove(writer: Writer) -> Json:
-        removed = schedule.apply_retention(writer.tx, writer.project)
-        if removed["more"]:
+        removed = retention.apply(writer.tx, writer.project)
+        if removed.more:
             jobs.enqueue(writer.tx, job.project_id, job.kind, dedupe=job.kind)
-        return removed
+        return removed._asdict()
 
     return as_worker(job, remove)
 
@@ -39,6 +39,6 @@ async def retention(services: Services, job: Job) -> Effects:
 async def reindex(services: Services, job: Job) -> Effects:
     def start(writer: Writer) -> Json:
         jobs.enqueue(writer.tx, job.project_id, jobs.EMBED, dedupe=jobs.EMBED)
-        return {"texts": schedule.forget_vectors(writer.tx, writer.project)}
+        return {"texts": vectors.forget_all(writer.tx, writer.project)}
 
     return as_worker(job, start)

@@ -2,32 +2,30 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Generic, Literal, TypeVar, cast
+
+from typing_extensions import TypedDict
 
 from sidecar.dates import time
-from sidecar.memory.kinds import EVENT, FACT, STORED, SUMMARY
+from sidecar.memory.caller import Visibility
+from sidecar.memory.kinds import STORED, SUMMARY
 from sidecar.text.values import Json, dumps, one_line
 
 Origin = Literal["deliberate", "captured", "imported", "derived"]
 # Replies call this `lifecycle`, since `status` is a field of skills.
 Lifecycle = Literal["active", "archived", "superseded", "forgotten"]
 
-COMMON_DEFAULTS: Json = {
-    "metadata": {},
-    "tags": [],
-    "agent": None,
-    "session": None,
-    "visibility": "shared",
-    "importance": 0.5,
-    "confidence": None,
-    "expires_at": None,
-    "sources": [],
-    "supersedes": [],
-    "amends": [],
-    "files": [],
-    "pinned": False,
-}
+
+class HashedFile(TypedDict):
+    path: str
+    sha256: str
+
+
+FileRef = str | HashedFile
+
+DEFAULT_IMPORTANCE = 0.5
 PINNED = "pinned"
 
 
@@ -46,6 +44,22 @@ def looks_captured(fields: Json) -> bool:
     metadata = fields.get("metadata")
     from_file = isinstance(metadata, dict) and bool(metadata.get("source_path"))
     return from_file or fields.get("title", "").startswith("Task:")
+
+
+T = TypeVar("T")
+
+
+class _Field(Generic[T]):
+    """An attribute that reads the entry of the same name in `Record.fields`, so that mypy knows its name and type."""
+
+    def __init__(self, default: T) -> None:
+        self._default = default
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, record: "Record", owner: type) -> T:
+        return cast(T, record.fields.get(self._name, self._default))
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,25 +82,41 @@ class Record:
     by_agent: str | None
     by_session: str | None
     by_import: int  # 1 if an import wrote this version
-    fields: Json
+    fields: Json  # as stored; read them through the attributes below
     seq: int = 0  # its row, once stored
 
-    @property
-    def content(self) -> str:
-        return str(self.fields["content"])
+    # A field that a record's kind does not have reads as its default.
+    content = _Field("")
+    type = _Field("")
+    name = _Field("")
+    period = _Field("")
+    trigger = _Field("")
+    updated_at = _Field("")
+    status = _Field[str | None](None)
+    key = _Field[str | None](None)
+    subject = _Field[str | None](None)
+    agent = _Field[str | None](None)
+    session = _Field[str | None](None)
+    visibility = _Field[Visibility]("shared")
+    importance = _Field(DEFAULT_IMPORTANCE)
+    confidence = _Field[float | None](None)
+    pinned = _Field(False)
+    event_count = _Field(0)
+    tags = _Field[Sequence[str]](())
+    files = _Field[Sequence[FileRef]](())
+    sources = _Field[Sequence[str]](())
+    supersedes = _Field[Sequence[str]](())
+    amends = _Field[Sequence[str]](())
+    superseded_by = _Field[str | None](None)
+    consolidated_to = _Field[str | None](None)
 
     @property
     def heading(self) -> str:
         return " ".join(filter(None, map(self.fields.get, STORED[self.kind].heading)))
 
     @property
-    def author(self) -> Json:
-        by = {"key": self.by_key, "owner": self.by_owner, "agent": self.by_agent, "session": self.by_session}
-        return by | {"imported": bool(self.by_import)}
-
-    @property
     def title(self) -> str:
-        return self.fields.get("name") or self.heading or one_line(self.content[:400], 80) or self.id
+        return self.name or self.heading or one_line(self.content[:400], 80) or self.id
 
     @property
     def titled_content(self) -> str:
@@ -131,7 +161,7 @@ class Record:
 
     @property
     def paths(self) -> list[str]:
-        return [file if isinstance(file, str) else file["path"] for file in self.fields.get("files", [])]
+        return [file if isinstance(file, str) else file["path"] for file in self.files]
 
     @property
     def digest(self) -> int:
@@ -144,35 +174,11 @@ class Record:
         """What it can be looked up by, besides its own columns."""
         shown = STORED[self.kind].defaults | self.fields
         return {
-            *(f"tag:{tag}" for tag in self.fields.get("tags", [])),
+            *(f"tag:{tag}" for tag in self.tags),
             *(f"file:{path}" for path in self.paths),
-            *(f"source:{uid}" for uid in self.fields.get("sources", [])),
-            *(f"amends:{uid}" for uid in self.fields.get("amends", [])),
-            *([PINNED] if self.fields.get("pinned") else []),
+            *(f"source:{uid}" for uid in self.sources),
+            *(f"amends:{uid}" for uid in self.amends),
+            *([PINNED] if self.pinned else []),
             *(f"{name}:{value}" for name in ("key", "subject", "status", "period") if (value := shown.get(name))),
             *([fact_mark(self.fields)] if "key" in self.fields else []),
-        }
-
-    def present(self, now: int) -> Json:
-        shown = {"id": self.id, **self.fields}
-        for name, value in (STORED[self.kind].defaults | COMMON_DEFAULTS).items():
-            shown.setdefault(name, value)
-        if self.kind == EVENT.name:
-            shown["tier"] = time.tier(self.at, now)
-        return shown | {
-            "kind": self.kind,
-            "uid": self.uid,
-            "owner": self.owner,
-            "version": self.version,
-            "origin": self.origin,
-            "lifecycle": self.lifecycle,
-        }
-
-    def present_version(self, now: int) -> Json:
-        return self.present(now) | {
-            "effective_at": time.iso(self.at if self.kind == FACT.name else self.valid_from),
-            "holds_from": time.iso(self.valid_from),
-            "holds_until": None if self.valid_to == time.FOREVER else time.iso(self.valid_to),
-            "recorded_at": time.iso(self.recorded_at),
-            "by": self.author,
         }

@@ -10,10 +10,11 @@ from typing import Literal
 
 import numpy as np
 
+from sidecar import replies
 from sidecar.models.embedder import Embedder, Floats, ModelError
 from sidecar.settings import Settings
 from sidecar.telemetry import EMBEDDED, EMBEDDINGS_UP, log
-from sidecar.text.values import Json, one_line
+from sidecar.text.values import one_line
 
 QUERY_SECONDS = 0.8
 RETRY_SECONDS = (1, 2, 4, 8, 15, 30, 60)
@@ -53,7 +54,7 @@ class Embeddings:
         """Whether missing vectors are work in hand, rather than waiting for someone to mend a setting."""
         return not self.off and (self.status != "failed" or bool(self._settings.embedding_api_url))
 
-    def describe(self) -> Json:
+    def describe(self) -> replies.EmbeddingStatus:
         note = f"{self.error}; search uses keywords only" if self.error else None
         return {"status": self.status, "model": None if self.off else self._settings.embedding_model, "error": note}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.models.embedder import Floats
 
 _STEPS = 40

@@ -5,19 +5,18 @@ from typing import Literal
 
 from pydantic import Field
 
+from sidecar import replies
 from sidecar.dates import time
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.inputs import Content, Count, Input, Label
 from sidecar.memory.kinds import EVENT, LESSON, PRINCIPLE, STATE, SUMMARY, state_id
 from sidecar.memory.record import Record
-from sidecar.operations import replies
 from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
 from sidecar.records.writer import Writer
 from sidecar.sessions.classic_briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_events, present_state
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 
 class Scoped(Input):
@@ -34,7 +33,7 @@ class Session(GetState):
 
 def is_consolidated(memories: Memories, lesson: Record) -> bool:
     """A lesson returns when its principle is forgotten, or nothing would teach it any more."""
-    ref = lesson.fields.get("consolidated_to")
+    ref = lesson.consolidated_to
     principles = memories.matches(ref, PRINCIPLE.name) if ref else []
     return bool(ref) and not (principles and all(each.lifecycle == "forgotten" for each in principles))
 
@@ -51,14 +50,14 @@ def gather(memories: Memories, scope: str | None) -> Briefing:
         state=memories.state(scope),
         events=choose_events(memories.scan(hot)),
         principles=list(memories.scan(active(PRINCIPLE.name))),
-        summary=next((each for each in memories.scan(active(SUMMARY.name)) if each.fields["type"] != "profile"), None),
+        summary=next((each for each in memories.scan(active(SUMMARY.name)) if each.type != "profile"), None),
         lessons=list(islice(lessons, MOST_LESSONS)),
         pinned=memories.pinned(),
     )
 
 
-@operation("GET P/session", "read", replies.Session, tool=("format",))
-async def session(call: Call, args: Session) -> Json | str:
+@operation("GET P/session", "read", tool=("format",))
+async def session(call: Call, args: Session) -> replies.Session | str:
     """Call once before starting work: the project's current state, the last three days' decisions and
     findings, the team's principles and recent lessons."""
     briefing = await call.read(lambda memories: gather(args.view(memories), args.scope))
@@ -67,10 +66,11 @@ async def session(call: Call, args: Session) -> Json | str:
     return briefing.as_text() if args.format == "compact" else briefing.as_json()
 
 
-@operation("GET P/state", "read", replies.State, tool=("scope",))
-async def get_state(call: Call, args: GetState) -> Json:
+@operation("GET P/state", "read", tool=("scope",))
+async def get_state(call: Call, args: GetState) -> replies.VersionedState:
     """Read the scratchpad of what is being worked on now."""
-    return await call.read(lambda memories: present_state(args.view(memories).state(args.scope)))
+    state = await call.read(lambda memories: args.view(memories).state(args.scope))
+    return {**present_state(state), "version": state.version if state else 0}
 
 
 class SetState(Scoped):
@@ -80,13 +80,13 @@ class SetState(Scoped):
     )
 
 
-@operation("PUT P/state", "write", replies.StateWritten, tool=("content", "scope"))
-async def set_state(call: Call, args: SetState) -> Json:
+@operation("PUT P/state", "write", tool=("content", "scope"))
+async def set_state(call: Call, args: SetState) -> replies.StateWritten:
     """Replace the scratchpad with the current focus, next steps and blockers. Call when the focus shifts
     and before you stop, so that the next session can carry on."""
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.StateWritten:
         changes = args.model_dump(exclude={"scope"}) | {"id": state_id(args.scope), "visibility": "shared"}
-        return {"updated_at": writer.store(STATE, changes).fields["updated_at"]} | writer.take_redacted()
+        return {"updated_at": writer.store(STATE, changes).updated_at, **writer.take_redacted()}
 
     return await call.write(write)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from sidecar.memory.caller import Caller
 from sidecar.operations.as_of import AsOf
@@ -50,7 +50,7 @@ class Call:
             if self.retry is None:
                 reply = work(writer)
             else:
-                reply = cast(T, idempotency.once(tx, writer.project.id, self.retry, lambda: work(writer)))
+                reply = idempotency.once(tx, writer.project.id, self.retry, lambda: work(writer))
             if gated and not skip_quota:
                 quota.enforce(tx, writer.project)
             return reply

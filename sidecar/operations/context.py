@@ -5,11 +5,11 @@ from typing import Annotated
 
 from pydantic import Field
 
+from sidecar import replies
 from sidecar.dates import time
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.inputs import Number
 from sidecar.memory.record import Record
-from sidecar.operations import replies
 from sidecar.operations.briefing import GetState, is_consolidated
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
@@ -19,7 +19,6 @@ from sidecar.sessions import context_block
 from sidecar.sessions.context_block import Item
 from sidecar.sessions.reports import NOT_CAPTURED, Reporter
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 Layers = dict[str, list[Item]]
 
@@ -38,7 +37,7 @@ def base_layers(memories: Memories, scope: str | None) -> Layers:
         return memories.newest([*active(kind), Condition("origin", "in", NOT_CAPTURED), *more], limit)
 
     def weightiest(layer: str, records: Sequence[Record], why: str) -> list[Item]:
-        ranked = sorted(records, key=lambda record: (-record.fields.get("importance", 0.5), -record.at))
+        ranked = sorted(records, key=lambda record: (-record.importance, -record.at))
         return [lines.line(reporter, layer, record, why) for record in ranked[: _MOST[layer]]]
 
     reporter, state = Reporter(memories), memories.state(scope)
@@ -62,18 +61,16 @@ def base_layers(memories: Memories, scope: str | None) -> Layers:
         "facts": weightiest("facts", newest("fact"), "a current fact"),
         "principles": weightiest("principles", newest("principle"), "a principle"),
         "recent": weightiest("recent", decisions + lessons, "a recent decision, finding or lesson"),
-        "digests": [
-            lines.line(reporter, "digests", each, f"the latest {each.fields['type']} summary") for each in summaries
-        ],
+        "digests": [lines.line(reporter, "digests", each, f"the latest {each.type} summary") for each in summaries],
     }
 
 
 def _latest_period(summaries: list[Record]) -> list[Record]:
-    return sorted(summaries, key=lambda each: each.fields["period"])[-1:]
+    return sorted(summaries, key=lambda each: each.period)[-1:]
 
 
 async def _for_task(call: Call, query: str, when: GetState) -> Layers:
-    from sidecar.search.search import Request
+    from sidecar.search.stages import Request
     from sidecar.sessions.relevance import skills
 
     if not query.strip():
@@ -84,10 +81,7 @@ async def _for_task(call: Call, query: str, when: GetState) -> Layers:
 
     def read(memories: Memories) -> Layers:
         reporter = Reporter(when.view(memories))
-        matched = [
-            *skills(reporter.memories, query),
-            *(h.record for h in hits if h.record.fields.get("status") == "enabled"),
-        ]
+        matched = [*skills(reporter.memories, query), *(h.record for h in hits if h.record.status == "enabled")]
         others = [hit for hit in hits if hit.record.kind != "skill"][: _MOST["relevant"]]
         return {
             "skills": [lines.line(reporter, "skills", each, "it matches the task") for each in matched],
@@ -106,12 +100,12 @@ class Context(GetState):
     budget_tokens: Budget = 2000
 
 
-@operation("POST P/context", "read", replies.Context, tool=("query", "budget_tokens"))
-async def context(call: Call, args: Context) -> Json:
+@operation("POST P/context", "read", tool=("query", "budget_tokens"))
+async def context(call: Call, args: Context) -> replies.Context:
     """Get what matters for a task in one call, within a token budget: state, facts, principles, recent
     decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
     layers = await call.read(lambda memories: base_layers(args.view(memories), args.scope))
     candidates = lines.in_turns(layers | await _for_task(call, args.query, args))
     made = context_block.assemble(lines.PREFACE, candidates, args.budget_tokens, {})
     call.showed(made.receipts, args)
-    return made.present() | {"tokens": sum(map(context_block.tokens, made.text.splitlines())), "trace": made.trace}
+    return {**made.present(), "tokens": sum(map(context_block.tokens, made.text.splitlines())), "trace": made.trace}

@@ -2,18 +2,17 @@
 
 from pydantic import Field
 
+from sidecar import replies
 from sidecar.errors import Invalid
 from sidecar.memory.filters import Filters
 from sidecar.memory.inputs import Id, Input, Time
 from sidecar.memory.kinds import EVENT, KINDS, LESSON, PRINCIPLE, STATE, kind_name
 from sidecar.memory.record import Record
-from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.memories import cursor_after, position
 from sidecar.operations.registry import operation
 from sidecar.records import markdown
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 PAGE_FILES = 500
 PAGE_CHARS = 2_000_000
@@ -27,7 +26,7 @@ class ExportMarkdown(Input):
     cursor: Id | None = Field(None, description="The `next_cursor` of the page before.")
 
 
-def _file(memories: Memories, record: Record) -> Json:
+def _file(memories: Memories, record: Record) -> replies.File:
     links = []
     for field, kind in _LINKS.items():
         refs = record.fields.get(field) or []
@@ -40,15 +39,15 @@ def _file(memories: Memories, record: Record) -> Json:
     return {"path": f"{stem}.md", "uid": record.uid, "content": markdown.render(record, links, stem.count("/"))}
 
 
-@operation("GET P/export/markdown", "read", replies.Files)
-async def export_markdown(call: Call, args: ExportMarkdown) -> Json:
+@operation("GET P/export/markdown", "read")
+async def export_markdown(call: Call, args: ExportMarkdown) -> replies.Files:
     """One page of the project as linked Markdown files, one a record."""
     try:
         kinds = [name if name == STATE.name else kind_name(name) for name in args.types or [*KINDS, STATE.name]]
     except ValueError as error:
         raise Invalid(f"types: {error}, state") from None
 
-    def read(memories: Memories) -> Json:
+    def read(memories: Memories) -> replies.Files:
         files, size = [], 0
         conditions = Filters(since=args.since).conditions(kinds, memories.now)
         for record in memories.scan(conditions, position(memories, args.cursor)):

@@ -1,14 +1,15 @@
 """The server's side of hooks: it stores what they capture, and returns what little to inject."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import Field
 
-from sidecar import limits
+from sidecar import limits, replies
+from sidecar.dates import time
 from sidecar.errors import Invalid, NotFound, quoted
 from sidecar.memory.inputs import Input, Label, Limit
-from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.context import Budget
 from sidecar.operations.registry import OneSession, operation
@@ -21,7 +22,6 @@ from sidecar.store.queries import receipts, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.receipts import Shown
 from sidecar.text.redaction import redact
-from sidecar.text.values import Json
 
 _NOTICE_TOKENS = 2000
 
@@ -34,7 +34,7 @@ class Observe(Input):
     budget_tokens: Budget = 2000
 
 
-async def _observe(call: Call, args: Observe, *, capturing: bool) -> Json:
+async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Observed:
     session = redact(args.session)[0] if args.session else call.caller.session
     if not session:
         raise Invalid("session: required; send X-Session or a session argument")
@@ -42,25 +42,29 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> Json:
     # Events carry their own identity, so a retry needs no saved reply.
     call = replace(call, retry=None, caller=replace(call.caller, session=session, subagent=last.subagent or ""))
 
-    def record(writer: Writer) -> tuple[Json, dict[str, int]]:
-        counts = dict.fromkeys(("stored", "duplicates", "ignored", "refused"), 0)
+    def record(writer: Writer) -> tuple[replies.Observed, dict[str, int]]:
         writer.importing = args.archive
-        for event in args.events:
-            counts[capture.store(writer, event) if capturing else "ignored"] += 1
+        counts = Counter(capture.store(writer, event) if capturing else "ignored" for event in args.events)
         if not args.archive:
             capture.follow(writer, args.events)
         rules = writer.project.rules
-        about = {
+        reply: replies.Observed = {
+            "stored": counts["stored"],
+            "duplicates": counts["duplicates"],
+            "ignored": counts["ignored"],
+            "refused": counts["refused"],
             "capture": rules.project.capture if rules.is_open("write") else "off",
             "readable": rules.is_open("read"),
             "message": announcing.next_line(writer) if last.notify and rules.is_open("read") else "",
+            "text": "",
+            "items": [],
         }
-        return counts | about, receipts.seen(writer)
+        return reply, receipts.seen(writer)
 
     reply, seen = await call.write(record, gated=False)
-    if not (args.inject and args.events and not args.archive and reply["readable"]):
-        return reply | {"text": "", "items": []}
-    return reply | (await _injection(call, args, seen, may_store=capturing)).present()
+    if args.inject and args.events and not args.archive and reply["readable"]:
+        return {**reply, **(await _injection(call, args, seen, may_store=capturing)).present()}
+    return reply
 
 
 async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_store: bool) -> ContextBlock:
@@ -98,36 +102,58 @@ async def corrections_for(call: Call) -> str:
     ).text
 
 
-@operation("POST P/observe", "write", replies.Observed)
-async def observe(call: Call, args: Observe) -> Json:
+@operation("POST P/observe", "write")
+async def observe(call: Call, args: Observe) -> replies.Observed:
     """For hooks: store a session's events as the capture policy allows, and return any text to inject."""
     return await _observe(call, args, capturing=True)
 
 
-@operation("POST P/inject", "read", replies.Observed, changes_data=True)
-async def inject(call: Call, args: Observe) -> Json:
+@operation("POST P/inject", "read", changes_data=True)
+async def inject(call: Call, args: Observe) -> replies.Observed:
     """For hooks with a read key: like observe, but nothing is captured."""
     return await _observe(call, args, capturing=False)
+
+
+def _present(session: sessions.SessionRow) -> replies.WorkingSession:
+    return {
+        "id": session.name,
+        "owner": session.owner,
+        "agent": session.agent,
+        "started_at": time.iso(session.started_at),
+        "last_at": time.iso(session.last_at),
+        "last_hook_at": time.iso_or_none(session.hooked_at),
+        "ended_at": time.iso_or_none(session.ended_at),
+    }
 
 
 class Sessions(Input):
     limit: Limit = 50
 
 
-@operation("GET P/sessions", "read", list[replies.WorkingSession], command="sessions")
-async def list_sessions(call: Call, args: Sessions) -> list[Json]:
+@operation("GET P/sessions", "read", command="sessions")
+async def list_sessions(call: Call, args: Sessions) -> list[replies.WorkingSession]:
     """List the caller's own sessions, or for an admin everyone's, the latest first."""
-    return await call.read(lambda memories: sessions.listing(memories, args.limit))
+    return list(map(_present, await call.read(lambda memories: sessions.listing(memories, args.limit))))
 
 
-@operation("GET P/sessions/{id}", "read", replies.WorkingSession)
-async def get_session(call: Call, args: OneSession) -> Json:
+@operation("GET P/sessions/{id}", "read")
+async def get_session(call: Call, args: OneSession) -> replies.SessionWithReceipts:
     """Read a session, with the receipts of what it was shown."""
 
-    def read(memories: Memories) -> Json:
+    def read(memories: Memories) -> replies.SessionWithReceipts:
         found = sessions.listing(memories, limits.ITEMS, args.id)
-        for each in sorted(found, key=lambda each: each["owner"] != call.caller.owner):
-            return each | {"shown": receipts.shown_to(memories, each["owner"], args.id)}
+        for each in sorted(found, key=lambda each: each.owner != call.caller.owner):
+            shown: list[replies.Shown] = [
+                {
+                    "uid": record.uid,
+                    "id": record.id,
+                    "title": record.title,
+                    "version": version,
+                    "shown_at": time.iso(at),
+                }
+                for record, version, at in receipts.shown_to(memories, each.owner, args.id)
+            ]
+            return {**_present(each), "shown": shown}
         raise NotFound(f"id: no session {quoted(args.id)} that this key may read")
 
     return await call.read(read)

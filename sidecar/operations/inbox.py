@@ -5,11 +5,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from sidecar import replies
+from sidecar.curation.track_record import track_record
+from sidecar.dates import time
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.inputs import Id, Input, Limit, validate
 from sidecar.memory.kinds import KINDS, SKILL
 from sidecar.memory.record import Record
-from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
 from sidecar.records.writer import Writer
@@ -28,6 +30,29 @@ def _sources(memories: Memories, proposal: Proposal) -> list[Record]:
     return [each for each in found if each.expires > memories.now and (not each.scope or author in (None, each.owner))]
 
 
+def _present(proposal: Proposal, sources: list[Record]) -> replies.Proposal:
+    def excerpt(record: Record) -> replies.Excerpt:
+        content = record.content if proposal.kind == "held" else one_line(record.content, 500)
+        return {
+            "uid": record.uid,
+            "id": record.id,
+            "title": record.title,
+            "content": content,
+            "lifecycle": record.lifecycle,
+        }
+
+    return {
+        "id": proposal.id,
+        "kind": proposal.kind,
+        "status": proposal.status,
+        "reason": proposal.reason,
+        "sources": proposal.sources,
+        **proposal.payload,
+        "created_at": time.iso(proposal.created_at),
+        "memories": list(map(excerpt, sources)),
+    }
+
+
 class Inbox(Input):
     status: Status = "open"
     kind: Topic | None = None
@@ -35,28 +60,16 @@ class Inbox(Input):
     before: Id | None = Field(None, description="For the next page: the id of the last proposal.")
 
 
-@operation("GET P/review", "read", list[replies.Proposal], command="review list")
-async def list_proposals(call: Call, args: Inbox) -> list[Json]:
+@operation("GET P/review", "read", command="review list")
+async def list_proposals(call: Call, args: Inbox) -> list[replies.Proposal]:
     """List what waits for a decision: conflicts, proposed principles, skill candidates, memories to archive, and
     writes that the require_review policy holds."""
 
-    def read(memories: Memories) -> list[Json]:
-        shown = []
-        for proposal in proposals.find(memories, args.limit, args.before, status=args.status, kind=args.kind):
-            sources = _sources(memories, proposal)
-            if len(sources) == len(proposal.sources):  # otherwise it may quote what has since been made private
-                brief = [
-                    {
-                        "uid": r.uid,
-                        "id": r.id,
-                        "title": r.title,
-                        "content": r.content if proposal.kind == "held" else one_line(r.content, 500),
-                        "lifecycle": r.lifecycle,
-                    }
-                    for r in sources
-                ]
-                shown.append(proposal.present() | {"memories": brief})
-        return shown
+    def read(memories: Memories) -> list[replies.Proposal]:
+        found = proposals.find(memories, args.limit, args.before, status=args.status, kind=args.kind)
+        with_sources = ((proposal, _sources(memories, proposal)) for proposal in found)
+        # One whose source has been made private is left out, because it may quote that source.
+        return [_present(each, sources) for each, sources in with_sources if len(sources) == len(each.sources)]
 
     return await call.read(read)
 
@@ -98,7 +111,7 @@ def _apply(writer: Writer, proposal: Proposal, args: Accept) -> Record:
         if not right:
             raise Invalid(f"keep: must be one of {', '.join(proposal.sources)}")
         wrong = [each.uid for each in sources if each is not right[0]]
-        return writer.update(right[0], {"supersedes": [*right[0].fields.get("supersedes", []), *wrong]})
+        return writer.update(right[0], {"supersedes": [*right[0].supersedes, *wrong]})
     kind = KINDS[proposal.payload["type"]]
     changes = validate(kind.fields, proposal.payload["data"] | (args.edits or {}), "edits").changes()
     if proposal.kind == "held":  # it stays its author's
@@ -114,11 +127,11 @@ def _apply(writer: Writer, proposal: Proposal, args: Accept) -> Record:
     return writer.store(kind, changes, "derived")
 
 
-@operation("POST P/review/{id}/accept", "write", replies.Decided, command="review accept")
-async def accept(call: Call, args: Accept) -> Json:
+@operation("POST P/review/{id}/accept", "write", command="review accept")
+async def accept(call: Call, args: Accept) -> replies.Decided:
     """Carry out a proposal. A skill candidate becomes a draft; of a conflict, one memory supersedes the other."""
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.Decided:
         proposal = _open(writer, args.id)
         record = _apply(writer, proposal, args)
         proposals.decide(writer, proposal, "accepted")
@@ -127,11 +140,11 @@ async def accept(call: Call, args: Accept) -> Json:
     return await call.write(write)
 
 
-@operation("POST P/review/{id}/reject", "write", replies.Decided, command="review reject")
-async def reject(call: Call, args: OneProposal) -> Json:
+@operation("POST P/review/{id}/reject", "write", command="review reject")
+async def reject(call: Call, args: OneProposal) -> replies.Decided:
     """Turn a proposal down. It will not be made again."""
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.Decided:
         proposals.decide(writer, _open(writer, args.id), "rejected")
         return {"id": args.id, "status": "rejected", "memory": None}
 
@@ -143,13 +156,13 @@ class Feedback(Input):
     outcome: Literal["success", "failure", "rejected", "skipped"]
 
 
-@operation("POST P/skills/{id}/feedback", "write", replies.TrackRecord)
-async def skill_feedback(call: Call, args: Feedback) -> Json:
+@operation("POST P/skills/{id}/feedback", "write")
+async def skill_feedback(call: Call, args: Feedback) -> replies.TrackRecord:
     """Say how a skill fared. Its record gives a recommendation, and never changes its status."""
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.TrackRecord:
         skill = writer.find(args.id, SKILL.name)
         usage.add_feedback(writer, skill.uid, args.outcome)
-        return {"id": skill.id, **usage.track_record(writer.tx, skill.uid, skill.fields.get("status", "draft"))}
+        return track_record(writer.tx, skill)
 
     return await call.write(write)

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
+from pydantic import BaseModel
+
 from sidecar.errors import Forbidden, Invalid, Problem
 from sidecar.memory.caller import EVERY_PROJECT, Caller
 from sidecar.memory.inputs import Input, Label, ProjectName, validate
@@ -41,10 +43,7 @@ async def invoke(
     started, outcome = time.perf_counter(), "ok"
     try:
         call = authorise(runtime, operation, caller, claims)
-        if call.project:
-            runtime.turns.note(call.project)
-        tenant = call.project or f"/{caller.key_id}"  # no project's name holds a slash
-        async with runtime.turns.take(tenant, writes=operation.changes_data):
+        async with runtime.fairness.turn(call.project, caller.key_id, writes=operation.changes_data) as tenant:
             reply = await _run(operation, call, arguments, idempotency_key)
             return await render(reply, tenant) if render else reply
     except Problem as problem:
@@ -66,8 +65,9 @@ async def _run(operation: Operation, call: Call, arguments: Json, idempotency_ke
         request = _digest(operation.name, call.caller.scopes, arguments)
         call = replace(call, retry=Retry(_digest(call.caller.owner, idempotency_key), request))
     if operation.changes_data and call.runtime.in_background:
-        call = replace(call, analysis=await call.runtime.analyst.prepare(arguments))
-    return await operation.run(call, checked)
+        call = replace(call, analysis=await call.runtime.fairness.analyse(arguments))
+    reply = await operation.run(call, checked)
+    return reply.model_dump() if isinstance(reply, BaseModel) else reply
 
 
 def authorise(runtime: Runtime, operation: Operation, caller: Caller, claims: Json) -> Call:

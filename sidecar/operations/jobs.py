@@ -1,23 +1,23 @@
 """The job queue, as callers see it."""
 
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from pydantic import AfterValidator, Field
 
-from sidecar.dates import calendar
+from sidecar import replies
+from sidecar.dates import calendar, time
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.caller import Visibility
 from sidecar.memory.inputs import Content, Id, Input, Label, Limit
-from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import OneSession, operation
 from sidecar.records.writer import Writer
 from sidecar.store.queries import jobs, quota, sessions
+from sidecar.store.queries.job_payloads import OfPeriod, OfText, Payload
+from sidecar.store.queries.jobs import JobRow
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json, dumps
-
-MOST_WAITING = 200
+from sidecar.text.values import dumps
 
 _Period = Annotated[str, AfterValidator(lambda name: calendar.parse(name).name)]
 # The fields that each kind takes.
@@ -45,68 +45,92 @@ def _queue_sessions(writer: Writer, name: str) -> str:
     caller, found = writer.caller, sessions.named(writer.tx, writer.project.id, name)
     own = [each for each in found if each.owner == caller.owner] or (found if caller.has_role("admin") else [])
     chosen = own or [sessions.Session(writer.project.id, caller.owner, name)]
-    return str([sessions.queue_summary(writer.tx, each) for each in chosen][-1])
+    return [sessions.queue_summary(writer.tx, each) for each in chosen][-1] or ""
 
 
-def _submit(writer: Writer, args: StartJob) -> str:
-    payload = args.model_dump(exclude_none=True, exclude={"kind"})
-    if extra := sorted(payload.keys() - _TAKES.get(args.kind, set())):
-        raise Invalid(f"{extra[0]}: not a field of a {args.kind} job")
-    if jobs.counts(writer.tx, writer.project.id)["queued"] >= MOST_WAITING:
-        raise Conflict(f"{MOST_WAITING} jobs are already waiting in this project; let them finish, or cancel some")
+def _payload(writer: Writer, args: StartJob) -> Payload:
+    given = args.model_dump(exclude_none=True, exclude={"kind"})
     match args.kind:
         case "reindex" | "retention" if not writer.caller.has_role("admin"):
             raise Forbidden(f"a {args.kind} job needs a key with the admin role")
         case "digest":
-            today = calendar.date_of(writer.now, writer.project.rules.project.schedule_zone)
-            payload = {"period": args.date or today.isoformat()}
-            if calendar.parse(payload["period"]).type != "day":
+            day = args.date or calendar.date_of(writer.now, writer.project.rules.project.schedule_zone).isoformat()
+            if calendar.parse(day).type != "day":
                 raise Invalid("date: must be a day like 2026-03-02; summarize takes a week or month")
-        case "summarize" if len(payload) != 1:
+            return OfPeriod(period=day)
+        case "summarize" if len(given) != 1:
             raise Invalid("give either `session` or `period`")
-        case "summarize" if args.session:
-            return _queue_sessions(writer, args.session)
-        case "profile" if len(payload) > 1:
+        case "profile" if len(given) > 1:
             raise Invalid("give either `agent` or `person`")
         case "curate":
             if not (args.text or "").strip():
                 raise Invalid("text: required for a curate job")
-            payload = writer.screen(payload) | {"caller": asdict(writer.caller)}
-            visibility = args.visibility or writer.project.rules.project.default_visibility
-            scope = writer.scope_for(
-                {"visibility": visibility, "agent": writer.caller.agent, "session": writer.caller.session}
-            )
-            id_ = jobs.submit(writer.tx, writer.project.id, args.kind, payload, owner=scope or writer.caller.owner)
-            quota.enforce_on_waiting(writer.tx, writer.project)
-            return id_
-    payload = writer.screen(payload)
-    return jobs.submit(
-        writer.tx, writer.project.id, args.kind, payload, dedupe=args.kind + (dumps(payload) if payload else "")
-    )
+            return cast(OfText, writer.screen(given) | {"caller": asdict(writer.caller)})
+    return cast(Payload, writer.screen(given))
 
 
-def _find(memories: Memories, id_: str) -> Json:
+def _submit(writer: Writer, args: StartJob) -> str:
+    if extra := sorted(args.model_dump(exclude_none=True).keys() - {"kind", *_TAKES.get(args.kind, ())}):
+        raise Invalid(f"{extra[0]}: not a field of a {args.kind} job")
+    refuse_if_full(writer)
+    if args.session and not args.period:
+        return _queue_sessions(writer, args.session)
+    caller, payload = writer.caller, _payload(writer, args)
+    if args.kind != "curate":
+        dedupe = args.kind + (dumps(payload) if payload else "")
+        return jobs.submit(writer.tx, writer.project.id, args.kind, payload, dedupe=dedupe)
+    # Its payload and result hold the caller's text, so only those who may see what it stores may see the job.
+    visibility = args.visibility or writer.project.rules.project.default_visibility
+    scope = writer.scope_for({"visibility": visibility, "agent": caller.agent, "session": caller.session})
+    id_ = jobs.submit(writer.tx, writer.project.id, args.kind, payload, owner=scope or caller.owner)
+    quota.enforce_on_waiting(writer.tx, writer.project)
+    return id_
+
+
+def refuse_if_full(writer: Writer) -> None:
+    if not jobs.room(writer.tx, writer.project.id):
+        raise Conflict(f"{jobs.MOST_WAITING} jobs are already waiting in this project; let them finish, or cancel some")
+
+
+def _present(job: JobRow) -> replies.Job:
+    return {
+        "id": job.id,
+        "kind": job.kind,
+        "status": job.status,
+        "attempts": job.attempts,
+        "error": job.error,
+        "created_at": time.iso(job.created_at),
+        "finished_at": time.iso_or_none(job.finished_at),
+        "result": job.result,
+    }
+
+
+def _find(memories: Memories, id_: str) -> replies.Job:
     for job in jobs.describe(memories.tx, memories.project.id, memories.caller, 1, id=id_):
-        return job
+        return _present(job)
     raise NotFound(f"id: no job {quoted(id_)} in this project")
 
 
-async def _queued(call: Call, id_: str, more: Json) -> Json:
+async def _queued(call: Call, id_: str, redacted: replies.Redacted) -> replies.Queued:
+    if not id_:
+        return {"id": "", "status": "deferred"}
     if call.runtime.in_background:
-        return {"id": id_, "status": "queued", **more}
+        return {"id": id_, "status": "queued", **redacted}
     await call.finish_jobs()
-    return await call.read(lambda memories: _find(memories, id_) | more, gated=False)
+    finished = await call.read(lambda memories: _find(memories, id_), gated=False)
+    return cast(replies.Queued, {**finished, **redacted})
 
 
-@operation("POST P/jobs", "write", replies.Queued, command="job start", status=202)
-async def start_job(call: Call, args: StartJob) -> Json:
+@operation("POST P/jobs", "write", command="job start", status=202)
+async def start_job(call: Call, args: StartJob) -> replies.Queued:
     """Queue a digest, summary, consolidation, curation, review or profile."""
     return await _queued(call, *await call.write(lambda writer: (_submit(writer, args), writer.take_redacted())))
 
 
-@operation("POST P/sessions/{id}/end", "write", replies.Queued, status=202)
-async def end_session(call: Call, args: OneSession) -> Json:
-    """End a session, which queues its summary."""
+@operation("POST P/sessions/{id}/end", "write", status=202)
+async def end_session(call: Call, args: OneSession) -> replies.Queued:
+    """End a session, which queues its summary. If the queue is full, the status is `deferred` and there is no id:
+    the summary is queued as soon as there is room."""
     return await _queued(call, await call.write(lambda writer: _queue_sessions(writer, args.id)), {})
 
 
@@ -114,8 +138,8 @@ class OneJob(Input):
     id: Id = Field(description="The job's id.")
 
 
-@operation("GET P/jobs/{id}", "read", replies.Job, command="job get")
-async def get_job(call: Call, args: OneJob) -> Json:
+@operation("GET P/jobs/{id}", "read", command="job get")
+async def get_job(call: Call, args: OneJob) -> replies.Job:
     """Read a job's status, and its result or error."""
     return await call.read(lambda memories: _find(memories, args.id))
 
@@ -125,14 +149,15 @@ class ListJobs(Input):
     limit: Limit = 50
 
 
-@operation("GET P/jobs", "read", list[replies.Job], command="job list")
-async def list_jobs(call: Call, args: ListJobs) -> list[Json]:
+@operation("GET P/jobs", "read", command="job list")
+async def list_jobs(call: Call, args: ListJobs) -> list[replies.Job]:
     """List jobs, newest first."""
-    return await call.read(lambda m: jobs.describe(m.tx, m.project.id, m.caller, args.limit, status=args.status))
+    found = await call.read(lambda m: jobs.describe(m.tx, m.project.id, m.caller, args.limit, status=args.status))
+    return list(map(_present, found))
 
 
-@operation("POST P/jobs/{id}/retry", "write", replies.Queued, command="job retry")
-async def retry_job(call: Call, args: OneJob) -> Json:
+@operation("POST P/jobs/{id}/retry", "write", command="job retry")
+async def retry_job(call: Call, args: OneJob) -> replies.Queued:
     """Give a failed or cancelled job a fresh set of attempts."""
 
     def write(writer: Writer) -> str:
@@ -144,11 +169,11 @@ async def retry_job(call: Call, args: OneJob) -> Json:
     return await _queued(call, await call.write(write), {})
 
 
-@operation("POST P/jobs/{id}/cancel", "write", replies.Job, command="job cancel")
-async def cancel_job(call: Call, args: OneJob) -> Json:
+@operation("POST P/jobs/{id}/cancel", "write", command="job cancel")
+async def cancel_job(call: Call, args: OneJob) -> replies.Job:
     """Stop a job that has not finished. It has no effect, and is listed as failed."""
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.Job:
         job = _find(writer, args.id)
         if job["status"] == "done" or job["kind"] in (jobs.SCRUB, jobs.EMBED):
             raise Conflict("id: that job is done, or is upkeep that cannot be cancelled")

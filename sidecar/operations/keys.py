@@ -6,12 +6,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from sidecar import limits
+from sidecar import limits, replies
 from sidecar.dates import time
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.caller import EVERY_PROJECT, Caller, Role
 from sidecar.memory.inputs import Deadline, Id, Input, Label, check_project
-from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.store.database import Tx
@@ -19,7 +18,6 @@ from sidecar.store.queries import audit, keys, projects
 from sidecar.store.queries import idempotency as saved_replies
 from sidecar.store.queries.keys import Key
 from sidecar.text.redaction import redact
-from sidecar.text.values import Json
 
 
 def _owner(name: str) -> str:
@@ -40,6 +38,21 @@ class NewKey(Input):
     )
     agent: Label | None = Field(None, description="The agent that every call with this key counts as.")
     expires: Deadline | None = Field(None, description="A duration such as 90d, or a time.")
+
+
+def _present(key: Key) -> replies.Key:
+    return {
+        "id": key.id,
+        "label": key.label,
+        "role": key.role,
+        "owner": key.owner,
+        "agent": key.agent,
+        "projects": list(key.projects),
+        "created_at": time.iso(key.created_at),
+        "expires_at": time.iso_or_none(key.expires_at),
+        "revoked_at": time.iso_or_none(key.revoked_at),
+        "used_at": time.iso_or_none(key.used_at),
+    }
 
 
 def _governs(caller: Caller, projects: Sequence[str]) -> bool:
@@ -84,8 +97,8 @@ def _insert(tx: Tx, call: Call, key: Key) -> None:
     keys.insert(tx, key)
 
 
-@operation("POST /v1/keys", "admin", replies.NewKey, command="key create")
-async def create_key(call: Call, args: NewKey) -> Json:
+@operation("POST /v1/keys", "admin", command="key create")
+async def create_key(call: Call, args: NewKey) -> replies.NewKey:
     """Make a key, no wider and no longer-lived than the caller's own. Its secret is shown once."""
     if not _governs(call.caller, args.projects):
         raise Forbidden(f"projects: a key cannot be wider than its maker's ({', '.join(call.caller.projects)})")
@@ -114,21 +127,21 @@ async def create_key(call: Call, args: NewKey) -> Json:
         return key
 
     key = await _change(call, write)
-    return {"key": token, **key.present()}
+    return {"key": token, **_present(key)}
 
 
-@operation("GET /v1/keys", "admin", list[replies.Key], command="key list")
-async def list_keys(call: Call, args: NoInput) -> list[Json]:
+@operation("GET /v1/keys", "admin", command="key list")
+async def list_keys(call: Call, args: NoInput) -> list[replies.Key]:
     """List keys, without their secrets."""
-    return [key.present() for key in await call.runtime.db.read(keys.every) if _governs(call.caller, key.projects)]
+    return [_present(key) for key in await call.runtime.db.read(keys.every) if _governs(call.caller, key.projects)]
 
 
 class OneKey(Input):
     id: Id = Field(description="The key's id.")
 
 
-@operation("DELETE /v1/keys/{id}", "admin", replies.Key, command="key revoke")
-async def revoke_key(call: Call, args: OneKey) -> Json:
+@operation("DELETE /v1/keys/{id}", "admin", command="key revoke")
+async def revoke_key(call: Call, args: OneKey) -> replies.Key:
     """Stop a key from working, on every server within a second."""
 
     def write(tx: Tx) -> Key:
@@ -138,11 +151,11 @@ async def revoke_key(call: Call, args: OneKey) -> Json:
         return _find(tx, call.caller, args.id)
 
     key = await _change(call, write)
-    return key.present()
+    return _present(key)
 
 
-@operation("POST /v1/keys/{id}/rotate", "admin", replies.NewKey, command="key rotate")
-async def rotate_key(call: Call, args: OneKey) -> Json:
+@operation("POST /v1/keys/{id}/rotate", "admin", command="key rotate")
+async def rotate_key(call: Call, args: OneKey) -> replies.NewKey:
     """Revoke a key and make its successor, with the same owner, agent, projects, role and expiry."""
     token, secret = await call.runtime.keyring.mint()
 
@@ -165,11 +178,11 @@ async def rotate_key(call: Call, args: OneKey) -> Json:
         return new
 
     key = await _change(call, write)
-    return {"key": token, **key.present()}
+    return {"key": token, **_present(key)}
 
 
-@operation("GET /v1/whoami", "read", replies.Identity)
-async def whoami(call: Call, args: NoInput) -> Json:
+@operation("GET /v1/whoami", "read")
+async def whoami(call: Call, args: NoInput) -> replies.Identity:
     """Say who the key is, and what it covers."""
     caller = call.caller
     return {

@@ -2,23 +2,22 @@
 
 from pydantic import Field
 
-from sidecar import limits
+from sidecar import limits, replies
 from sidecar.dates import time
-from sidecar.errors import Conflict, Invalid, NotFound, quoted
+from sidecar.errors import Invalid, NotFound, quoted
 from sidecar.memory.caller import Visibility
 from sidecar.memory.inputs import Content, Input, Label, validate
 from sidecar.memory.kinds import Files
-from sidecar.operations import replies
 from sidecar.operations.call import Call
-from sidecar.operations.jobs import MOST_WAITING
-from sidecar.operations.memories import store_or_hold
+from sidecar.operations.jobs import refuse_if_full
+from sidecar.operations.memories import mark_as_shown
 from sidecar.operations.registry import operation
+from sidecar.records.review import store_or_hold
 from sidecar.records.writer import Writer
 from sidecar.sessions.observations import Observation
 from sidecar.store.queries import jobs, keys, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.text.redaction import redact
-from sidecar.text.values import Json
 
 _MOST_PREVIEWED = 20
 
@@ -32,10 +31,8 @@ class Remember(Input):
     pinned: bool = Field(False, description="Give it in every briefing.")
 
 
-@operation(
-    "POST P/remember", "write", replies.Remembered | replies.Held, tool=("text", "files", "visibility", "pinned")
-)
-async def remember(call: Call, args: Remember) -> Json:
+@operation("POST P/remember", "write", tool=("text", "files", "visibility", "pinned"))
+async def remember(call: Call, args: Remember) -> replies.Remembered | replies.Held:
     """Save a decision, rule or preference that the user stated. It is filed, titled and linked to what it changes."""
     from sidecar.sessions import deliberate
 
@@ -45,21 +42,17 @@ async def remember(call: Call, args: Remember) -> Json:
     given = args.model_dump(exclude={"text"}, exclude_defaults=True)
     changes = validate(kind.fields, fields | given).changes()
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.Remembered | replies.Held:
         id_ = deliberate.id_of(kind, fields, writer.caller.owner, args.visibility)
         receipt = store_or_hold(writer, kind, changes | {"id": id_})
-        if "uid" not in receipt:
+        if "review" in receipt:
             return receipt
         [record] = writer.matches(receipt["uid"])
         jobs.queue_linking(writer.tx, writer.project.id, record.uid)
-        return receipt | {
-            "kind": kind.name,
-            "title": record.title,
-            "visibility": record.fields.get("visibility", "shared"),
-        }
+        return {**receipt, "kind": kind.name, "title": record.title, "visibility": record.visibility}
 
     receipt = await call.write(write)
-    call.showed([(receipt["uid"], receipt["version"])] if "uid" in receipt else [])
+    mark_as_shown(call, receipt)
     await call.finish_jobs()
     return receipt
 
@@ -72,18 +65,17 @@ class Learn(Input):
     )
 
 
-@operation("POST P/learn", "write", replies.Learned)
-async def learn(call: Call, args: Learn) -> Json:
+@operation("POST P/learn", "write")
+async def learn(call: Call, args: Learn) -> replies.Learned:
     """Make notes and rules of your own past sessions, from before an upgrade or from imported transcripts."""
     if args.events is not None and (args.sessions or not args.dry_run):
         raise Invalid("events: only for a preview, so give dry_run and no sessions; observe stores them")
     if args.dry_run:
-        return {"dry_run": True, "jobs": []} | await _preview(call, args)
+        return await _preview(call, args)
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.Learned:
         names = _own_sessions(writer, args.sessions)
-        if jobs.counts(writer.tx, writer.project.id)["queued"] >= MOST_WAITING:
-            raise Conflict(f"{MOST_WAITING} jobs are already waiting in this project; let them finish, or cancel some")
+        refuse_if_full(writer)
         owner = writer.caller.owner
         queued = [
             jobs.submit(
@@ -110,7 +102,7 @@ def _own_sessions(memories: Memories, named: list[str] | None) -> list[str]:
     return [name for name in own if not named or name in named]
 
 
-async def _preview(call: Call, args: Learn) -> Json:
+async def _preview(call: Call, args: Learn) -> replies.Learned:
     from sidecar.sessions import learning
     from sidecar.sessions.turns import Step
 
@@ -131,9 +123,16 @@ async def _preview(call: Call, args: Learn) -> Json:
 
     conversations, speaker = await call.read(read)
     policy = await call.read(lambda memories: memories.project.rules.project)
-    drafts = [
-        each.present() | {"session": name or None, "audience": policy.audience(each.type)}
+    drafts: list[replies.Draft] = [
+        {
+            "type": each.type,
+            "title": each.title,
+            "content": each.content,
+            "files": each.files,
+            "session": name or None,
+            "audience": policy.audience(each.type),
+        }
         for name, steps in conversations.items()
         for each in (await learning.draft(call.runtime.classifier, speaker, steps))[0]
     ]
-    return {"sessions": list(filter(None, conversations)), "drafts": drafts}
+    return {"dry_run": True, "sessions": list(filter(None, conversations)), "jobs": [], "drafts": drafts}

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
+from sidecar import replies
 from sidecar.errors import Conflict, Invalid
 from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.inputs import Input, Label
-from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.settings import Settings, Url
@@ -14,7 +14,7 @@ from sidecar.store.queries import audit, server_settings
 from sidecar.text.values import Json
 
 
-def _shown(settings: Settings, saved: Json) -> Json:
+def _shown(settings: Settings, saved: Json) -> replies.LlmSettings:
     used = settings.with_saved_llm(saved)
     return {
         "url": used.llm_api_url,
@@ -25,8 +25,8 @@ def _shown(settings: Settings, saved: Json) -> Json:
     }
 
 
-@operation("GET /v1/llm", "admin", replies.LlmSettings, whole_server=True)
-async def get_llm(call: Call, args: NoInput) -> Json:
+@operation("GET /v1/llm", "admin", whole_server=True)
+async def get_llm(call: Call, args: NoInput) -> replies.LlmSettings:
     """Read the LLM's settings. Its key is never shown."""
     return _shown(call.runtime.settings, await call.runtime.db.read(server_settings.saved_llm))
 
@@ -40,13 +40,13 @@ class SetLlm(Input):
     disable_json_mode: bool = False
 
 
-@operation("PUT /v1/llm", "admin", replies.LlmSettings, whole_server=True)
-async def set_llm(call: Call, args: SetLlm) -> Json:
+@operation("PUT /v1/llm", "admin", whole_server=True)
+async def set_llm(call: Call, args: SetLlm) -> replies.LlmSettings:
     """Save an OpenAI-compatible endpoint for background jobs, unless the environment names an LLM."""
     if call.runtime.settings.names_llm:
         raise Conflict("the environment sets the LLM (AGENTMEM_LLM_*), so change it there")
 
-    def write(tx: Tx) -> Json:
+    def write(tx: Tx) -> replies.LlmSettings:
         before, key = server_settings.saved_llm(tx), args.api_key
         if key is None and args.url and before.get("llm_api_key"):
             # Otherwise whoever can change the URL could have the key sent to them.
@@ -62,8 +62,8 @@ async def set_llm(call: Call, args: SetLlm) -> Json:
     return await call.runtime.db.write(write)
 
 
-@operation("POST /v1/llm/test", "admin", replies.LlmTest, whole_server=True, changes_data=False)
-async def test_llm(call: Call, args: NoInput) -> Json:
+@operation("POST /v1/llm/test", "admin", whole_server=True, changes_data=False)
+async def test_llm(call: Call, args: NoInput) -> replies.LlmTest:
     """Ask the configured LLM one small question, and say whether its answer can be used."""
     from sidecar.models.chat import json_in
     from sidecar.models.embedder import ModelError

@@ -1,25 +1,26 @@
 """Storing, reading and changing memories."""
 
 import re
-from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from sidecar import limits
-from sidecar.errors import Conflict, Forbidden, Invalid, NeedsReview, NotFound, Problem, quoted
-from sidecar.fairness.yielding import paced
+from sidecar import limits, replies
+from sidecar.curation.track_record import track_record
+from sidecar.errors import Forbidden, Invalid, NotFound, Problem, quoted
+from sidecar.fairness import paced
 from sidecar.memory.filters import parse_filters
 from sidecar.memory.inputs import Id, Input, Limit, validate
 from sidecar.memory.kinds import ENTITY, FACT, KINDS, SKILL, STORED, Kind, KindName, KindNames
 from sidecar.memory.record import Record
-from sidecar.operations import replies
 from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
+from sidecar.records.presentation import present, present_version
+from sidecar.records.review import store_or_hold, write_or_hold
 from sidecar.records.writer import Writer
-from sidecar.store.queries import audit, projects, proposals, schedule, usage
+from sidecar.store.queries import audit, consolidation
 from sidecar.store.queries.memories import Memories, Position
 from sidecar.text.values import Json
 
@@ -39,45 +40,14 @@ class Item(Input):
         return kind, validate(kind.fields, self.data, "data").changes()
 
 
-def _receipt(writer: Writer, record: Record) -> Json:
-    clock = STORED[record.kind].clock
-    stamps = {name: record.fields[name] for name in (clock, *(["updated_at"] if record.kind == FACT.name else []))}
-    return {"id": record.id, **stamps, "uid": record.uid, "version": record.version, **writer.take_redacted()}
+def mark_as_shown(call: Call, receipt: replies.Stored | replies.Remembered | replies.Held) -> None:
+    """The author of a memory is told of corrections to it, like any session that was shown it."""
+    if "review" not in receipt:
+        call.showed([(receipt["uid"], receipt["version"])])
 
 
-def _or_held(writer: Writer, kind: Kind, changes: Json, write: Callable[[], Json]) -> Json:
-    """Make the write or, if the policy wants it reviewed, put it in the inbox."""
-    if not writer.project.rules.project.require_review:
-        return write()
-    try:
-        with writer.attempt():
-            return write()
-    except NeedsReview as held:
-        writer.take_redacted()
-        data = writer.admit(changes)
-        target = writer.target(kind, data)
-        same_as = [kind.name, dict(data), target and target.version]
-        id_ = target.id if target else data.get("id") or kind.default_id(writer.project.name, data)
-        if not id_:  # the reply names it, so a pinned event gets its dated id now
-            data["id"] = projects.next_dated_id(writer.tx, writer.project)
-        proposal = proposals.hold(writer, kind.name, data, same_as, held.message, target)
-        if proposal.status == "rejected":
-            raise Conflict("an admin has already rejected this very write") from None
-        return {
-            "id": id_ or proposal.payload["data"]["id"],
-            "updated_at": writer.stamp,
-            "review": proposal.id,
-            "note": held.message,
-            **writer.take_redacted(),
-        }
-
-
-def store_or_hold(writer: Writer, kind: Kind, changes: Json) -> Json:
-    return _or_held(writer, kind, changes, lambda: _receipt(writer, writer.store(kind, changes)))
-
-
-@operation("POST P/store", "write", replies.Stored | replies.Held, tool=("type", "data"))
-async def store(call: Call, args: Item) -> Json:
+@operation("POST P/store", "write", tool=("type", "data"))
+async def store(call: Call, args: Item) -> replies.Stored | replies.Held:
     """Remember something that a later session or another agent would otherwise have to rediscover: a
     decision and its reason (event, type decision), a non-obvious finding (type finding), finished work
     (type work_session), a mistake and its fix (lesson), a standing rule (principle), a value that
@@ -86,8 +56,7 @@ async def store(call: Call, args: Item) -> Json:
     secrets, routine steps and what the code already says."""
     kind, changes = args.checked()
     receipt = await call.write(lambda writer: store_or_hold(writer, kind, changes))
-    # Its author believes it too, and should hear if someone else corrects it.
-    call.showed([(receipt["uid"], receipt["version"])] if "uid" in receipt else [])
+    mark_as_shown(call, receipt)
     return receipt
 
 
@@ -95,11 +64,11 @@ class Batch(Input):
     items: list[Item] = Field(max_length=limits.ITEMS, description="Each is {type, data}, as for store.")
 
 
-@operation("POST P/store/batch", "write", list[replies.Stored | replies.Held])
-async def store_batch(call: Call, args: Batch) -> list[Json]:
+@operation("POST P/store/batch", "write")
+async def store_batch(call: Call, args: Batch) -> list[replies.Stored | replies.Held]:
     """Store up to 1,000 records, all or none."""
 
-    def write(writer: Writer) -> list[Json]:
+    def write(writer: Writer) -> list[replies.Stored | replies.Held]:
         receipts = []
         for number, item in enumerate(args.items):
             try:
@@ -154,17 +123,17 @@ def cursor_after(record: Record) -> str:
     return f"{record.at}_{record.seq}"
 
 
-@operation("POST P/recall", "read", list[replies.Record], tool=("type", "filters", "limit", "cursor"))
-async def recall(call: Call, args: Recall) -> Page:
+@operation("POST P/recall", "read", tool=("type", "filters", "limit", "cursor"))
+async def recall(call: Call, args: Recall) -> Page[replies.Record]:
     """List records of a kind, newest first, such as this week's decisions or all principles. To look up a
     topic, use search."""
     filters = parse_filters(args.filters, args.type)
 
-    def read(memories: Memories) -> Page:
+    def read(memories: Memories) -> Page[replies.Record]:
         memories = args.view(args.widened(memories))
         conditions = filters.conditions(args.type, memories.now)
         found = memories.newest(conditions, args.limit + 1, position(memories, args.cursor))
-        page = Page(record.present(memories.now) for record in paced(found[: args.limit], call.project))
+        page = Page(present(record, memories.now) for record in paced(found[: args.limit], call.project))
         if len(found) > args.limit:
             page.next_cursor = cursor_after(found[args.limit - 1])
         return page
@@ -184,17 +153,18 @@ class Get(Private, One):
     history: bool = Field(False, description="Add every version, with who made it and when.")
 
 
-@operation("GET P/memories/{id}", "read", replies.Record, tool=("id", "history"))
-async def get(call: Call, args: Get) -> Json:
+@operation("GET P/memories/{id}", "read", tool=("id", "history"))
+async def get(call: Call, args: Get) -> replies.LinkedRecord:
     """Read one record in full, after search or recall showed a part of it."""
 
-    def read(memories: Memories) -> Json:
+    def read(memories: Memories) -> replies.LinkedRecord:
         memories = args.widened(memories)
         record = memories.find(args.id, args.kind)
-        shown = record.present(memories.now) | _links(memories, record)
+        shown: replies.LinkedRecord = {**present(record, memories.now), **_links(memories, record)}
         if args.history:
-            return shown | {"versions": [each.present_version(memories.now) for each in memories.history(record.uid)]}
-        _refuse_forgotten(record)
+            shown["versions"] = [present_version(each, memories.now) for each in memories.history(record.uid)]
+        else:
+            _refuse_forgotten(record)
         return shown
 
     await args.audit(call)
@@ -204,19 +174,20 @@ async def get(call: Call, args: Get) -> Json:
     return shown
 
 
-def _links(memories: Memories, record: Record) -> Json:
-    def standing(records: list[Record]) -> list[str]:
+def _links(memories: Memories, record: Record) -> replies.Links:
+    def uids_in_use(records: list[Record]) -> list[str]:
         return [each.uid for each in records if each.lifecycle != "forgotten" and each.expires > memories.now]
 
-    links: Json = {"cited_by": standing(memories.marked(f"source:{record.uid}"))}
-    if later := standing(memories.marked(f"amends:{record.uid}")):
+    links: replies.Links = {"cited_by": uids_in_use(memories.marked(f"source:{record.uid}"))}
+    if later := uids_in_use(memories.marked(f"amends:{record.uid}")):
         links["amended_by"] = later
-    if entities := schedule.entities_in(memories, record.seq):
+    if entities := consolidation.entities_in(memories, record.seq):
         links["entities"] = entities
     if record.kind == ENTITY.name:
-        links["mentioned_by"] = standing(memories.ever_marked(f"entity:{record.uid}", limits.ITEMS))
+        links["mentioned_by"] = uids_in_use(memories.ever_marked(f"entity:{record.uid}", limits.ITEMS))
     if record.kind == SKILL.name:
-        links |= usage.track_record(memories.tx, record.uid, record.fields.get("status", "draft"))
+        advice = track_record(memories.tx, record)
+        links["feedback"], links["recommendation"] = advice["feedback"], advice["recommendation"]
     return links
 
 
@@ -229,12 +200,12 @@ class Update(One):
     data: Json = Field(description="The fields to change; null clears one. Add expected_version to avoid a race.")
 
 
-@operation("PATCH P/memories/{id}", "write", replies.Record | replies.Held, body="data", tool=("id", "data"))
-async def update(call: Call, args: Update) -> Json:
+@operation("PATCH P/memories/{id}", "write", body="data", tool=("id", "data"))
+async def update(call: Call, args: Update) -> replies.Updated | replies.Held:
     """Correct a memory that is wrong or out of date, rather than storing a second one. Fields left out
     stay, and so does the old version."""
 
-    def write(writer: Writer) -> Json:
+    def write(writer: Writer) -> replies.Updated | replies.Held:
         writer.project.rules.pass_gate("read")  # the reply is the whole record
         record = writer.find(args.id, args.kind)
         _refuse_forgotten(record)
@@ -245,11 +216,10 @@ async def update(call: Call, args: Update) -> Json:
             raise Invalid("data: names no field that can be changed")
         if record.kind == FACT.name and changes.get("effective_at") == record.fields["effective_at"] and "uid" in data:
             del changes["effective_at"]  # sent back as it was read, which is no wish to rewrite the past
-        return _or_held(
-            writer,
-            STORED[record.kind],
-            changes | {"id": record.uid},
-            lambda: writer.update(record, changes).present(writer.now) | writer.take_redacted(),
-        )
+
+        def change() -> replies.Updated:
+            return {**present(writer.update(record, changes), writer.now), **writer.take_redacted()}
+
+        return write_or_hold(writer, STORED[record.kind], changes | {"id": record.uid}, change)
 
     return await call.write(write)

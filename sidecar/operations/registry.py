@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_type_hints
+from types import GenericAlias
+from typing import Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import Field
 
@@ -12,7 +13,8 @@ from sidecar.memory.inputs import Input, Label
 from sidecar.operations.schemas import flat_schema
 from sidecar.text.values import Json, one_line
 
-F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Awaitable[object]])
 
 PROJECT_PATH = "/v1/projects/{project}"
 
@@ -25,7 +27,7 @@ class OneSession(Input):
     id: Label = Field(description="The session's id.")
 
 
-class Page(list[Json]):
+class Page(list[T]):
     """An array with more to come."""
 
     next_cursor: str | None = None
@@ -38,9 +40,9 @@ class Operation:
     path: str
     role: Role
     input: type[Input]
-    output: Any
+    output: object  # the type of its JSON reply
     description: str
-    run: Callable[..., Awaitable[Any]]
+    run: Callable[..., Awaitable[object]]
     command: str
     body: str | None  # the field that the whole REST body fills, if it is not the fields themselves
     tool_fields: tuple[str, ...] | None  # set for the default tools: the few arguments that they list
@@ -61,10 +63,19 @@ class Operation:
 OPERATIONS: dict[str, Operation] = {}
 
 
+def _json_reply(returned: object) -> object:
+    """A page is sent as a plain array, and a reply that is text is not sent as JSON."""
+    match get_args(returned):
+        case [item] if get_origin(returned) is Page:
+            return GenericAlias(list, item)
+        case [reply, text] if text is str:
+            return reply
+    return returned
+
+
 def operation(
     route: str,
     role: Role,
-    output: Any,
     *,
     command: str | None = None,
     body: str | None = None,
@@ -74,18 +85,21 @@ def operation(
     whole_server: bool = False,
     stream: Literal["in", "out"] | None = None,
 ) -> Callable[[F], F]:
-    """Register `async def name(call, args)`. In `route`, `P` stands for the project's path."""
+    """Register `async def name(call: Call, args: SomeInput) -> SomeReply`. Its docstring is shown to users.
+
+    In `route`, `P` stands for the project's path.
+    """
 
     def register(function: F) -> F:
         method, path = route.split()
-        name = function.__name__.rstrip("_")
+        name, hints = function.__name__.rstrip("_"), get_type_hints(function)
         OPERATIONS[name] = Operation(
             name=name,
             method=method,
             path=PROJECT_PATH + path[1:] if path.startswith("P") else path,
             role=role,
-            input=get_type_hints(function)["args"],
-            output=output,
+            input=hints["args"],
+            output=_json_reply(hints["return"]),
             description=one_line(function.__doc__ or ""),
             run=function,
             command=command or name.replace("_", "-"),

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field
 
-from sidecar import limits
-from sidecar.fairness.yielding import collected
+from sidecar import limits, replies
+from sidecar.fairness import collected
 from sidecar.memory.filters import parse_filters
 from sidecar.memory.inputs import Limit, ProjectName, Share
 from sidecar.memory.kinds import KindNames
-from sidecar.operations import replies
 from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
 from sidecar.operations.invoke import covered_project
@@ -21,7 +20,9 @@ from sidecar.text.values import Json
 
 if TYPE_CHECKING:
     from sidecar.search.hits import Hit
-    from sidecar.search.search import Request
+    from sidecar.search.stages import Request
+
+T = TypeVar("T")
 
 MODEL_WAIT_SECONDS = 60
 CATCH_UP_SECONDS = 5
@@ -49,30 +50,26 @@ async def ready_to_search(call: Call) -> None:
 
 
 async def find(call: Call, request: "Request", view: Callable[[Memories], Memories]) -> list["Hit"]:
-    async def read(work: Callable[[Memories], Any]) -> Any:
+    async def read(work: Callable[[Memories], T]) -> T:
         return await call.read(lambda memories: work(view(memories)))
 
     await ready_to_search(call)
     return await call.runtime.services.searcher.search(call.project, read, request)
 
 
-@operation("POST P/search", "read", list[replies.Hit], tool=("query", "types", "filters", "limit"))
-async def search(call: Call, args: Search) -> list[Json]:
+@operation("POST P/search", "read", tool=("query", "types", "filters", "limit"))
+async def search(call: Call, args: Search) -> list[replies.Hit]:
     """Find what the team already knows, by meaning and by keyword. Use before deciding something, touching
     unfamiliar code or debugging an error, and before storing, to avoid a repeat. Hits are snippets, best
     first; get reads one in full."""
-    from sidecar.search.search import Request
+    from sidecar.search.hits import merge_projects
+    from sidecar.search.stages import Request
 
     kinds = args.types or []
     request = Request(args.query, kinds, parse_filters(args.filters, kinds), args.limit, args.min_relevance)
     names = [covered_project(call.caller, name) for name in dict.fromkeys([call.project, *args.also])]
     found = {name: await find(replace(call, project=name), request, args.view) for name in names}
-    for hits in filter(None, found.values()) if len(found) > 1 else ():
-        # A score compares hits of one project. Relevance says how the projects compare with each other.
-        scale = 5 * max(hit.relevance for hit in hits) / max(hits[0].score, 0.1)
-        for hit in hits:
-            hit.signals["project"] = (scale - 1) * hit.score
-    merged = sorted(((name, hit) for name in found for hit in found[name]), key=lambda pair: -round(pair[1].score, 6))
+    merged = merge_projects(found)
     call.runtime.uses.update(hit.record.uid for _, hit in merged[: min(args.limit, USED_HITS)])
     own = (hit.record for name, hit in merged[: args.limit] if name == call.project)
     call.showed(((record.uid, record.version) for record in own), args)

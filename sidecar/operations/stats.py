@@ -1,18 +1,17 @@
 """What is stored, and what background work is still owed."""
 
+from sidecar import replies
 from sidecar.dates import time
 from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.kinds import KINDS
-from sidecar.operations import replies
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.store.queries import jobs, projects, usage, vectors
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 
-@operation("GET P/stats", "read", replies.Stats)
-async def stats(call: Call, args: NoInput) -> Json:
+@operation("GET P/stats", "read")
+async def stats(call: Call, args: NoInput) -> replies.Stats:
     """Count the memories that the caller can see. `pending` is how much background work is still owed."""
     embeddings, chat = call.runtime.services.embeddings, await call.runtime.services.chat()
     if not call.runtime.in_background:
@@ -20,7 +19,7 @@ async def stats(call: Call, args: NoInput) -> Json:
     status = embeddings.describe()
     model = embeddings.embedder.id if embeddings.embedder else None
 
-    def read(memories: Memories) -> Json:
+    def read(memories: Memories) -> replies.Stats:
         counts = memories.counts()
         missing = 0 if embeddings.off else vectors.count_missing(memories, model)
         return {
@@ -32,26 +31,26 @@ async def stats(call: Call, args: NoInput) -> Json:
             "pending": missing * embeddings.will_embed + jobs.owed(memories.tx, memories.project.id),
             "jobs": jobs.counts(memories.tx, memories.project.id),
             "llm": {
-                "model": chat and chat.name,
+                "model": chat.name if chat else None,
                 "tokens_today": usage.tokens_spent(memories.tx, memories.project.id)[0],
                 "daily_tokens": memories.project.rules.project.llm_daily_tokens,
             },
-            "embeddings": status | {"missing": missing},
+            "embeddings": {**status, "missing": missing},
         }
 
     return await call.read(read)
 
 
-@operation("GET /v1/projects", "read", list[replies.Project], command="projects")
-async def list_projects(call: Call, args: NoInput) -> list[Json]:
+@operation("GET /v1/projects", "read", command="projects")
+async def list_projects(call: Call, args: NoInput) -> list[replies.Project]:
     """List the projects that the key covers. One that it names but that is still empty has no dates."""
-    listed: dict[str, Json] = {
-        name: {"created_at": None, "updated_at": None} for name in call.caller.projects if name != EVERY_PROJECT
-    }
+    named = (name for name in call.caller.projects if name != EVERY_PROJECT)
+    listed = {name: replies.Project(name=name, created_at=None, updated_at=None) for name in named}
     for project in await call.runtime.db.read(projects.every):
         if call.caller.covers(project.name):
             listed[project.name] = {
+                "name": project.name,
                 "created_at": time.iso(project.created_at),
                 "updated_at": time.iso(project.updated_at),
             }
-    return [{"name": name, **listed[name]} for name in sorted(listed)]
+    return [listed[name] for name in sorted(listed)]

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from sidecar import limits
+from sidecar import limits, replies
 from sidecar.dates import time
 from sidecar.errors import Forbidden, Invalid, Problem
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.memory.filters import Condition
 from sidecar.memory.inputs import Input, Limit, Time, validate
 from sidecar.memory.kinds import KindNames
 from sidecar.memory.policy import Policy
-from sidecar.operations import policy, replies
+from sidecar.operations import policy
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Page, operation
 from sidecar.records.transfer import Importer, line_of
@@ -34,16 +34,16 @@ class Export(Input):
     cursor: Annotated[str, Field(pattern="^[0-9]{1,18}$")] | None = Field(None, description="From the page before.")
 
 
-@operation("GET P/export", "read", list[Json], stream="out")
-async def export(call: Call, args: Export) -> Page:
+@operation("GET P/export", "read", stream="out")
+async def export(call: Call, args: Export) -> Page[Json]:
     """Export every version of every memory that the caller can see, one a line."""
     is_admin, limit = call.caller.has_role("admin"), args.limit or 500
     conditions = [Condition("kind", "in", args.types)] if args.types else []
     if args.since:
         conditions.append(Condition("recorded_at", ">=", time.parse(args.since)))
 
-    def read(memories: Memories) -> tuple[Page, bool]:
-        page, size, others = Page(), 0, False
+    def read(memories: Memories) -> tuple[Page[Json], bool]:
+        page, size, others = Page[Json](), 0, False
         seeing = memories.including(None) if is_admin and args.private else memories
         for record in paced(seeing.versions_after(int(args.cursor or 0), conditions, limit), call.project):
             page.append(line_of(record, memories.now))
@@ -83,13 +83,13 @@ def _take(writer: Writer, importer: Importer, line: Any) -> str:
     return "updated"
 
 
-@operation("POST P/import", "write", replies.Imported, stream="in")
-async def import_(call: Call, args: Import) -> Json:
+@operation("POST P/import", "write", stream="in")
+async def import_(call: Call, args: Import) -> replies.Imported:
     """Import lines. What is already here is left alone, and a bad line is reported while the rest go in. Only an
     admin brings in authors and history."""
 
-    def write(writer: Writer) -> Json:
-        importer, errors = Importer(writer), []
+    def write(writer: Writer) -> replies.Imported:
+        importer, errors = Importer(writer), list[replies.LineError]()
         counts = Counter(dict.fromkeys(("added", "updated", "unchanged", "failed", "redacted"), 0))
         for number, line in enumerate(args.lines, 1):
             try:
@@ -101,6 +101,14 @@ async def import_(call: Call, args: Import) -> Json:
             counts["redacted"] += bool(writer.take_redacted())
         if counts["added"] or counts["updated"]:
             audit.record(writer.tx, call.project, call.caller, "import", dict(counts))
-        return {**counts, "renamed": importer.renamed, "errors": errors[:MOST_LISTED]}
+        return {
+            "added": counts["added"],
+            "updated": counts["updated"],
+            "unchanged": counts["unchanged"],
+            "failed": counts["failed"],
+            "redacted": counts["redacted"],
+            "renamed": importer.renamed,
+            "errors": errors[:MOST_LISTED],
+        }
 
     return await call.write(write)

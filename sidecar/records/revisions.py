@@ -74,9 +74,9 @@ class Revisions(Memories):
 
     def _reinstate_replaced(self, retracted: Record) -> None:
         """It was our guess that a learned note or rule replaced others, so they hold again once it is retracted."""
-        for uid in retracted.fields.get("supersedes", ()) if retracted.is_learned else ():
+        for uid in retracted.supersedes if retracted.is_learned else ():
             for old in self.matches(uid):
-                if old.lifecycle != "superseded" or old.fields.get("superseded_by") != retracted.uid:
+                if old.lifecycle != "superseded" or old.superseded_by != retracted.uid:
                     continue
                 if old.owner == retracted.owner and wording(old.content) == wording(retracted.content):
                     self.set_lifecycle(old, "forgotten")  # the same words, said twice
@@ -157,7 +157,7 @@ class Revisions(Memories):
         for summary in everyone.ever_marked(mark) if erase else everyone.marked(mark):
             if summary.kind != SUMMARY.name or summary.origin != "derived":
                 continue
-            type_, period = summary.fields["type"], summary.fields["period"]
+            type_, period = summary.type, summary.period
             if type_ in ("day", "week", "month") and self.caller != WORKER:
                 jobs.enqueue(self.tx, self.project.id, "summarize", {"period": period}, dedupe=f"again {period}")
             for session in sessions.named(self.tx, self.project.id, period) if type_ == "session" else ():

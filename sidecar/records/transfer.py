@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sidecar import limits
+from sidecar import limits, replies
 from sidecar.dates import time
 from sidecar.errors import Invalid
 from sidecar.memory.caller import SHARED
 from sidecar.memory.inputs import Input, Label, Number, Time, validate
 from sidecar.memory.kinds import FACT, REFERENCES, STATE, STORED, Kind, KindName
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark
+from sidecar.records import presentation
 from sidecar.records.revisions import check_required, without_nulls
 from sidecar.records.writer import Writer
 from sidecar.text.values import Json, dumps
@@ -44,7 +45,7 @@ def line_of(record: Record, now: int) -> Json:
         "effective_at": time.iso(record.valid_from),
         "effective_until": None if record.valid_until == time.FOREVER else time.iso(record.valid_until),
         "recorded_at": time.iso(record.recorded_at),
-        "by": record.author,
+        "by": presentation.author(record),
     }
 
 
@@ -85,7 +86,7 @@ class Importer:
         self._with_history = writer.caller.has_role("admin")
         self._seeing = writer.including(None) if self._with_history else writer
         writer.importing = True
-        self.renamed: list[Json] = []
+        self.renamed: list[replies.Renamed] = []
 
     def take(self, line: Json) -> Outcome:
         if "format" not in line:
@@ -116,7 +117,7 @@ class Importer:
             # Against the last import, not an edit made here since: a file that has not changed must not revert it.
             history = writer.including(existing.scope).history(existing.uid)
             imported = [each for each in history if each.by_import][-1:]
-            shown = [each.present(writer.now) for each in (existing, *imported)]
+            shown = [presentation.all_fields(each) for each in (existing, *imported)]
             if any(all(each.get(name) == value for name, value in said.items()) for each in shown):
                 return "unchanged"
         writer.store(kind, changes, "imported")
@@ -127,7 +128,7 @@ class Importer:
         writer = self._writer
         owner = None if self._with_history else writer.caller.owner
         stand_in = uid[:12] + _digest(writer.project.name, owner, uid)[:14]
-        taken = writer.tx.all("SELECT 1 FROM records WHERE uid = ? LIMIT 1", [uid])
+        taken = writer.timeline.is_taken(uid)
         if self._seeing.history(stand_in) or (taken and not self._seeing.history(uid)):
             return stand_in
         return uid

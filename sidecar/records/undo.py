@@ -26,14 +26,7 @@ class Writes(NamedTuple):
 
 
 def touched(writer: Revisions, writes: Writes) -> list[str]:
-    tests = {"by_session": writes.session, "by_key": writes.key, "by_owner": writes.owner}
-    given = {column: value for column, value in tests.items() if value is not None}
-    where = " AND ".join(f"{column} = ?" for column in given)
-    rows = writer.tx.all(
-        f"SELECT uid FROM records WHERE project_id = ? AND recorded_at >= ? AND {where} GROUP BY uid ORDER BY MIN(seq)",
-        [writer.project.id, writes.since, *given.values()],
-    )
-    return [uid for (uid,) in rows]
+    return writer.timeline.written_since(writes.since, session=writes.session, key=writes.key, owner=writes.owner)
 
 
 def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[str, Record]]:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from sidecar import limits
+from sidecar import limits, replies
 from sidecar.dates import time
 from sidecar.errors import Conflict, Invalid, NotFound, Problem, quoted
 from sidecar.memory.caller import SHARED, WORKER, Caller
 from sidecar.memory.kinds import EVENT, FACT, LESSON, REFERENCES, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark, looks_captured, new_uid
 from sidecar.records.revisions import Revisions, check_required, without_nulls
-from sidecar.store.database import Tx
+from sidecar.store.database import Tx, savepoint
 from sidecar.store.queries import projects, sessions
 from sidecar.store.queries.memories import only
 from sidecar.store.queries.projects import Project
@@ -31,7 +31,7 @@ class Writer(Revisions):
     def __init__(self, tx: Tx, project: Project, caller: Caller, analysis: Analysis = AS_NEEDED) -> None:
         super().__init__(tx, project, caller, analysis)
         self._analysis = analysis
-        self._redacted: list[Json] = []
+        self._redacted: list[replies.Secret] = []
 
     def store(self, kind: Kind, given: Json, origin: Origin = "deliberate") -> Record:
         """Create a memory, or update the one that has this id or fact key."""
@@ -69,15 +69,12 @@ class Writer(Revisions):
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """A part of the transaction that may be refused without spoiling the rest."""
-        self.tx.run("SAVEPOINT part")
         try:
-            yield
+            with savepoint(self.tx):
+                yield
         except Problem:
-            self.tx.run("ROLLBACK TO part")
-            self.tx.run("RELEASE part")
-            self.timeline = Timeline(self.tx, self.project, self._analysis)  # what it had enqueued may be gone
+            self.timeline = Timeline(self.tx, self.project, self._analysis)  # the job that it had queued may be gone
             raise
-        self.tx.run("RELEASE part")
 
     def admit(self, given: Json) -> Json:
         """The fields as they may be stored: without secrets, and within the policy."""
@@ -99,7 +96,7 @@ class Writer(Revisions):
         self.project.rules.refuse_excluded(screened)
         return screened
 
-    def take_redacted(self) -> Json:
+    def take_redacted(self) -> replies.Redacted:
         """What was redacted since the last call, as a part of a reply."""
         found, self._redacted = self._redacted, []
         return {"redacted": found} if found else {}
@@ -224,7 +221,7 @@ class Writer(Revisions):
 
         for ref in links.get("source_lessons") or ():
             for lesson in filter(affected, self.matches(ref, LESSON.name)):
-                if lesson.fields.get("consolidated_to") != record.id and self.may_edit(lesson):
+                if lesson.consolidated_to != record.id and self.may_edit(lesson):
                     self.amend(lesson, {"consolidated_to": record.id}, lesson.lifecycle)
         for uid in links.get("supersedes") or ():
             old = self.find(uid)

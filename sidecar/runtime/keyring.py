@@ -11,7 +11,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
 from sidecar.dates import time
-from sidecar.errors import RateLimited, Unauthorized
+from sidecar.errors import Unauthorized
 from sidecar.memory.caller import Caller
 from sidecar.store.database import Database
 from sidecar.store.queries import keys
@@ -32,9 +32,8 @@ def _hint(token: str) -> str:
 
 
 class Keyring:
-    def __init__(self, db: Database, rate: float) -> None:
+    def __init__(self, db: Database) -> None:
         self._db = db
-        self._rate = rate
         self._keys: dict[str, Key] = {}
         self._loaded_at = float("-inf")
         self._loading = asyncio.Lock()
@@ -42,7 +41,6 @@ class Keyring:
         self._pepper = secrets.token_bytes(32)
         # These are keyed by real key ids, so no caller can make them grow.
         self._verified: dict[str, bytes] = {}
-        self._allowance: dict[str, tuple[float, float]] = {}
         self._used: dict[str, int] = {}
 
     async def mint(self) -> tuple[str, dict[str, str]]:
@@ -97,20 +95,6 @@ class Keyring:
                         return False
                     self._verified[key.id] = digest
         return hmac.compare_digest(self._verified.get(key.id, b""), digest)
-
-    def spend(self, id_: str) -> None:
-        """A token bucket that holds one second of requests."""
-        if not self._rate:
-            return
-        now, most = clock.monotonic(), max(self._rate, 1)
-        left, at = self._allowance.get(id_, (most, now))
-        left = min(most, left + (now - at) * self._rate)
-        if left < 1:
-            raise RateLimited(
-                f"this key is over AGENTMEM_RATE_LIMIT ({self._rate:g} requests a second); retry shortly",
-                retry_after=int((1 - left) / self._rate) + 1,
-            )
-        self._allowance[id_] = left - 1, now
 
     async def save_use(self) -> None:
         used, self._used = self._used, {}

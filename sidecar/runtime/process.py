@@ -5,23 +5,21 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sidecar.errors import Problem
-from sidecar.fairness.analysis_process import Analyst
-from sidecar.fairness.error_throttle import Brake
-from sidecar.fairness.request_queues import Turns
+from sidecar.fairness import Fairness, Limits
 from sidecar.runtime.keyring import Keyring
 from sidecar.settings import Settings
 from sidecar.store.database import Database, Tx
 from sidecar.store.opening import open_database
-from sidecar.store.queries import jobs, usage
+from sidecar.store.queries import usage
 from sidecar.telemetry import log
 
 if TYPE_CHECKING:
     from sidecar.jobs.handler import Services
-    from sidecar.jobs.lane import Worker
+    from sidecar.runtime.worker import Worker
     from sidecar.sessions.classifier import Classifier
 
 MODEL_WAIT_SECONDS = 5
@@ -31,11 +29,10 @@ class Runtime:
     def __init__(self, settings: Settings, db: Database) -> None:
         self.settings = settings
         self.db = db
-        self.keyring = Keyring(db, settings.rate_limit)
-        # A search that waits for a remote embedder uses none of this process, so more of them may run.
-        self.turns = Turns(reads_in_company=8 if settings.embedding_api_url else 1)
-        self.analyst = Analyst()
-        self.brake = Brake()
+        self.keyring = Keyring(db)
+        # A search uses no CPU here while it waits for a remote embedder, so more of them may run at once.
+        reads = 8 if settings.embedding_api_url else 1
+        self.fairness = Fairness(Limits(requests_per_second=settings.rate_limit, reads_when_contended=reads))
         self.in_background = False
         self.later: set[asyncio.Task[None]] = set()
         self.uses: Counter[str] = Counter()  # saved in the background, so that a search never waits for a write
@@ -69,11 +66,9 @@ class Runtime:
 
     @cached_property
     def worker(self) -> "Worker":
-        from sidecar.jobs.lane import Worker
-        from sidecar.sessions import learning, linking, summary
+        from sidecar.runtime.worker import Worker
 
-        quick = {jobs.LEARN: partial(learning.run, self.classifier), jobs.LINK: partial(linking.run, self.classifier)}
-        return Worker(self.services, {"summarize": partial(summary.run, self.classifier)}, quick)
+        return Worker(self.services, self.classifier)
 
     @cached_property
     def classifier(self) -> "Classifier":
@@ -82,11 +77,10 @@ class Runtime:
         return Classifier(self.services.embeddings)
 
     async def _embed_step(self) -> bool:
-        """Embedding fills a core. While requests pile up, it leaves them half of that."""
         started = time.monotonic()
         worked = await self.worker.embed_step()
-        if worked and self.turns.swamped:
-            await asyncio.sleep(min(time.monotonic() - started, 1))
+        if worked:
+            await self.fairness.rest_after(time.monotonic() - started)
         return worked
 
     @asynccontextmanager
@@ -112,7 +106,7 @@ class Runtime:
         finally:
             for task in tasks:
                 task.cancel()
-            self.analyst.dismiss()
+            self.fairness.close()
             await asyncio.wait(tasks, timeout=2)
 
 

@@ -8,7 +8,7 @@ from sidecar.dates import calendar, time
 from sidecar.memory.caller import WORKER
 from sidecar.memory.filters import Condition, active
 from sidecar.store.database import Database, Tx
-from sidecar.store.queries import jobs, projects, schedule, sessions
+from sidecar.store.queries import consolidation, jobs, projects, retention, schedule, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
 
@@ -25,9 +25,12 @@ def _owed(tx: Tx) -> tuple[list[tuple[str, int]], list[Session]]:
             daily.append((project.name, due))
     quiet = [
         session
-        for session, last_at in sessions.unsummarised(tx)
-        if (project := every[session.project_id]).now - last_at > project.rules.project.quiet_minutes * time.MINUTE
+        for session, last_at, has_ended in sessions.unsummarised(tx)
+        if has_ended
+        or (project := every[session.project_id]).now - last_at > project.rules.project.quiet_minutes * time.MINUTE
     ]
+    room = {id_: jobs.room(tx, id_) for id_ in {session.project_id for session in quiet}}
+    quiet = [session for session in quiet if room[session.project_id]]
     return daily, quiet
 
 
@@ -53,9 +56,9 @@ def _queue_daily(name: str, due: int, tx: Tx) -> None:
             # Input that has had its job, even one that failed, is not paid for again.
             kind = "digest" if period.type == "day" else "summarize"
             jobs.enqueue_once(tx, project.id, kind, {"period": period.name}, f"{period.name} {mark}")
-    if schedule.unconsolidated(memories, 1) or _may_have_faded(memories, due):
+    if consolidation.unconsolidated(memories, 1) or _may_have_faded(memories, due):
         jobs.enqueue(tx, project.id, "consolidate", dedupe="consolidate")
-    if schedule.needs_retention(tx, project):
+    if retention.is_due(tx, project):
         jobs.enqueue(tx, project.id, "retention", dedupe="retention")
 
 

@@ -1,11 +1,12 @@
 """Turns a ranking into hits. What needs the text itself happens here: phrases, copies and snippets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from sidecar import replies
 from sidecar.memory.kinds import STORED
 from sidecar.memory.record import Record
 from sidecar.search.arrays import Array
@@ -14,7 +15,7 @@ from sidecar.search.query import Query
 from sidecar.search.ranking import Ranking
 from sidecar.store.queries import index_changes
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json, one_line
+from sidecar.text.values import one_line
 
 COPY_OVERLAP = 0.75
 COPIES_SHOWN = 2
@@ -73,23 +74,26 @@ class Hit:
         """Whether it says most of what the other says, perhaps with more."""
         return 0 < _RESTATED * len(other.wording) <= len(self.wording & other.wording)
 
-    def present(self, project: str, *, explain: bool) -> Json:
+    def present(self, project: str, *, explain: bool) -> replies.Hit:
         record = self.record
-        date = "timestamp" if STORED[record.kind].clock == "timestamp" else "updated_at"
-        shown = {
+        shown: replies.Hit = {
             "type": record.kind,
             "id": record.id,
             "title": one_line(record.title, 300),
             "snippet": self.snippet,
             "score": -max(round(self.score, 4), 0.0001),
             "relevance": round(self.relevance, 3),
-            date: record.fields[date],
             "uid": record.uid,
-            "agent": record.fields.get("agent"),
+            "agent": record.agent,
             "project": project,
         }
-        shares = {name: round(value, 4) for name, value in self.signals.items() if round(value, 4)}
-        return shown | {"explain": shares} if explain else shown
+        if STORED[record.kind].clock == "timestamp":
+            shown["timestamp"] = record.fields["timestamp"]
+        else:
+            shown["updated_at"] = record.updated_at
+        if explain:
+            shown["explain"] = {name: round(value, 4) for name, value in self.signals.items() if round(value, 4)}
+        return shown
 
 
 def choose(ranked: Iterator[Hit], query: Query, limit: int) -> list[Hit]:
@@ -146,3 +150,13 @@ def in_order(
             if row in texts:
                 signals = {name: values.item(place) for name, values in ranking.signals.items()}
                 yield Hit(*texts[row], row, ranking.relevance.item(place), ranking.similarity.item(place), signals)
+
+
+def merge_projects(found: Mapping[str, list[Hit]]) -> list[tuple[str, Hit]]:
+    """Several projects' hits in one order, each with its project."""
+    for hits in filter(None, found.values()) if len(found) > 1 else ():
+        # Scores only compare within a project, so scale each project's by the relevance of its best hit.
+        scale = 5 * max(hit.relevance for hit in hits) / max(hits[0].score, 0.1)
+        for hit in hits:
+            hit.signals["project"] = (scale - 1) * hit.score
+    return sorted(((name, hit) for name in found for hit in found[name]), key=lambda pair: -round(pair[1].score, 6))

@@ -1,4 +1,4 @@
-"""The company that a memory keeps: its working session or, without one, what was stored with it."""
+"""A memory's neighbours: the others of its session or, if it has none, those stored at about the same time."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ BATCH_GAP = 10 * time.MINUTE
 
 
 @dataclass(frozen=True)
-class Company:
+class Neighbours:
     """Rows in the order in which they were written, a group at a time."""
 
     rows: Array
@@ -22,7 +22,7 @@ class Company:
     follows: Array  # whether a row comes straight after the one before it, in the same group
 
     @classmethod
-    def around(cls, index: Index, known: Array, candidates: Array, seeds: Array) -> "Company":
+    def around(cls, index: Index, known: Array, candidates: Array, seeds: Array) -> "Neighbours":
         """The candidates, with the rows of their groups on either side of the seeds."""
         order, place = index.chronology.order, index.chronology.place
         beside = (place[seeds][:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(order) - 1)

@@ -11,7 +11,7 @@ from sidecar.search.arrays import Array
 from sidecar.search.index import Index
 from sidecar.text.terms import terms, words
 
-# Work is written up after it is done, so a period's pull lingers longer than it leads.
+# Work is written up after it is done, so memories just after a period count for more than those just before.
 _LEAD = time.DAY
 _LAG = 5 * time.DAY
 _JUST_OUTSIDE = 0.8
@@ -20,7 +20,7 @@ _MOST_AUTHORS = 2000
 
 
 @dataclass(frozen=True)
-class Cues:
+class QueryHints:
     authors: list[str]
     periods: list[periods.Period]
     subject: set[str]  # the terms that are left
@@ -28,7 +28,7 @@ class Cues:
     ask_for_the_period: bool  # as "what happened yesterday" does, and "redis yesterday" does not
 
     @classmethod
-    def read(cls, text: str, index: Index, known: Array, now: int) -> "Cues":
+    def read(cls, text: str, index: Index, known: Array, now: int) -> "QueryHints":
         found, rest = periods.find(text, now)
         spaced, subject, to_embed = words(text), set(terms(rest)), text
         names = [name for name in index.names["agent"] if name][-_MOST_AUTHORS:]
@@ -54,7 +54,7 @@ class Cues:
         return nearness
 
     def selecting(self, index: Index, allowed: Array) -> Array | None:
-        """The allowed rows that meet every cue, or None if there is no cue."""
+        """The allowed rows that match every hint, or None if the query has no hint."""
         if not self.authors and not self.periods:
             return None
         chosen = allowed & index.named("agent", self.authors) if self.authors else allowed

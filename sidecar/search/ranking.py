@@ -1,7 +1,7 @@
 """Orders rows by how well they answer a query. A score is the sum of named signals.
 
-A row first earns a score of its own, from words and meaning. Its company can then close part of the gap to
-a better row, but never all of it, so a neighbour does not displace the match that lifted it.
+A row is first scored on its own words and meaning. It is then raised part of the way towards a better neighbour:
+a short answer, for example, gains from the question before it. It never passes the neighbour that raised it.
 """
 
 import math
@@ -14,9 +14,9 @@ from sidecar.dates import time
 from sidecar.search.arrays import Array, best, distinct
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords
-from sidecar.search.neighbours import Company
-from sidecar.search.query_hints import Cues
-from sidecar.search.semantic import Meaning
+from sidecar.search.neighbours import Neighbours
+from sidecar.search.query_hints import QueryHints
+from sidecar.search.semantic import Semantic
 from sidecar.text.terms import ASKS
 
 # docs/search.md says what each is, and what it is worth.
@@ -57,11 +57,13 @@ class Ranking:
 
 
 class Ranker:
-    def __init__(self, index: Index, keywords: Keywords, meaning: Meaning | None, cues: Cues, known: Array) -> None:
+    def __init__(
+        self, index: Index, keywords: Keywords, semantic: Semantic | None, hints: QueryHints, known: Array
+    ) -> None:
         self._index = index
         self._keywords = keywords
-        self._meaning = meaning
-        self._cues = cues
+        self._semantic = semantic
+        self._hints = hints
         self._known = known
 
     def rank(self, allowed: Array, by_words: Array, count: int) -> Ranking:
@@ -69,12 +71,12 @@ class Ranker:
         candidates = self._candidates(allowed, by_words, count)
         scores = _total(self._own(candidates)[0].values())
         candidates, seeds = candidates[best(scores, count)], candidates[best(scores, _SEEDS)]
-        company = Company.around(self._index, self._known, candidates, seeds)
-        rows = company.rows
+        neighbours = Neighbours.around(self._index, self._known, candidates, seeds)
+        rows = neighbours.rows
         signals, parts, coverage, similarity = self._own(rows)
-        answers = self._answers(company)
-        signals |= self._lifts(company, signals, parts, coverage, answers) | self._priors(rows)
-        relevance = self._relevance(company, coverage, similarity, answers)
+        answers = self._answers(neighbours)
+        signals |= self._lifts(neighbours, signals, parts, coverage, answers) | self._priors(rows)
+        relevance = self._relevance(neighbours, coverage, similarity, answers)
         scores = _total(signals.values())
         order = np.lexsort((-rows, -self._index["at"][rows], -scores))
         order = order[allowed[rows[order]] & (relevance[order] > 0)]
@@ -83,26 +85,26 @@ class Ranker:
 
     def _candidates(self, allowed: Array, by_words: Array, count: int) -> Array:
         found = [by_words]
-        cued = self._cues.selecting(self._index, allowed)
-        if cued is not None:
-            found += [self._keywords.candidates(cued, count), np.flatnonzero(cued)[-count:]]
-        for among in (allowed, cued):
-            if self._meaning and among is not None:
-                found.append(self._index.vectors.nearest(self._meaning.query, among, max(_NEAREST_PASSAGES, count)))
+        hinted = self._hints.selecting(self._index, allowed)
+        if hinted is not None:
+            found += [self._keywords.candidates(hinted, count), np.flatnonzero(hinted)[-count:]]
+        for among in (allowed, hinted):
+            if self._semantic and among is not None:
+                found.append(self._index.vectors.nearest(self._semantic.query, among, max(_NEAREST_PASSAGES, count)))
         return distinct(np.concatenate(found))
 
     def _own(self, rows: Array) -> tuple[dict[str, Array], Array, Array, Array]:
         parts = self._keywords.by_term(rows)
         parts /= max(parts.sum(axis=0).max(initial=0), 1e-9)
-        coverage = self._keywords.coverage(parts, self._cues.subject)
+        coverage = self._keywords.coverage(parts, self._hints.subject)
         signals = {
             "keywords": parts.sum(axis=0, dtype=float),
-            "author": self._cues.by_author(self._index, rows),
-            "date": self._cues.in_period(self._index, rows),
+            "author": self._hints.by_author(self._index, rows),
+            "date": self._hints.in_period(self._index, rows),
         }
         similarity = np.full(len(rows), np.nan)
-        if self._meaning:
-            similarity, standard = self._meaning.of(rows)
+        if self._semantic:
+            similarity, standard = self._semantic.of(rows)
             # Until its vector arrives, a row is as close in meaning as its words suggest.
             signals["meaning"] = np.where(np.isnan(standard), 5 * coverage, standard)
             # The best of many passages is high by chance alone.
@@ -110,43 +112,43 @@ class Ranker:
         return _weighted(signals), parts, coverage, similarity
 
     def _lifts(
-        self, company: Company, own: dict[str, Array], parts: Array, coverage: Array, answers: Array
+        self, neighbours: Neighbours, own: dict[str, Array], parts: Array, coverage: Array, answers: Array
     ) -> dict[str, Array]:
-        rows = company.rows
+        rows = neighbours.rows
         match = np.maximum(_total(values for name, values in own.items() if name not in ("author", "date")), 0)
-        leader = company.leaders(match)
+        leader = neighbours.leaders(match)
         gap = match[leader] - match
         length = np.maximum(self._index["length"][rows], 1)
-        # Only a fragment leans on its neighbours. A note that stands on its own would be misjudged by them.
-        leaning = company.in_session / (1 + (length / _FRAGMENT_TERMS) ** 3)
-        beside = np.maximum.reduce([company.shifted(parts, steps) for steps in (-2, -1, 1, 2)])
+        # Only short texts gain from their neighbours. A long note has enough words to be judged alone.
+        leaning = neighbours.in_session / (1 + (length / _FRAGMENT_TERMS) ** 3)
+        beside = np.maximum.reduce([neighbours.shifted(parts, steps) for steps in (-2, -1, 1, 2)])
         # In a project of conversations, "ok, thanks" is near every query in meaning and answers none.
-        slight = np.log(length / _SLIGHT_TERMS).clip(-1.5, 0) * company.in_session.mean() if len(rows) else length
+        slight = np.log(length / _SLIGHT_TERMS).clip(-1.5, 0) * neighbours.in_session.mean() if len(rows) else length
         signals = {
-            "reply": leaning * np.maximum(company.shifted(match, 1) - match, 0) * (1 + answers),
+            "reply": leaning * np.maximum(neighbours.shifted(match, 1) - match, 0) * (1 + answers),
             "nearby_words": WEIGHTS["keywords"] * leaning * np.maximum(beside - parts, 0).sum(axis=0),
-            "session": gap * (leaning + (company.in_session - leaning) / 3),
+            "session": gap * (leaning + (neighbours.in_session - leaning) / 3),
             "fragment": slight
             * (1 - coverage**2)
             * (self._index["kind"][rows] == self._index.names["kind"].get("event")),
         }
         kinship = 0.5 * (coverage > 0)
-        if self._meaning and len(rows):
-            directions = self._meaning.directions(rows)
+        if self._semantic and len(rows):
+            directions = self._semantic.directions(rows)
             kinship = (4 * np.einsum("ij,ij->i", directions, directions[leader])).clip(0, 1)
-        # Records stored together are often one piece of work: the more so, the fewer and the more alike they are.
-        share = np.minimum(WEIGHTS["batch"] * kinship / np.sqrt(1 + company.sizes() / 8), _MOST_LIFT)
-        lifts = _weighted(signals) | {"batch": ~company.in_session * gap * share}
+        # Records stored together are often one piece of work, especially a few similar ones.
+        share = np.minimum(WEIGHTS["batch"] * kinship / np.sqrt(1 + neighbours.sizes() / 8), _MOST_LIFT)
+        lifts = _weighted(signals) | {"batch": ~neighbours.in_session * gap * share}
         names = ("reply", "nearby_words", "session")
         scale = np.minimum(1, _MOST_LIFT * gap / np.maximum(_total(lifts[name] for name in names), 1e-9))
         return lifts | {name: lifts[name] * scale for name in names}
 
-    def _answers(self, company: Company) -> Array:
+    def _answers(self, neighbours: Neighbours) -> Array:
         """Whether each row comes straight after a question in its session."""
-        if not company.in_session.any():
-            return company.in_session
+        if not neighbours.in_session.any():
+            return neighbours.in_session
         [(asking, _)] = self._index.postings.lookup([ASKS])
-        return np.asarray(company.in_session & company.shifted(np.isin(company.rows, asking, kind="table"), 1))
+        return np.asarray(neighbours.in_session & neighbours.shifted(np.isin(neighbours.rows, asking, kind="table"), 1))
 
     def _priors(self, rows: Array) -> dict[str, Array]:
         index = self._index
@@ -161,15 +163,17 @@ class Ranker:
             }
         )
 
-    def _relevance(self, company: Company, coverage: Array, similarity: Array, answers: Array) -> Array:
-        """The chance-like sum of the evidence. Unlike a score, it does not depend on the other rows."""
+    def _relevance(self, neighbours: Neighbours, coverage: Array, similarity: Array, answers: Array) -> Array:
+        """From 0 to 1, combining the evidence as independent probabilities. Unlike a score, it is not relative."""
         by_words = np.where(np.isnan(similarity), 0.9 * coverage, 0.7 * coverage**2.5)
         relevance = 1 - (1 - np.nan_to_num(similarity)) * (1 - by_words)
-        relevance = 1 - (1 - relevance) * (1 - 0.2 * self._cues.by_author(self._index, company.rows) * (relevance > 0))
-        if self._cues.ask_for_the_period:
-            inside = self._cues.in_period(self._index, company.rows) == 1
+        relevance = 1 - (1 - relevance) * (
+            1 - 0.2 * self._hints.by_author(self._index, neighbours.rows) * (relevance > 0)
+        )
+        if self._hints.ask_for_the_period:
+            inside = self._hints.in_period(self._index, neighbours.rows) == 1
             relevance = np.maximum(relevance, 0.4 * inside)
-        return np.asarray(np.maximum(relevance, 0.7 * answers * company.shifted(relevance, 1)))
+        return np.asarray(np.maximum(relevance, 0.7 * answers * neighbours.shifted(relevance, 1)))
 
 
 def _total(signals: Iterable[Array]) -> Array:
@@ -180,14 +184,14 @@ def _weighted(signals: dict[str, Array]) -> dict[str, Array]:
     return {name: WEIGHTS[name] * values.astype(float) for name, values in signals.items()}
 
 
-def worth_showing(ranking: Ranking, rows_searched: int, far_above_usual: float, min_relevance: float | None) -> Array:
-    """Nothing, unless something beats what chance gives among this many rows; then whatever is not far below."""
+def cut_off(ranking: Ranking, rows_searched: int, far_above_baseline: float, min_relevance: float | None) -> Array:
+    """Which rows to keep: none if the best could be an accidental match, otherwise all that are not far below it."""
     if min_relevance is not None:
         return np.asarray(ranking.relevance.round(3) >= min_relevance)
     floor = min(0.16 + 0.048 * math.log10(max(rows_searched, 1)), 0.38)
-    # Many rows that are all alike give chance no more tries than a few would.
-    floor = min(floor, max(far_above_usual, 0.22))
+    # Near-duplicates rarely add accidental matches, so cap the threshold.
+    floor = min(floor, max(far_above_baseline, 0.22))
     top = ranking.relevance.max(initial=0)
     judged = (top >= floor) & (ranking.relevance >= max(0.7 * floor, 0.35 * top))
-    # Without a vector there is no telling a chance word from a real match, so any word counts.
+    # Without a vector an accidental match looks like a real one, so every keyword match is kept.
     return np.asarray(judged | np.isnan(ranking.similarity))

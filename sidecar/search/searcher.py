@@ -5,22 +5,28 @@ import threading
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any
+from typing import Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 from sidecar.models.embeddings import Embeddings
-from sidecar.search import heap
+from sidecar.search import heap, stages
 from sidecar.search.hits import Hit
 from sidecar.search.index import Index
-from sidecar.search.search import Request, Search
+from sidecar.search.stages import Request
 from sidecar.store.queries.memories import Memories
 from sidecar.telemetry import SEARCH_CACHE_BYTES, SEARCHES
 from sidecar.text.redaction import redact
 
-Read = Callable[[Callable[[Memories], Any]], Awaitable[Any]]
+T = TypeVar("T")
 
 
-# Time travel has an index of its own, so that old versions cost nothing to searches of the present.
+class Read(Protocol):
+    """Runs some work on a snapshot of the project, as one caller sees it."""
+
+    def __call__(self, work: Callable[[Memories], T], /) -> Awaitable[T]: ...
+
+
+# Searches with `as_of` get an index of their own, so that old versions do not slow the usual searches.
 _Slot = tuple[str, bool]
 _CHURN_BYTES = 2**22
 
@@ -40,28 +46,28 @@ class Searcher:
         # The query is embedded on one thread while its words are looked up on another.
         embedding = asyncio.create_task(embeddings.query(request.query))
         try:
-            started: Search = await self.using(project, read, lambda memories, index: Search(memories, index, request))
-            reworded = started.cues.to_embed != request.query
-            vector = await (embeddings.query(started.cues.to_embed) if reworded else embedding)
+            started = await self.using(project, read, lambda memories, index: stages.start(memories, index, request))
+            reworded = started.hints.to_embed != request.query
+            vector = await (embeddings.query(started.hints.to_embed) if reworded else embedding)
         finally:
             embedding.cancel()
 
         def finish(memories: Memories, index: Index) -> list[Hit]:
-            search = started if started.is_current(memories, index) else Search(memories, index, request)
-            return search.finish(memories, vector, embeddings.unrelated)
+            search = started if started.is_current(memories, index) else stages.start(memories, index, request)
+            return stages.finish(memories, search, vector, embeddings.unrelated)
 
-        hits: list[Hit] = await self.using(project, read, finish)
+        hits = await self.using(project, read, finish)
         SEARCHES.labels("keywords" if vector is None else "hybrid", "yes" if hits else "no").inc()
         return hits
 
-    async def using(self, project: str, read: Read, work: Callable[[Memories, Index], Any]) -> Any:
-        """Run `work` on a snapshot and the project's index, brought level with it.
+    async def using(self, project: str, read: Read, work: Callable[[Memories, Index], T]) -> T:
+        """Run `work` on a snapshot, and on the project's index once that has caught up with the snapshot.
 
-        A project's searches take turns before they take a snapshot. So the index never runs ahead of one,
-        and a busy project occupies one reader.
+        A project's searches run one at a time. So the index is never newer than the snapshot, and a busy
+        project uses only one database connection.
         """
 
-        def run(memories: Memories) -> Any:
+        def run(memories: Memories) -> T:
             index, size = self._take(memories)
             index.follow(memories)  # if this fails midway, the index is not put back
             try:

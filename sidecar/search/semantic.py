@@ -12,31 +12,31 @@ _PRIOR_SPREAD = 0.09
 _UNCENTRED_SHARE = 0.25
 
 
-class Usual:
-    """A sample of what the caller can see, and its centre."""
+class Baseline:
+    """What is typical of the project: a sample of the vectors that the caller can see, and their mean."""
 
     def __init__(self, index: Index, known: Array) -> None:
         embedded = np.flatnonzero(known & (index.vectors.count.values > 0))
         self.sample = embedded[:: -(-len(embedded) // _SAMPLE) or 1]
         self.trust = len(embedded) / (len(embedded) + _PRIOR_ROWS)
-        # Everything in a project is about that project. Taking its centre away leaves what tells rows apart.
+        # All of a project's memories share its topic. Subtracting their mean leaves what tells them apart.
         total = index.vectors.openings(self.sample).sum(axis=0)
         self.centre = total * np.float32(self.trust / max(len(self.sample), 1))
 
 
-class Meaning:
-    def __init__(self, index: Index, query: Array, unrelated: float, usual: Usual) -> None:
+class Semantic:
+    def __init__(self, index: Index, query: Array, unrelated: float, baseline: Baseline) -> None:
         """`unrelated` is the cosine that this model gives to texts with nothing in common."""
         self._vectors = index.vectors
         self._unrelated = unrelated
-        self._centre = usual.centre
+        self._centre = baseline.centre
         self.query = query / max(float(np.linalg.norm(query)), 1e-9)
         self._measured = np.zeros(len(index), bool)
         self._plain, self._mixed = np.empty((2, len(index)), np.float32)
-        plain, sampled = self._closeness(usual.sample) if len(usual.sample) else np.zeros((2, 1))
-        self.far_above_usual = float(plain.mean() + 6 * plain.std())
-        self._mean = usual.trust * sampled.mean()
-        self._spread = np.sqrt(usual.trust * sampled.var() + (1 - usual.trust) * _PRIOR_SPREAD**2)
+        plain, sampled = self._closeness(baseline.sample) if len(baseline.sample) else np.zeros((2, 1))
+        self.far_above_baseline = float(plain.mean() + 6 * plain.std())
+        self._mean = baseline.trust * sampled.mean()
+        self._spread = np.sqrt(baseline.trust * sampled.var() + (1 - baseline.trust) * _PRIOR_SPREAD**2)
 
     def _closeness(self, rows: Array) -> tuple[Array, Array]:
         query, centre = self.query, self._centre

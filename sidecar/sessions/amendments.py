@@ -11,9 +11,7 @@ def chain(memories: Memories, record: Record) -> list[Record]:
     found, waiting = {record.uid: record}, [record]
     while waiting and len(found) < 4 * _MOST_IN_A_CHAIN:
         current = waiting.pop(0)
-        earlier = (
-            each for uid in current.fields.get("amends", ())[:_MOST_IN_A_CHAIN] for each in memories.matches(uid)
-        )
+        earlier = (each for uid in current.amends[:_MOST_IN_A_CHAIN] for each in memories.matches(uid))
         for each in (*memories.active_marked([f"amends:{current.uid}"], _MOST_IN_A_CHAIN), *earlier):
             if each.uid not in found and each.lifecycle == "active" and each.expires > memories.now:
                 found[each.uid] = each

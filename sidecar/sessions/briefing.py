@@ -48,7 +48,7 @@ def rules(reporter: Reporter) -> Iterator[Item]:
 
     def weight(rule: Record) -> float:
         sureness = rule.fields.get("confidence", 1)
-        return float(rule.fields.get("importance", 0.5) * sureness + 0.03 * math.log1p(uses.get(rule.uid, (0, 0))[0]))
+        return float(rule.importance * sureness + 0.03 * math.log1p(uses.get(rule.uid, (0, 0))[0]))
 
     for rule in sorted(found, key=weight, reverse=True)[:_MOST_RULES]:
         yield from _with_later_changes(reporter, "rules", rule)
@@ -57,9 +57,7 @@ def rules(reporter: Reporter) -> Iterator[Item]:
 def facts(reporter: Reporter) -> Iterator[Item]:
     """A fact with a key is kept up to date by the team, so it says where things stand."""
     found = reporter.memories.newest([*active(FACT.name), Condition("origin", "in", ["deliberate"])], _RULES_READ)
-    keyed = sorted(
-        (each for each in found if "key" in each.fields), key=lambda each: -each.fields.get("importance", 0.5)
-    )
+    keyed = sorted((each for each in found if "key" in each.fields), key=lambda each: -each.importance)
     short = (each for each in keyed if len(each.content) <= _FACT_CHARS)
     return (reporter.item("facts", each) for each in islice(short, _MOST_FACTS))
 

@@ -1,11 +1,13 @@
-"""The session briefing: what an agent reads before it starts work."""
+"""The reply of the `session` operation, in the original tool's format. Hooks use `briefing` instead."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from sidecar import replies
 from sidecar.dates import time
 from sidecar.memory.record import Record, looks_captured
-from sidecar.text.values import Json, one_line
+from sidecar.records.presentation import present
+from sidecar.text.values import one_line
 
 HOT_TYPES = ("work_session", "finding", "decision")
 MOST_EVENTS = 15
@@ -31,10 +33,10 @@ def choose_events(newest_first: Iterable[Record]) -> list[Record]:
     return sorted((deliberate + captured)[:MOST_EVENTS], key=lambda event: (-event.at, -event.seq))
 
 
-def present_state(state: Record | None) -> Json:
+def present_state(state: Record | None) -> replies.State:
     if state is None:
         return {"content": "", "updated_at": None}
-    return {"content": state.content, "updated_at": state.fields["updated_at"]}
+    return {"content": state.content, "updated_at": state.updated_at}
 
 
 @dataclass(frozen=True)
@@ -51,16 +53,23 @@ class Briefing:
     def stale(self) -> bool:
         return not self.state or not self.state.content.strip() or self.now - self.state.at > time.DAY
 
-    def as_json(self) -> Json:
+    def as_json(self) -> replies.Session:
+        def shown(records: list[Record]) -> list[replies.Record]:
+            return [present(record, self.now) for record in records]
+
         age = round((self.now - self.state.at) / time.HOUR, 1) if self.state else None
         lists = {"hot_events": self.events, "principles": self.principles, "recent_lessons": self.lessons}
-        return {
-            "state": present_state(self.state) | {"age_hours": age, "stale": self.stale},
-            **{name: [record.present(self.now) for record in records] for name, records in lists.items()},
-            "recent_summary": self.summary.present(self.now) if self.summary else None,
+        reply: replies.Session = {
+            "state": {**present_state(self.state), "age_hours": age, "stale": self.stale},
+            "hot_events": shown(self.events),
+            "principles": shown(self.principles),
+            "recent_lessons": shown(self.lessons),
+            "recent_summary": present(self.summary, self.now) if self.summary else None,
             "counts": {name: len(records) for name, records in lists.items()},
-            **({"pinned": [record.present(self.now) for record in self.pinned]} if self.pinned else {}),
         }
+        if self.pinned:
+            reply["pinned"] = shown(self.pinned)
+        return reply
 
     def as_text(self) -> str:
         state = [f"=STATE ({time.short_date(self.state.at) if self.state else 'never'})="]
@@ -89,4 +98,4 @@ def _opening(text: str) -> str:
 
 
 def _row(when: str, record: Record) -> str:
-    return one_line(f"{when} | {record.fields['type']} | {record.title}")
+    return one_line(f"{when} | {record.type} | {record.title}")

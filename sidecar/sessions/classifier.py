@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.models.embedder import Embedder, Floats
 from sidecar.models.embeddings import Embeddings
 from sidecar.models.regression import OnFeatures, OnVectors, softmax

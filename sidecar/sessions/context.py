@@ -23,7 +23,7 @@ _DECISION_CHARS = 5000
 def line(
     reporter: Reporter, layer: str, record: Record, why: str, snippet: str = "", only_with: str | None = None
 ) -> Item:
-    is_decision = layer == "relevant" and record.fields.get("type") in ("decision", "commit")
+    is_decision = layer == "relevant" and record.type in ("decision", "commit")
     most, body = _DECISION_CHARS if is_decision else _CHARS.get(layer, _USUAL_CHARS), record.content
     if record.kind == "summary" and record.origin == "derived":
         body = re.sub(r" \[[^\]\n]*\]$", "", body[: 3 * most], flags=re.MULTILINE)  # citations cost many tokens

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from sidecar import replies
 from sidecar.dates import time
 from sidecar.memory.record import Record
 from sidecar.store.queries.receipts import Shown
-from sidecar.text.values import CONTROL, Json, one_line
+from sidecar.text.values import CONTROL, one_line
 
 OPEN = "<agentmem-context>"
 CLOSE = "</agentmem-context>"
@@ -66,7 +67,7 @@ class Item:
         lines = (CONTROL.sub(" ", line).rstrip() for line in self.text.splitlines())
         return _escape_tags("- " + "\n  ".join(filter(None, lines)))
 
-    def present(self, record: Record) -> Json:
+    def present(self, record: Record) -> replies.ContextItem:
         return {
             "layer": self.layer,
             "kind": record.kind,
@@ -76,7 +77,7 @@ class Item:
             "date": time.iso(record.said_at),
             "author": self.author,
             "origin": record.origin,
-            "files": record.fields.get("files", []),
+            "files": list(record.files),
             "line": self.block,
         }
 
@@ -90,13 +91,13 @@ def remark(layer: str, text: str, *receipts: Shown) -> Item:
 class ContextBlock:
     preface: str
     items: Sequence[Item]
-    trace: list[Json]
+    trace: list[replies.TraceEntry]
 
     @property
     def receipts(self) -> list[Shown]:
         return [receipt for item in self.items for receipt in item.receipts]
 
-    def present(self) -> Json:
+    def present(self) -> replies.Injection:
         return {"text": self.text, "items": [item.present(item.record) for item in self.items if item.record]}
 
     @property
@@ -116,14 +117,14 @@ def assemble(
     `seen` maps the uid of what the session has been shown to its version.
     """
     chosen: list[Item] = []
-    trace = []
+    trace: list[replies.TraceEntry] = []
     included, layers = set[str](), set[str]()
     left = budget - sum(map(tokens, (OPEN, preface, CLOSE)))
     for item in candidates:
         record, (key, version) = item.record, item.receipts[0]
         cost = sum(map(tokens, item.block.split("\n")))
         cost += (item.layer not in layers) * tokens(f"## {HEADINGS[item.layer]}")
-        cost += _MARK_TOKENS * bool(record and any(isinstance(file, dict) for file in record.fields.get("files", ())))
+        cost += _MARK_TOKENS * bool(record and any(isinstance(file, dict) for file in record.files))
         if key in included:
             outcome = "already included"
         elif seen.get(key) == version:
@@ -138,6 +139,12 @@ def assemble(
             layers.add(item.layer)
             included.update(uid for uid, _ in item.receipts)
         trace.append(
-            {"layer": item.layer, "id": record and record.id, "why": item.why, "tokens": cost, "outcome": outcome}
+            {
+                "layer": item.layer,
+                "id": record.id if record else None,
+                "why": item.why,
+                "tokens": cost,
+                "outcome": outcome,
+            }
         )
     return ContextBlock(preface, chosen, trace)

@@ -8,7 +8,6 @@ from typing import Literal
 from sidecar.memory.record import Record
 from sidecar.sessions.classifier import Reading
 from sidecar.sessions.turns import Step
-from sidecar.text.values import Json
 
 # What it says that it does to something settled earlier: change a part, put a new rule in place, or withdraw it all.
 Change = Literal["none", "part", "replacement", "reversal"]
@@ -32,9 +31,6 @@ class Draft:
 
     def id(self, owner: str) -> str:
         return learned_id(self.type, owner, self.anchor)
-
-    def present(self) -> Json:
-        return {"type": self.type, "title": self.title, "content": self.content, "files": self.files}
 
 
 def learned_id(type_: str, owner: str, anchor: str) -> str:

@@ -7,8 +7,9 @@ from sidecar.dates import time
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, LESSON
 from sidecar.memory.record import Record
+from sidecar.records import review
 from sidecar.records.writer import Writer
-from sidecar.store.queries import keys, proposals
+from sidecar.store.queries import keys
 from sidecar.text.values import Json, one_line
 
 _LOOK_BACK = 6 * time.HOUR
@@ -27,7 +28,7 @@ def lesson_id(fingerprint: str) -> str:
 
 
 def _command(capture: Record) -> str | None:
-    return capture.content.partition("\n")[0] if capture.fields["type"] == "command" else None
+    return capture.content.partition("\n")[0] if capture.type == "command" else None
 
 
 def learn(writer: Writer, passed: Record) -> None:
@@ -82,6 +83,6 @@ def _write(writer: Writer, failed: Record, between: list[Record], passed: Record
         "confidence": 0.6,
     }
     if writer.project.rules.project.require_review and not writer.caller.has_role("admin"):
-        proposals.hold(writer, LESSON.name, data, data["id"], "an observed fix would be shown to every agent")
+        review.hold(writer, LESSON.name, data, data["id"], "an observed fix would be shown to every agent")
     else:
         writer.store(LESSON, data | {"sources": [each.uid for each in (failed, *between, passed)]}, "derived")

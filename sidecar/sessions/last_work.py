@@ -82,6 +82,6 @@ def _both_ends(text: str, most: int) -> str:
 def _summarised(memories: Memories, session: Session) -> _Work | None:
     """Captures expire, and then the session's summary is all there is."""
     for summary in memories.active_marked([f"period:{period_of(memories, session)}"], 1):
-        if summary.fields["type"] == "session":
+        if summary.type == "session":
             return _Work(summary.at, [_both_ends(summary.content.replace("## ", ""), _SUMMARY_CHARS)])
     return None

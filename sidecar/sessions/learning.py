@@ -14,6 +14,7 @@ from sidecar.sessions.drafts import Draft, learned_id
 from sidecar.sessions.turns import Step, Turn
 from sidecar.store.database import Tx
 from sidecar.store.queries import keys, projects, sessions
+from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
@@ -52,7 +53,7 @@ def captures(memories: Memories, session: Session, *, whole: bool) -> list[Recor
     return [each for each in found if not each.by_import]
 
 
-async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
+async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -> Effects:
     session, asked = Session(job.project_id, job.payload["owner"], job.payload["session"]), "asked" in job.payload
 
     def read(memories: Memories) -> tuple[list[Record], str]:

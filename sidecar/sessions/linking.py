@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,17 +17,20 @@ from sidecar.memory.kinds import EVENT, PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
 from sidecar.search.index import Index
-from sidecar.search.search import Request
+from sidecar.search.stages import Request
 from sidecar.sessions import amendments, replacement
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.reports import NOT_CAPTURED
 from sidecar.store.database import Tx
 from sidecar.store.queries import projects, proposals
+from sidecar.store.queries.job_payloads import OfMemory
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.text.passages import split
 from sidecar.text.statements import wording
 from sidecar.text.terms import terms
+
+T = TypeVar("T")
 
 _CANDIDATES = 10
 _MOST_LINKS = 3
@@ -50,7 +53,7 @@ class _Link(NamedTuple):
     likeness: float
 
 
-async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
+async def run(classifier: Classifier, services: Services, job: Job[OfMemory]) -> Effects:
     found = await services.read(job, lambda memories: memories.including(None).matches(job.payload["uid"]))
     if not found or (record := found[0]).lifecycle != "active":
         return lambda tx: None
@@ -72,7 +75,7 @@ async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
 
 def _author(record: Record, project: str) -> Caller:
     """Links are made in the author's name, so that undoing their session takes them back."""
-    agent, session = record.fields.get("agent"), record.fields.get("session")
+    agent, session = record.agent, record.session
     return Caller(record.by_key, record.owner, "admin", (project,), claimed_agent=agent, session=session)
 
 
@@ -86,7 +89,7 @@ async def _candidates(services: Services, job: Job, record: Record) -> list[Reco
     is_preference = record.id.startswith("preference-")
     scopes = (record.scope,) if is_preference else (SHARED, record.scope)
 
-    async def read(work: Callable[[Memories], object]) -> object:
+    async def read(work: Callable[[Memories], T]) -> T:
         return await services.read(job, lambda memories: work(memories.within(scopes)))
 
     query, found = _text(record).replace('"', " "), []
@@ -157,7 +160,7 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
     if is_best and _replaces(newer, older, link.likeness) and _may_replace(writer, newer, older):
         replaced = [older, *_falling_with(writer, newer, older)]
         uids = [each.uid for each in replaced]
-        remaining = [uid for uid in dict.fromkeys([*amends, *older.fields.get("amends", [])]) if uid not in uids]
+        remaining = [uid for uid in dict.fromkeys([*amends, *older.amends]) if uid not in uids]
         writer.amend(newer, {"supersedes": [*supersedes, *uids], "amends": remaining or None}, "active")
         for each in replaced:
             writer.amend(each, {"superseded_by": newer.uid}, "superseded")
@@ -165,7 +168,7 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
         return
     if older.uid not in amends:
         writer.amend(newer, {"amends": [*amends, older.uid]}, "active")
-    in_one_sitting = (newer.owner, newer.fields.get("session")) == (older.owner, older.fields.get("session", ""))
+    in_one_sitting = (newer.owner, newer.session) == (older.owner, (older.session or ""))
     if _change(newer) != "part" and not in_one_sitting and newer.scope == older.scope:
         uids, why = [older.uid, newer.uid], "the later one may reverse the earlier; until then agents are given both"
         proposals.propose(writer, "conflict", sorted(uids), why, uids, scope=newer.scope)
@@ -199,4 +202,4 @@ def _may_replace(writer: Writer, newer: Record, older: Record) -> bool:
     policy = writer.project.rules.project
     as_author = Writer(writer.tx, writer.project, replace(writer.caller, role="write"))
     unreviewed = policy.require_review and older.kind == PRINCIPLE.name and newer.kind != PRINCIPLE.name
-    return newer.scope == older.scope and as_author.may_edit(older) and not (unreviewed or older.fields.get("pinned"))
+    return newer.scope == older.scope and as_author.may_edit(older) and not (unreviewed or older.pinned)

@@ -52,7 +52,7 @@ def corrections(reporter: Reporter) -> tuple[list[Item], list[Shown]]:
 
 def _said(record: Record) -> tuple[object, ...]:
     heading = "" if record.is_learned else record.heading  # a note's title is not shown, and an LLM may rewrite it
-    return heading, record.content, record.fields.get("value"), record.fields.get("status"), record.lifecycle
+    return heading, record.content, record.fields.get("value"), record.status, record.lifecycle
 
 
 def _news(memories: Memories, then: Record, now: Record) -> Record | None:
@@ -73,7 +73,7 @@ def _correction(reporter: Reporter, then: Record, now: Record, who: str) -> Item
         start = len(os.path.commonprefix([then.content, now.content])) - _LEAD_IN  # noqa: RUF071 (these are not paths)
         changed_part = "… " + now.content[start : start + 10 * _LEAD_IN] if start > 0 else ""
         return reporter.item(_LAYER, now, f"Updated by {who}{status} since you saw it:", changed_part)
-    for successor in reporter.memories.matches(now.fields.get("superseded_by") or ""):
+    for successor in reporter.memories.matches(now.superseded_by or ""):
         if successor.lifecycle == "active":
             item = reporter.item(_LAYER, successor, f"{who} replaced {now.id} with this:")
             return replace(item, receipts=[shown, *item.receipts])
@@ -112,7 +112,7 @@ def _other_editors(reporter: Reporter, path: str) -> Iterator[Item]:
         Condition("at", ">=", memories.now - RECENTLY),
     ]
     for edit in memories.including(None).newest(edits, 20):
-        session = Session(memories.project.id, edit.owner, edit.fields.get("session", ""))
+        session = Session(memories.project.id, edit.owner, (edit.session or ""))
         if edit.is_capture and session != sessions.of(memories) and sessions.is_live(memories.tx, session):
             minutes = (memories.now - edit.at) // time.MINUTE
             where = f" on branch {edit.metadata['branch']}" if "branch" in edit.metadata else ""

@@ -4,6 +4,7 @@ from sidecar.dates import time
 from sidecar.errors import Conflict, Invalid, OverQuota
 from sidecar.memory.kinds import EVENT, PRINCIPLE
 from sidecar.memory.record import Record
+from sidecar.records import review
 from sidecar.records.writer import Writer
 from sidecar.sessions.drafts import Draft, spoken
 from sidecar.store.queries import announcements, jobs, proposals, quota, receipts
@@ -56,7 +57,7 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
         proposals.withdraw_held(writer, record.uid)
         reason = f"this {draft.type} was learned from a conversation, and would be shared with the team"
         sharing = {"id": record.uid, "visibility": "shared"}
-        proposals.hold(writer, kind.name, sharing, [record.uid, spoken(record)], reason, record)
+        review.hold(writer, kind.name, sharing, [record.uid, spoken(record)], reason, record)
     if announce:
         receipts.note_shown(writer, [(record.uid, record.version)])  # the session that said it knows it
         if not before or spoken(record) != spoken(before):

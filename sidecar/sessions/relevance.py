@@ -13,8 +13,8 @@ from sidecar.memory.kinds import KINDS, SKILL, SUMMARY
 from sidecar.memory.record import Record
 from sidecar.search.hits import Hit
 from sidecar.search.index import Index
-from sidecar.search.search import Request
 from sidecar.search.searcher import Read, Searcher
+from sidecar.search.stages import Request
 from sidecar.sessions import speech
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.reports import NOT_CAPTURED
@@ -57,7 +57,7 @@ class Finder:
         # A prompt is prose, so its quotes demand nothing.
         request = Request(query.replace('"', " "), _KINDS, Filters(origin=NOT_CAPTURED), limit, min_relevance=0)
         hits = await self.searcher.search(self.project, self.read, request)
-        if not (hits := [h for h in hits if h.record.kind != SKILL.name or h.record.fields.get("status") == "enabled"]):
+        if not (hits := [h for h in hits if h.record.kind != SKILL.name or h.record.status == "enabled"]):
             return []
         bars, asked = await self.searcher.using(self.project, self.read, _bars), set(terms(query))
         passing = (hit for hit in hits if _clears(hit, asked, bars[hit.record.origin == "imported"] + stricter_by))

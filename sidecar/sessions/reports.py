@@ -36,7 +36,7 @@ class Reporter:
 
     def author(self, record: Record) -> str:
         """An imported commit or document names its own author, who is not the person that imported it."""
-        named = record.fields.get("agent") if record.origin == "imported" else None
+        named = record.agent if record.origin == "imported" else None
         return (
             one_line(named, 40) if named else self.name(record.by_owner if record.kind == STATE.name else record.owner)
         )
@@ -44,7 +44,7 @@ class Reporter:
     def item(
         self, layer: str, record: Record, lead: str = "", snippet: str = "", most_tokens: int = WHOLE_TOKENS
     ) -> Item:
-        body = record.titled_content if record.fields.get("pinned") else _bounded(record, snippet, most_tokens)
+        body = record.titled_content if record.pinned else _bounded(record, snippet, most_tokens)
         text = f"{lead} {self._report(record, body)}".lstrip()
         return Item(layer, text, [(record.uid, record.version)], record, self.author(record))
 
@@ -79,7 +79,7 @@ class Reporter:
 
 
 def is_commit(record: Record) -> bool:
-    return record.fields.get("type") == "commit" and record.id.startswith("commit-")
+    return record.type == "commit" and record.id.startswith("commit-")
 
 
 def _bounded(record: Record, snippet: str, most: int) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.sessions.drafts import Draft, change_in
 from sidecar.sessions.features import features
 from sidecar.sessions.turns import DECIDING, SUBSTANCE, Sentence, Turn

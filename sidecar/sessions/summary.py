@@ -8,18 +8,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from sidecar.curation import digest, extract, llm, skills, summaries
+from sidecar.curation import extract, llm, skills, summaries
 from sidecar.curation.claims import Claim
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
-from sidecar.sessions import capture, speech, subjects, turns
+from sidecar.sessions import capture, learning, speech, subjects, turns
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.turns import Screen, Sentence, Step, Turn
 from sidecar.store.queries import keys, sessions
+from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
@@ -60,8 +61,8 @@ async def _shareable(
     classifier: Classifier, records: Sequence[Record], *, with_conversation: bool, has_retracted: bool
 ) -> list[Record]:
     """The records, with each prompt and reply cut down to what teammates may read."""
-    spoken = {r.uid: r for r in records if r.is_capture and r.fields["type"] in _CONVERSATION}
-    steps = [Step.of(each) for each in spoken.values() if each.fields["type"] != "checkpoint"]
+    spoken = {r.uid: r for r in records if r.is_capture and r.type in _CONVERSATION}
+    steps = [Step.of(each) for each in spoken.values() if each.type != "checkpoint"]
     found = await turns.read(classifier, "", steps)
     # Replies with no prompt before them have nothing to give away.
     texts = {
@@ -75,7 +76,7 @@ async def _shareable(
         texts |= _shareable_parts(turn, screen) if turn.prompt.uid not in private else {}
     kept, is_private_turn = [], False
     for record in records:
-        if record.uid in spoken and record.fields["type"] == "prompt":
+        if record.uid in spoken and record.type == "prompt":
             is_private_turn = record.uid in private
         if (text := texts.get(record.uid)) and with_conversation and capture.UNSHARED not in record.metadata:
             title = one_line([*turns.reply_sentences(text), text][0], 100)
@@ -111,7 +112,7 @@ def _shareable_parts(turn: Turn, screen: Screen) -> dict[str, str]:
 
 
 def _extracted(records: Sequence[Record]) -> Iterator[Claim]:
-    stated = [record for record in records if record.fields.get("type") in ("goal", "prompt", "task")]
+    stated = [record for record in records if record.type in ("goal", "prompt", "task")]
     for record in (stated or [each for each in records if not each.is_capture])[:1]:
         yield Claim("goal", extract.gist(record) if stated else record.title, (record,))
     yield from extract.claims([record for record in records if record not in stated])
@@ -147,11 +148,10 @@ async def _await_learning(services: Services, session: Session) -> None:
         await asyncio.sleep(0.05)
 
 
-async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
-    if "period" in job.payload:
-        return await digest.run(services, job)
+async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -> Effects:
     session = Session(job.project_id, job.payload["owner"], job.payload["session"])
     await _await_learning(services, session)
+    await services.db.write(await learning.run(classifier, services, job))  # in case a full queue kept that job out
     stored, period, known, policy = await services.read(
         job,
         lambda m: (_inputs(m, session), period_of(m, session), list(m.scan(active("skill"))), m.project.rules.project),
@@ -167,8 +167,8 @@ async def run(classifier: Classifier, services: Services, job: Job) -> Effects:
     found, method = await summaries.condense(services, job, task, _SECTIONS, inputs, _extracted)
     titles = await _titles(services, job, inputs)
     matched = skills.matching(known, (f"{each.heading} {each.content[:2000]}" for each in inputs[-300:]))
-    found += _files(written) + [Claim("skills", skill.fields["name"], (skill,)) for skill in matched]
-    agents = sorted({agent for record in written if (agent := record.fields.get("agent"))})
+    found += _files(written) + [Claim("skills", skill.name, (skill,)) for skill in matched]
+    agents = sorted({agent for record in written if (agent := record.agent)})
     lead = f"Session {session.name}, by {person}" + (f" with {', '.join(agents)}." if agents else ".")
     draft = summaries.Draft("session", period, found, inputs, len(written), method, lead)
 

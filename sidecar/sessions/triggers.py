@@ -74,7 +74,7 @@ async def about(finder: Finder, subject: str, is_file: bool, task: Callable[[Mem
         loose = [each for each in loose if each.uid in relevance or (each in decisions and len(decisions) <= _FEW)]
 
     def weight(record: Record) -> tuple[float, float, int]:
-        return relevance.get(record.uid, 0), record.fields.get("importance", 0.5), record.at
+        return relevance.get(record.uid, 0), record.importance, record.at
 
     return [*sorted(tied, key=weight, reverse=True), *sorted(loose, key=weight, reverse=True)[:_FEW]][:MOST_ITEMS]
 
@@ -97,7 +97,7 @@ def _candidates(memories: Memories, index: Index, subject: str, is_file: bool) -
 def _explains(record: Record) -> bool:
     """A commit with only a subject line, or one that sweeps through many files, says nothing about one of them."""
     if not is_commit(record):
-        return record.fields.get("type") != "observed_fix" or bool(record.paths)
+        return record.type != "observed_fix" or bool(record.paths)
     return (
         len(record.content.partition("\n")[2].strip()) >= _EXPLANATION_CHARS
         and len(record.paths) <= _SWEEPING_COMMIT_FILES

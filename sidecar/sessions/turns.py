@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.hosts import host_text
 from sidecar.memory.record import Record
 from sidecar.sessions import speech
@@ -73,7 +73,7 @@ class Step(NamedTuple):
     @classmethod
     def of(cls, capture: Record) -> "Step":
         text = capture.paths[0] if capture.paths else capture.content
-        return cls(capture.fields["type"], text, capture.at, capture.id, capture.uid, capture.seq)
+        return cls(capture.type, text, capture.at, capture.id, capture.uid, capture.seq)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,11 @@ A transaction is a plain function that the engine runs on a connection's own thr
 hop however many statements it has, and a cancelled request can never leave a transaction open.
 """
 
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
+
+from sidecar.errors import Problem
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -44,3 +47,16 @@ class Database(Protocol):
 def slots(values: Sized) -> str:
     """Placeholders for `IN (...)`; an empty list matches nothing."""
     return ",".join("?" * len(values)) or "NULL"
+
+
+@contextmanager
+def savepoint(tx: Tx) -> Iterator[None]:
+    """If the block raises a Problem, undo what it wrote and keep the rest of the transaction."""
+    tx.run("SAVEPOINT part")
+    try:
+        yield
+    except Problem:
+        tx.run("ROLLBACK TO part")
+        tx.run("RELEASE part")
+        raise
+    tx.run("RELEASE part")

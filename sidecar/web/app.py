@@ -36,7 +36,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 @asynccontextmanager
 async def application(runtime: Runtime, more: MoreRoutes) -> AsyncIterator[ASGIApp]:
-    bodies = Bodies(runtime.settings.client_timeout)
+    bodies = Bodies(runtime.settings.client_timeout, runtime.fairness)
     mcp = McpEndpoint(runtime, bodies)
     routes = [
         *service.routes(runtime),
@@ -49,4 +49,4 @@ async def application(runtime: Runtime, more: MoreRoutes) -> AsyncIterator[ASGIA
     if origins := runtime.settings.allowed_origins:
         app = CORSMiddleware(app, origins, ["*"], ["*"], expose_headers=["X-Next-Cursor", "X-Request-Id"])
     async with mcp.manager.run():
-        yield RequestMiddleware(app, origins, runtime.brake)
+        yield RequestMiddleware(app, origins, runtime.fairness)

@@ -1,34 +1,25 @@
 """Reading request bodies within bounds of size, time and memory."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
 
 from starlette.requests import ClientDisconnect, Request
 
 from sidecar import limits
-from sidecar.errors import Invalid, RateLimited, TooLarge, TooSlow
+from sidecar.errors import Invalid, TooLarge, TooSlow
+from sidecar.fairness import Fairness
 
 SMALL_BYTES = 2**16
-LARGE_AT_ONCE = 2
 
 
 class Bodies:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, fairness: Fairness) -> None:
         self.seconds = seconds
-        self._room: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(LARGE_AT_ONCE))
+        self._fairness = fairness
 
     async def wait_for_room(self, request: Request, held: ExitStack) -> None:
-        """A key has few large bodies in memory at a time. The rest wait unread, in their senders' sockets."""
-        room = self._room[request.scope["agentmem.key"]]
-        try:
-            async with asyncio.timeout(self.seconds):
-                await room.acquire()
-        except TimeoutError:
-            message = f"this key already has {LARGE_AT_ONCE} large requests in hand; send fewer at once"
-            raise RateLimited(message, retry_after=1) from None
-        held.callback(room.release)
+        await self._fairness.admit_large_body(request.scope["agentmem.key"], self.seconds, held)
 
     async def read(self, request: Request, held: ExitStack) -> bytes:
         """Close `held` when done with the body. Only a caller with a key may send a large one."""

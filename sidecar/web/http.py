@@ -38,7 +38,7 @@ async def authenticate(runtime: Runtime, request: Request) -> Caller:
 def charge(runtime: Runtime, request: Request, caller: Caller) -> Caller:
     """Count the request against the caller's rate limit. The log then names the key, even if that refuses it."""
     request.scope["agentmem.key"] = caller.key_id
-    runtime.keyring.spend(caller.key_id)
+    runtime.fairness.count_request(caller.key_id)
     return caller
 
 

@@ -86,7 +86,7 @@ class McpEndpoint:
             texts, failed = await self._run(_request(context), params.name, params.arguments or {}), False
         except Problem as problem:
             texts, failed = [problem.message if isinstance(problem, GateClosed) else dumps(problem.body())], True
-            await self._runtime.brake.wait(_request(context).scope["agentmem.key"])
+            await self._runtime.fairness.delay_refusal(_request(context).scope["agentmem.key"])
         blocks: list[types.ContentBlock] = [types.TextContent(type="text", text=text) for text in texts]
         # Gemini CLI fills a missing structuredContent with the text's JSON, and then fails unless that is an object.
         # Other hosts would show the model our object instead of the text, or both, so they do not get it.

@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sidecar.errors import Forbidden, Problem
-from sidecar.fairness.error_throttle import Brake
+from sidecar.fairness import Fairness
 from sidecar.telemetry import REQUEST_SECONDS, REQUESTS, fault, log
 from sidecar.web.http import problem_response
 
@@ -24,9 +24,9 @@ _REQUEST_ID = re.compile(r"(?!.*am_)[\w.-]{1,64}", re.ASCII)
 
 
 class RequestMiddleware:
-    def __init__(self, app: ASGIApp, allowed_origins: Sequence[str], brake: Brake) -> None:
+    def __init__(self, app: ASGIApp, allowed_origins: Sequence[str], fairness: Fairness) -> None:
         self._app = app
-        self._brake = brake
+        self._fairness = fairness
         self._origins = {origin.lower().rstrip("/") for origin in allowed_origins}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -52,7 +52,7 @@ class RequestMiddleware:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 if 400 <= status < 500:
-                    await self._brake.wait(scope.get("agentmem.key"))
+                    await self._fairness.delay_refusal(scope.get("agentmem.key"))
                 ours = [(b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")]
                 message["headers"] = [*message.get("headers", ()), *ours]
             elif unread and not message.get("more_body"):

@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from sidecar import __version__, limits
+from sidecar import __version__, limits, replies
 from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import KINDS
-from sidecar.operations import OPERATIONS, Operation, replies
+from sidecar.operations import OPERATIONS, Operation
 from sidecar.text.values import Json
 
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}

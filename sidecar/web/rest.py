@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from sidecar.errors import Invalid
-from sidecar.fairness.yielding import encoded
+from sidecar.fairness import encoded
 from sidecar.operations import OPERATIONS, Operation
 from sidecar.operations.invoke import authorise, invoke
 from sidecar.operations.registry import Page

@@ -11,7 +11,7 @@ from starlette.responses import Response, StreamingResponse
 
 from sidecar import limits
 from sidecar.errors import Invalid, Problem, TooLarge, TooSlow
-from sidecar.fairness.yielding import collected
+from sidecar.fairness import collected
 from sidecar.operations.registry import Page
 from sidecar.operations.transfer import MOST_LISTED
 from sidecar.text.values import Json, clean, decode, dumps, loads
@@ -25,7 +25,7 @@ _PAGE_LINES = 200
 _PAGE_BYTES = 2**20
 
 
-async def _as_text(page: Page, tenant: str) -> tuple[str, str | None]:
+async def _as_text(page: Page[Json], tenant: str) -> tuple[str, str | None]:
     return "".join(await collected((dumps(line) + "\n" for line in page), tenant)), page.next_cursor
 
 

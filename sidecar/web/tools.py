@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from sidecar.fairness.yielding import collected, encoded
+from sidecar.fairness import collected, encoded
 from sidecar.memory.caller import Caller
 from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import KINDS

@@ -226,7 +226,7 @@ def _allow_pages(monkeypatch, pages):
         connection.execute(f"PRAGMA max_page_count={pages}")
         return connection
 
-    monkeypatch.setattr(sqlite_file, "connect", limited)
+    monkeypatch.setattr(database_file, "connect", limited)
 
 
 def test_verifying_finds_damage_that_opening_does_not(tmp_path):

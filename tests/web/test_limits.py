@@ -15,7 +15,7 @@ from support.replies import eventually, ids, ok, refused
 from support.samples import MIB, item
 from support.server import Server
 
-from sidecar.fairness.request_queues import MOST_WAITING, WIDE
+from sidecar.fairness import Limits
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 LONG = "walrus " * 1000
@@ -169,7 +169,9 @@ def test_a_full_queue_refuses_its_tenant_and_nobody_else(new_server):
     with ExitStack() as stack, closing(sqlite3.connect(server.db_path, isolation_level=None)) as db:
         db.execute("BEGIN IMMEDIATE")  # no write can end
         request = head(loud, "store", len(body)) + body
-        waiting = [stack.enter_context(connect(server, request)) for _ in range(WIDE + MOST_WAITING + 1)]
+        waiting = [
+            stack.enter_context(connect(server, request)) for _ in range(Limits.running_alone + Limits.most_waiting + 1)
+        ]
         eventually(lambda: '"status":429' in server.log(), "the queue to fill")
         reply = loud.post("store", item())
         refused(reply, 429, "waiting")

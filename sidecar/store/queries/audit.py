@@ -1,11 +1,22 @@
 """Who did what to keys, policies and data as a whole. It never holds a memory's text."""
 
 import json
+from typing import NamedTuple
 
 from sidecar.dates import time
 from sidecar.memory.caller import Caller
 from sidecar.store.database import Tx
 from sidecar.text.values import Json, dumps
+
+
+class Entry(NamedTuple):
+    seq: int
+    at: int
+    project: str
+    action: str
+    key_id: str
+    owner: str
+    detail: Json
 
 
 def record(tx: Tx, project: str, caller: Caller, action: str, detail: Json) -> None:
@@ -15,15 +26,11 @@ def record(tx: Tx, project: str, caller: Caller, action: str, detail: Json) -> N
     )
 
 
-def newest(tx: Tx, project: str | None, limit: int, before: int | None) -> list[Json]:
+def newest(tx: Tx, project: str | None, limit: int, before: int | None) -> list[Entry]:
     where, params = ("", []) if project is None else ("AND project = ?", [project])
     rows = tx.all(
         f"SELECT seq, at, project, action, key_id, owner, detail FROM audit WHERE seq < ? {where} "
         "ORDER BY seq DESC LIMIT ?",
         [before or time.FOREVER, *params, limit],
     )
-    return [
-        {"id": seq, "at": time.iso(at), "project": name, "action": action, "key_id": key, "owner": owner}
-        | {"detail": json.loads(detail)}
-        for seq, at, name, action, key, owner, detail in rows
-    ]
+    return [Entry._make([*columns, json.loads(detail)]) for *columns, detail in rows]

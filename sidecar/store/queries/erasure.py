@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 
+from sidecar.memory.kinds import PRINCIPLE
+from sidecar.memory.record import Record
 from sidecar.store.database import Tx
-from sidecar.store.queries import quota
+from sidecar.store.queries import jobs, projects, quota
 from sidecar.store.queries.projects import Project
+from sidecar.text.values import dumps
+
+_PROJECT_TABLES = "records marks vectors jobs replies sessions receipts announcements proposals tallies".split()  # noqa: SIM905
 
 
 def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
@@ -23,3 +28,33 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
         )
     if uids:
         tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+
+
+def erase_with_copies(tx: Tx, project: Project, records: Sequence[Record]) -> None:
+    """Also remove the copies of their text that other tables may hold."""
+    for record in records:
+        _clear_principle_id(tx, project, record)
+    erase(tx, project, [record.uid for record in records])
+    tx.many("DELETE FROM replies WHERE project_id = ? AND reply LIKE ?", [(project.id, f"%{r.uid}%") for r in records])
+    jobs.blank(tx, project.id)
+
+
+def _clear_principle_id(tx: Tx, project: Project, principle: Record) -> None:
+    """A principle's id holds its name, and its lessons repeat the id in every version."""
+    if principle.kind == PRINCIPLE.name:
+        naming = dumps({"consolidated_to": principle.id})[1:-1]
+        tx.run(
+            "UPDATE records SET fields = REPLACE(fields, ?, ?) "
+            "WHERE project_id = ? AND kind = 'lesson' AND REPLACE(fields, ?, '') <> fields",
+            [naming, '"consolidated_to":null', project.id, naming],
+        )
+
+
+def delete_project(tx: Tx, project: Project) -> int:
+    """Empty a project. Its row stays, unlisted, so that every cache sees the change."""
+    [(count,)] = tx.all("SELECT COUNT(DISTINCT uid) FROM records WHERE project_id = ?", [project.id])
+    for table in _PROJECT_TABLES:
+        tx.run(f"DELETE FROM {table} WHERE project_id = ?", [project.id])
+    tx.run("UPDATE projects SET epoch = epoch + 1, created_at = 0, stored_bytes = 0 WHERE id = ?", [project.id])
+    projects.set_policy(tx, project, project.rules.project.model_dump(include={"quota_mb"}, exclude_unset=True))
+    return int(count)

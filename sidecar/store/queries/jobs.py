@@ -4,16 +4,22 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Generic, NamedTuple
+
+from typing_extensions import TypeVar
 
 from sidecar.dates import time
 from sidecar.memory.caller import Caller
+from sidecar.replies import JobStatus
 from sidecar.store.database import Tx, slots
+from sidecar.store.queries.job_payloads import Payload
 from sidecar.text.values import Json, dumps
 
 EMBED = "embed"
 SCRUB = "scrub"
 LEARN = "learn"
 LINK = "link"
+MOST_WAITING = 200
 LEASE = 10 * time.SECOND
 
 # A running job is due again once its lease has run out.
@@ -21,8 +27,13 @@ _DUE = "status IN ('queued', 'running') AND due_at <= ?"
 _OWED = "(status = 'running' OR status = 'queued' AND due_at <= ?)"
 
 
+P = TypeVar("P", bound=Payload, covariant=True, default=Payload)
+
+
 @dataclass(frozen=True)
-class Job:
+class Job(Generic[P]):
+    """A job that a worker has claimed."""
+
     id: str
     project_id: int
     project: str
@@ -30,7 +41,20 @@ class Job:
     created_at: int
     attempts: int
     lease: str
-    payload: Json
+    payload: P
+
+
+class JobRow(NamedTuple):
+    """A job as callers see it."""
+
+    id: str
+    kind: str
+    status: JobStatus
+    attempts: int
+    error: str | None
+    created_at: int
+    finished_at: int | None
+    result: Json | None
 
 
 class LeaseLost(Exception):
@@ -41,7 +65,7 @@ def enqueue(
     tx: Tx,
     project_id: int,
     kind: str,
-    payload: Json | None = None,
+    payload: Payload | None = None,
     *,
     dedupe: str | None = None,
     owner: str | None = None,
@@ -56,13 +80,13 @@ def enqueue(
     return id_ if added else None
 
 
-def submit(tx: Tx, project_id: int, kind: str, payload: Json | None = None, **options: str | None) -> str:
+def submit(tx: Tx, project_id: int, kind: str, payload: Payload | None = None, **options: str | None) -> str:
     """Enqueue a job that someone will ask about, and return its id or that of the one it joined."""
     twin = "SELECT id FROM jobs WHERE project_id = ? AND dedupe = ? ORDER BY status = 'queued' DESC, seq DESC LIMIT 1"
     return enqueue(tx, project_id, kind, payload, **options) or tx.all(twin, [project_id, options["dedupe"]])[0][0]
 
 
-def enqueue_once(tx: Tx, project_id: int, kind: str, payload: Json, dedupe: str) -> None:
+def enqueue_once(tx: Tx, project_id: int, kind: str, payload: Payload, dedupe: str) -> None:
     """Add a job unless one with the same `dedupe` is on record, whatever became of it."""
     if not tx.all("SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ?", [project_id, dedupe]):
         enqueue(tx, project_id, kind, payload, dedupe=dedupe)
@@ -78,7 +102,7 @@ def is_owed(tx: Tx, project_id: int, dedupe: str) -> bool:
     return bool(tx.all(sql, [project_id, dedupe, time.now()]))
 
 
-def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str | None) -> list[Json]:
+def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str | None) -> list[JobRow]:
     """Newest first. An admin sees every job, but not the result of one that holds another's text."""
     given = {column: value for column, value in equal.items() if value is not None}
     where = "".join(f" AND {column} = ?" for column in given)
@@ -90,10 +114,8 @@ def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str |
         [project_id, *own, caller.role, *given.values(), limit],
     )
     return [
-        dict(zip(("id", "kind", "status", "attempts", "error"), plain, strict=True))
-        | {"created_at": time.iso(created_at), "finished_at": finished_at and time.iso(finished_at)}
-        | {"result": json.loads(result) if result and owner in (None, *own) else None}
-        for *plain, created_at, finished_at, owner, result in rows
+        JobRow._make([*columns, json.loads(result) if result and owner in (None, *own) else None])
+        for *columns, owner, result in rows
     ]
 
 
@@ -190,6 +212,11 @@ def counts(tx: Tx, project_id: int | None = None) -> dict[str, int]:
     found = dict.fromkeys(("queued", "running", "failed"), 0)
     sql = f"SELECT status, COUNT(*) FROM jobs WHERE status IN ({slots(found)}) {where} GROUP BY status"
     return found | dict(tx.all(sql, [*found, *params]))
+
+
+def room(tx: Tx, project_id: int) -> int:
+    """How many more jobs callers may queue in the project."""
+    return max(MOST_WAITING - counts(tx, project_id)["queued"], 0)
 
 
 def longest_wait(tx: Tx, kinds: Sequence[str]) -> int:

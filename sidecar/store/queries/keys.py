@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass, fields
 from sidecar.dates import time
 from sidecar.memory.caller import LOCAL, WORKER, Role
 from sidecar.store.database import Tx, slots
-from sidecar.text.values import Json, dumps
+from sidecar.text.values import dumps
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,6 @@ class Key:
     expires_at: int | None = None
     revoked_at: int | None = None
     used_at: int | None = None
-
-    def present(self) -> Json:
-        times = {name: getattr(self, name) for name in ("created_at", "expires_at", "revoked_at", "used_at")}
-        return {
-            **{name: getattr(self, name) for name in ("id", "label", "role", "owner", "agent")},
-            "projects": list(self.projects),
-            **{name: None if instant is None else time.iso(instant) for name, instant in times.items()},
-        }
 
 
 _COLUMNS = [field.name for field in fields(Key)]

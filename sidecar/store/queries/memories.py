@@ -1,22 +1,28 @@
 """Reading, bound to one project and one caller. Every query here passes through `visible`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sidecar import limits
 from sidecar.dates import time
 from sidecar.errors import Conflict, NotFound, quoted
-from sidecar.fairness.yielding import paced
+from sidecar.fairness import paced
 from sidecar.memory.caller import WORKER, Caller
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import STATE, state_id
 from sidecar.memory.record import PINNED, Record
-from sidecar.store.database import Row, Tx, slots
+from sidecar.store.database import Tx, slots
 from sidecar.store.queries.projects import Project
 from sidecar.store.queries.timeline import RECORD_COLUMNS, read_record
 
 Position = tuple[int, int]
 Clause = tuple[str, list[Any]]
+
+
+class Activity(NamedTuple):
+    day: int  # since 1970, in UTC
+    agent: str | None
+    written: int
 
 
 class Memories:
@@ -125,15 +131,16 @@ class Memories:
         sql, params = self.in_effect(active())
         return dict(self.tx.all(f"SELECT r.kind, COUNT(*) FROM records r WHERE {sql} GROUP BY r.kind", params))
 
-    def activity(self, days: int) -> list[Row]:
+    def activity(self, days: int) -> list[Activity]:
         """Events and lessons by day and agent, for the days that lead up to the latest."""
         written = [*active("event", "lesson"), Condition("at", "<=", self.now)]
         last_day = next((record.at // time.DAY for record in self.newest(written, 1)), 0)
         sql, params = self.in_effect([*written, Condition("at", ">=", (last_day - days + 1) * time.DAY)])
-        return self.tx.all(
+        rows = self.tx.all(
             f"SELECT r.at / {time.DAY}, r.agent, COUNT(*) FROM records r WHERE {sql} GROUP BY 1, 2 ORDER BY 1, 2",
             params,
         )
+        return list(map(Activity._make, rows))
 
     def state(self, scope: str | None) -> Record | None:
         found = self.newest([*active(STATE.name), Condition("id", "in", [state_id(scope)])], 1)
@@ -189,8 +196,8 @@ class Memories:
 
     def merged_into(self, record: Record) -> list[Record]:
         """The copies that consolidation folded into this memory."""
-        cited = (each for uid in record.fields.get("sources", ()) for each in self.matches(uid))
-        return [r for r in cited if r.by_key == WORKER.key_id and r.fields.get("superseded_by") == record.uid]
+        cited = (each for uid in record.sources for each in self.matches(uid))
+        return [r for r in cited if r.by_key == WORKER.key_id and r.superseded_by == record.uid]
 
     def versions_after(self, seq: int, conditions: Sequence[Condition], limit: int) -> Iterator[Record]:
         """Every version, in the order written."""
@@ -217,6 +224,6 @@ class Memories:
 
 def only(found: Sequence[Record], ref: str) -> Record:
     if len(found) > 1:
-        choices = ", ".join(f"{r.uid} ({r.fields.get('visibility', 'shared')} {r.kind})" for r in found)
+        choices = ", ".join(f"{r.uid} ({r.visibility} {r.kind})" for r in found)
         raise Conflict(f"id: {quoted(ref)} is ambiguous; use a uid: {choices}", uids=[r.uid for r in found])
     return found[0]

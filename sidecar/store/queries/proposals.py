@@ -7,20 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sidecar.dates import time
-from sidecar.errors import Conflict
-from sidecar.memory.caller import SHARED, WORKER, scope_of
-from sidecar.memory.record import Record
+from sidecar.memory.caller import SHARED, WORKER
+from sidecar.replies import ProposedWrite
 from sidecar.store.database import slots
-from sidecar.store.queries import quota
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json, dumps
+from sidecar.text.values import dumps
 
 # `held` is a caller's own write, which the require_review policy keeps waiting.
 Topic = Literal["conflict", "principle", "skill", "archive", "held"]
 Status = Literal["open", "accepted", "rejected"]
-
-MOST_HELD = 1000
 
 
 @dataclass(frozen=True)
@@ -32,11 +27,7 @@ class Proposal:
     created_at: int
     reason: str
     sources: list[str]
-    payload: Json
-
-    def present(self) -> Json:
-        named = {name: getattr(self, name) for name in ("id", "kind", "status", "reason", "sources")}
-        return named | self.payload | {"created_at": time.iso(self.created_at)}
+    payload: ProposedWrite
 
 
 def propose(
@@ -45,7 +36,7 @@ def propose(
     same_as: object,
     reason: str,
     sources: Sequence[str],
-    payload: Json | None = None,
+    payload: ProposedWrite | None = None,
     scope: str = SHARED,
 ) -> tuple[Proposal, bool]:
     """Return the proposal with this `same_as`, and whether it is new."""
@@ -104,20 +95,6 @@ def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]
     return {json.loads(sources)[0] for (sources,) in rows}
 
 
-def hold(
-    memories: Memories, kind: str, data: Json, same_as: object, reason: str, target: Record | None = None
-) -> Proposal:
-    """Keep a caller's write for an admin to accept, with who made it. `target` is the memory that it would change.
-
-    If the memory is private, before the write or after it, only its owner and admins see the proposal.
-    """
-    waiting = "SELECT COUNT(*) FROM proposals WHERE project_id = ? AND kind = 'held' AND status = 'open'"
-    if memories.tx.all(waiting, [memories.project.id])[0][0] >= MOST_HELD:
-        raise Conflict(f"{MOST_HELD} writes are already waiting for review; an admin must accept or reject some")
-    by = {name: getattr(memories.caller, name) for name in ("key_id", "owner", "key_agent", "claimed_agent", "session")}
-    is_private = data.get("visibility", "shared") != "shared" or bool(target and target.scope)
-    scope = scope_of("owner", memories.caller.owner, None, None) if is_private else SHARED
-    payload = {"type": kind, "data": data, "by": by}
-    held, _ = propose(memories, "held", same_as, reason, [target.uid] if target else [], payload, scope)
-    quota.enforce_on_waiting(memories.tx, memories.project)
-    return held
+def count_held(memories: Memories) -> int:
+    sql = "SELECT COUNT(*) FROM proposals WHERE project_id = ? AND kind = 'held' AND status = 'open'"
+    return int(memories.tx.all(sql, [memories.project.id])[0][0])

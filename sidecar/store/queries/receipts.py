@@ -2,12 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable
+from typing import NamedTuple
 
-from sidecar.dates import time
 from sidecar.memory.record import Record
 from sidecar.store.queries import sessions
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 # A receipt: a memory's uid, or the key of some other notice, and the version shown.
 Shown = tuple[str, int]
@@ -18,6 +17,12 @@ FINAL = 0
 _SESSION = "project_id = ? AND owner = ? AND name = ?"
 _READER = "c.project_id = ? AND c.owner = ? AND c.name = ? AND c.subagent = ?"
 _MOST_AT_ONCE = 50
+
+
+class Receipt(NamedTuple):
+    record: Record  # as it is now
+    version: int  # as it was shown
+    shown_at: int
 
 
 def once(*parts: str) -> Shown:
@@ -72,11 +77,11 @@ def amending(memories: Memories) -> list[Record]:
     return memories.by_seq([seq for (seq,) in rows])
 
 
-def shown_to(memories: Memories, owner: str, name: str) -> list[Json]:
+def shown_to(memories: Memories, owner: str, name: str) -> list[Receipt]:
     """To the session or any of its subagents."""
     sql = f"SELECT uid, MAX(version), MAX(shown_at) FROM receipts WHERE {_SESSION} GROUP BY uid ORDER BY 3, 1"
     return [
-        {"uid": uid, "id": record.id, "title": record.title, "version": version, "shown_at": time.iso(at)}
+        Receipt(record, version, at)
         for uid, version, at in memories.tx.all(sql, [memories.project.id, owner, name])
         for record in memories.matches(uid)
     ]

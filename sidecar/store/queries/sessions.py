@@ -3,11 +3,10 @@
 from dataclasses import astuple, dataclass, fields
 from typing import NamedTuple
 
-from sidecar.dates import time
 from sidecar.store.database import Tx
 from sidecar.store.queries import jobs
+from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 _THIS = "project_id = ? AND owner = ? AND name = ?"
 _ADD = (
@@ -20,6 +19,22 @@ class Session(NamedTuple):
     project_id: int
     owner: str
     name: str
+
+
+class SessionRow(NamedTuple):
+    name: str
+    owner: str
+    agent: str | None
+    started_at: int
+    last_at: int
+    hooked_at: int | None
+    ended_at: int | None
+
+
+class Unsummarised(NamedTuple):
+    session: Session
+    last_at: int
+    has_ended: bool
 
 
 @dataclass
@@ -70,7 +85,7 @@ def in_the_same_place(tx: Tx, session: Session, limit: int) -> list[Session]:
     return [session, *(session._replace(name=name) for (name,) in rows)]
 
 
-def listing(memories: Memories, limit: int, name: str | None = None) -> list[Json]:
+def listing(memories: Memories, limit: int, name: str | None = None) -> list[SessionRow]:
     """The caller's own sessions or, for an admin, everyone's. The latest first."""
     caller = memories.caller
     rows = memories.tx.all(
@@ -78,11 +93,7 @@ def listing(memories: Memories, limit: int, name: str | None = None) -> list[Jso
         f"AND (owner = ? OR ? = 'admin') {'AND name = ?' if name else ''} ORDER BY last_at DESC LIMIT ?",
         [memories.project.id, caller.owner, caller.role, *filter(None, [name]), limit],
     )
-    stamps = ("started_at", "last_at", "last_hook_at", "ended_at")
-    return [
-        {"id": id_, "owner": owner, "agent": agent} | {k: v and time.iso(v) for k, v in zip(stamps, times, strict=True)}
-        for id_, owner, agent, *times in rows
-    ]
+    return list(map(SessionRow._make, rows))
 
 
 def touch(tx: Tx, session: Session, now: int) -> None:
@@ -99,24 +110,34 @@ def named(tx: Tx, project_id: int, name: str) -> list[Session]:
     return [Session(*row) for row in tx.all(sql, [project_id, name])]
 
 
-def unsummarised(tx: Tx) -> list[tuple[Session, int]]:
-    rows = tx.all("SELECT project_id, owner, name, last_at FROM sessions WHERE unsummarised = 1")
-    return [(Session(*row[:3]), row[3]) for row in rows]
+def unsummarised(tx: Tx) -> list[Unsummarised]:
+    rows = tx.all("SELECT project_id, owner, name, last_at, ended_at FROM sessions WHERE unsummarised = 1")
+    return [
+        Unsummarised(Session(*session), last_at, (ended_at or 0) >= last_at) for *session, last_at, ended_at in rows
+    ]
 
 
 def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> str | None:
-    sql = "UPDATE sessions SET unsummarised = 0 WHERE project_id = ? AND owner = ? AND name = ? AND unsummarised = 1"
-    if not tx.run(sql, session) and only_if_behind:
+    """Returns the job's id. If the queue is full, the session is marked instead, and the schedule queues it later."""
+    if not jobs.room(tx, session.project_id):
+        if not only_if_behind:
+            tx.run(f"UPDATE sessions SET unsummarised = 1, ended_at = last_at WHERE {_THIS}", session)
         return None
-    payload = {"session": session.name, "owner": session.owner}
+    if (
+        not tx.run(f"UPDATE sessions SET unsummarised = 0 WHERE {_THIS} AND unsummarised = 1", session)
+        and only_if_behind
+    ):
+        return None
+    payload: OfSession = {"session": session.name, "owner": session.owner}
     return jobs.submit(tx, session.project_id, "summarize", payload, dedupe=f"session {session.owner} {session.name}")
 
 
 def queue_learning(tx: Tx, session: Session, seq: int) -> None:
     """A turn has been captured. Learning starts with the first such, so older captures are left alone."""
     tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS} AND learn_from IS NULL", [seq, *session])
-    payload = {"session": session.name, "owner": session.owner}
-    jobs.enqueue(tx, session.project_id, jobs.LEARN, payload, dedupe=_learning(session))
+    payload: OfSession = {"session": session.name, "owner": session.owner}
+    if jobs.room(tx, session.project_id):  # otherwise its next turn or its summary catches up
+        jobs.enqueue(tx, session.project_id, jobs.LEARN, payload, dedupe=_learning(session))
 
 
 def is_being_learned_from(tx: Tx, session: Session) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from operator import attrgetter
 
 from sidecar.memory.kinds import STATE
-from sidecar.memory.record import COMMON_DEFAULTS, Record
+from sidecar.memory.record import Record
 from sidecar.store.database import Row, Tx, slots
 from sidecar.store.queries import jobs, quota
 from sidecar.store.queries.projects import Project
@@ -29,7 +29,7 @@ def read_record(row: Row) -> Record:
 def _keywords(record: Record, analysis: Analysis) -> str:
     """The heading's terms on the first line, and the rest on the second."""
     value = [dumps(record.fields["value"])] if "value" in record.fields else []
-    rest = analysis.terms(record.content, " ".join([*value, *record.fields.get("tags", []), *record.paths]))
+    rest = analysis.terms(record.content, " ".join([*value, *record.tags, *record.paths]))
     return f"{analysis.terms(record.heading)}\n{rest} {ASKS * asks(record.content)}"
 
 
@@ -54,10 +54,10 @@ class Timeline:
                 project.change,
                 *_plain_values(record),
                 given.get("type"),
-                given.get("agent"),
-                given.get("session"),
-                given.get("importance", COMMON_DEFAULTS["importance"]),
-                given.get("confidence"),
+                record.agent,
+                record.session,
+                record.importance,
+                record.confidence,
                 record.expires,
                 digest,
                 size,
@@ -91,3 +91,19 @@ class Timeline:
 
     def move_history(self, uid: str, scope: str) -> None:
         self.tx.run("UPDATE records SET scope = ?, change = ? WHERE uid = ?", [scope, self.project.change, uid])
+
+    def written_since(self, since: int, *, session: str | None, key: str | None, owner: str | None) -> list[str]:
+        """The uids that have a version by this author, in the order first written. None matches any."""
+        tests = {"by_session": session, "by_key": key, "by_owner": owner}
+        given = {column: value for column, value in tests.items() if value is not None}
+        where = " AND ".join(f"{column} = ?" for column in given)
+        rows = self.tx.all(
+            f"SELECT uid FROM records WHERE project_id = ? AND recorded_at >= ? AND {where} "
+            "GROUP BY uid ORDER BY MIN(seq)",
+            [self.project.id, since, *given.values()],
+        )
+        return [uid for (uid,) in rows]
+
+    def is_taken(self, uid: str) -> bool:
+        """Whether any project has a memory with this uid."""
+        return bool(self.tx.all("SELECT 1 FROM records WHERE uid = ? LIMIT 1", [uid]))

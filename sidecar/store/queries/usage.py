@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from sidecar.dates import time
 from sidecar.store.database import Tx, slots
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 OUTCOMES = ("success", "failure", "rejected", "skipped")
-_ENOUGH_TRIES = 3
 
 
 def count_uses(tx: Tx, uses: Mapping[str, int]) -> None:
@@ -34,19 +32,10 @@ def add_feedback(memories: Memories, uid: str, outcome: str) -> None:
     )
 
 
-def track_record(tx: Tx, uid: str, status: str) -> Json:
+def feedback(tx: Tx, uid: str) -> dict[str, int]:
+    """How often a skill had each outcome."""
     counted: dict[str, int] = dict(tx.all("SELECT name, count FROM tallies WHERE uid = ?", [uid]))
-    feedback = {outcome: counted.get(outcome, 0) for outcome in OUTCOMES}
-    tries = feedback["success"] + feedback["failure"] + feedback["rejected"]
-    if tries < _ENOUGH_TRIES:
-        advice = "narrow its trigger" if feedback["skipped"] >= 2 * _ENOUGH_TRIES else "needs more feedback"
-    elif feedback["success"] >= 0.7 * tries:
-        advice = "keep" if status == "enabled" else "enable"
-    elif feedback["success"] >= 0.4 * tries:
-        advice = "revise"
-    else:
-        advice = "disable" if status == "enabled" else "retire"
-    return {"feedback": feedback, "recommendation": advice}
+    return {outcome: counted.get(outcome, 0) for outcome in OUTCOMES}
 
 
 def tokens_spent(tx: Tx, project_id: int) -> tuple[int, int]:

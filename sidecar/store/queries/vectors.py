@@ -61,3 +61,8 @@ def count_missing(memories: Memories, model: str | None) -> int:
         )[0][0]
         for test, value in ranges
     )
+
+
+def forget_all(tx: Tx, project: Project) -> int:
+    tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+    return tx.run("UPDATE vectors SET model = '', data = NULL WHERE project_id = ?", [project.id])

@@ -1,4 +1,4 @@
-"""The analyst's own process. It ends when the server closes its input, or dies."""
+"""The child process that analyses large writes. It ends when the server closes its input or dies."""
 
 import marshal
 import os

@@ -1,0 +1,483 @@
+"""The shapes of replies.
+
+They are typed dictionaries, so mypy checks the code that builds them and nothing is validated at run time.
+The OpenAPI document is generated from them, and the tests check every reply against it.
+"""
+
+from typing import Annotated, Any, Literal, NotRequired, final
+
+from pydantic import Field
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+from sidecar.memory.caller import Role, Visibility
+from sidecar.memory.record import FileRef, Lifecycle, Origin
+from sidecar.text.values import Json
+
+JobStatus = Literal["queued", "running", "done", "failed"]
+Capture = Literal["off", "tools", "turns"]
+
+
+def about(text: str) -> object:
+    return Field(description=text)
+
+
+class ErrorDetail(TypedDict):
+    code: str
+    message: str
+
+
+class Error(TypedDict):
+    error: ErrorDetail
+
+
+class Record(TypedDict):
+    """The fields of its kind, and these."""
+
+    id: str
+    uid: str
+    kind: str
+    content: str
+    metadata: Annotated[Any, about("An object, unless it came from a database of the original tool.")]
+    tags: list[str]
+    agent: str | None
+    session: str | None
+    visibility: Visibility
+    importance: float
+    confidence: float | None
+    expires_at: str | None
+    sources: list[str]
+    supersedes: list[str]
+    amends: list[str]
+    files: list[FileRef]
+    pinned: bool
+    owner: str
+    version: int
+    origin: Origin
+    lifecycle: Lifecycle
+    created_at: str
+    updated_at: str
+
+
+class Author(TypedDict):
+    key: str
+    owner: str
+    agent: str | None
+    session: str | None
+    imported: bool
+
+
+class Version(Record):
+    effective_at: str
+    holds_from: str
+    holds_until: str | None
+    recorded_at: str
+    by: Author
+
+
+class Links(TypedDict):
+    cited_by: list[str]
+    amended_by: NotRequired[list[str]]
+    entities: NotRequired[list[str]]
+    mentioned_by: NotRequired[Annotated[list[str], about("For an entity.")]]
+    feedback: NotRequired[Annotated[dict[str, int], about("For a skill.")]]
+    recommendation: NotRequired[Annotated[str, about("For a skill.")]]
+    versions: NotRequired[Annotated[list[Version], about("With history.")]]
+
+
+class LinkedRecord(Record, Links):
+    pass
+
+
+class Secret(TypedDict):
+    field: str
+    kind: str
+
+
+class Redacted(TypedDict):
+    redacted: NotRequired[Annotated[list[Secret], about("Each secret that was taken out, if there was any.")]]
+
+
+class Updated(Record, Redacted):
+    pass
+
+
+class _Receipt(Redacted):
+    id: str
+    uid: str
+    version: int
+    timestamp: NotRequired[Annotated[str, about("For events and lessons.")]]
+    created_at: NotRequired[Annotated[str, about("For summaries.")]]
+    effective_at: NotRequired[Annotated[str, about("For facts.")]]
+    updated_at: NotRequired[Annotated[str, about("For entities, principles, facts and skills.")]]
+
+
+@final
+class Stored(_Receipt):
+    pass
+
+
+@final
+class Remembered(_Receipt):
+    kind: Annotated[str, about("`principle` for a rule or preference, otherwise `event`.")]
+    title: str
+    visibility: Visibility
+
+
+class Draft(TypedDict):
+    type: Literal["note", "rule", "preference"]
+    title: str
+    content: str
+    files: list[str]
+    session: str | None
+    audience: Literal["team", "review", "owner"]
+
+
+class Learned(TypedDict):
+    dry_run: bool
+    sessions: list[str]
+    jobs: Annotated[list[str], about("One a session; its result lists what was stored.")]
+    drafts: Annotated[list[Draft], about("With dry_run: what would be stored.")]
+
+
+class Changed(Redacted):
+    id: str
+    uid: str
+    version: int
+    lifecycle: Lifecycle | Literal["purged"]
+    erased: NotRequired[Annotated[list[str], about("After a purge: the uids of all that was erased.")]]
+    withdrawn: NotRequired[Annotated[list[str], about("After a purge: the uids of all that was forgotten.")]]
+    job: NotRequired[Annotated[str, about("After a purge: the job that clears the database's files.")]]
+
+
+class Named(TypedDict):
+    uid: str
+    kind: str
+    id: Annotated[str | None, about("Null for another owner's private memory.")]
+
+
+class Undone(TypedDict):
+    dry_run: bool
+    removed: list[Named]
+    restored: list[Named]
+    kept: list[Named]
+
+
+class Deleted(TypedDict):
+    erased: int
+    job: str
+
+
+Renamed = TypedDict("Renamed", {"from": str, "to": str})
+
+
+class LineError(TypedDict):
+    line: int
+    message: str
+
+
+class Imported(TypedDict):
+    added: int
+    updated: int
+    unchanged: int
+    failed: int
+    redacted: int
+    renamed: list[Renamed]
+    errors: list[LineError]
+
+
+class AuditEntry(TypedDict):
+    id: int
+    at: str
+    project: str
+    action: str
+    key_id: str
+    owner: str
+    detail: Json
+
+
+class Job(TypedDict):
+    id: str
+    kind: str
+    status: JobStatus
+    attempts: int
+    created_at: str
+    finished_at: str | None
+    error: str | None
+    result: Json | None
+
+
+class Hit(TypedDict):
+    type: str
+    id: str
+    uid: str
+    title: str
+    snippet: str
+    score: Annotated[float, about("Negative; lower is better.")]
+    relevance: Annotated[float, about("0 to 1, comparable between queries.")]
+    agent: str | None
+    project: str
+    timestamp: NotRequired[Annotated[str, about("For events and lessons.")]]
+    updated_at: NotRequired[Annotated[str, about("For the other kinds.")]]
+    explain: NotRequired[Annotated[dict[str, float], about("On request: signals that add up to minus the score.")]]
+
+
+class State(TypedDict):
+    content: str
+    updated_at: str | None
+
+
+class VersionedState(State):
+    version: Annotated[int, about("For `expected_version`; 0 if it was never set.")]
+
+
+class StateWritten(Redacted):
+    updated_at: str
+
+
+class AgedState(State):
+    age_hours: float | None
+    stale: bool
+
+
+class Session(TypedDict):
+    state: AgedState
+    hot_events: list[Record]
+    principles: list[Record]
+    recent_summary: Record | None
+    recent_lessons: list[Record]
+    pinned: NotRequired[Annotated[list[Record], about("Only if there are any.")]]
+    counts: dict[str, int]
+
+
+class File(TypedDict):
+    path: Annotated[str, about("Two records can share a name, and so a path; add the uid to tell them apart.")]
+    uid: str
+    content: str
+
+
+class Files(TypedDict):
+    files: list[File]
+    next_cursor: str | None
+
+
+class EmbeddingStatus(TypedDict):
+    status: Literal["off", "loading", "ready", "failed"]
+    model: str | None
+    error: str | None
+
+
+class Health(TypedDict):
+    status: str
+
+
+class Ready(Health):
+    version: str
+    embeddings: EmbeddingStatus
+
+
+class EmbeddingStats(EmbeddingStatus):
+    missing: int
+
+
+class LlmStats(TypedDict):
+    model: str | None
+    tokens_today: int
+    daily_tokens: int
+
+
+class Stats(TypedDict):
+    project: str
+    counts: dict[str, int]
+    total: int
+    stored_bytes: int
+    quota_bytes: int | None
+    pending: int
+    jobs: dict[str, int]
+    llm: LlmStats
+    embeddings: EmbeddingStats
+
+
+class Project(TypedDict):
+    name: str
+    created_at: str | None
+    updated_at: str | None
+
+
+class Key(TypedDict):
+    id: str
+    label: str
+    projects: list[str]
+    role: Role
+    owner: str
+    agent: str | None
+    created_at: str
+    expires_at: str | None
+    revoked_at: str | None
+    used_at: str | None
+
+
+class NewKey(Key):
+    key: Annotated[str, about("The secret. It is shown only here.")]
+
+
+class Identity(TypedDict):
+    key_id: str
+    owner: str
+    agent: str | None
+    role: Role
+    projects: list[str]
+
+
+@final
+class Held(Redacted):
+    """The write waits in the review inbox."""
+
+    id: str
+    updated_at: str
+    review: str
+    note: str
+
+
+class Queued(Redacted):
+    """A command on the database file runs the job at once, and prints all about it."""
+
+    id: str
+    status: str
+
+
+class LlmTest(TypedDict):
+    ok: bool
+    model: str | None
+    error: str | None
+
+
+class Excerpt(TypedDict):
+    uid: str
+    id: str
+    title: str
+    content: str
+    lifecycle: Lifecycle
+
+
+class Proposer(TypedDict):
+    key_id: str
+    owner: str
+    key_agent: str | None
+    claimed_agent: str | None
+    session: str | None
+
+
+class ProposedWrite(TypedDict, total=False):
+    """Empty for a conflict, and for a memory to archive."""
+
+    type: str
+    data: Json
+    by: Annotated[Proposer, about("For a held write.")]
+
+
+class Proposal(ProposedWrite):
+    id: str
+    kind: Literal["conflict", "principle", "skill", "archive", "held"]
+    status: Literal["open", "accepted", "rejected"]
+    reason: str
+    sources: list[str]
+    memories: list[Excerpt]
+    created_at: str
+
+
+class Reference(TypedDict):
+    id: str
+    uid: str
+
+
+class Decided(TypedDict):
+    id: str
+    status: str
+    memory: Reference | None
+
+
+class TrackRecord(TypedDict):
+    id: str
+    feedback: dict[str, int]
+    recommendation: str
+
+
+class ContextItem(TypedDict):
+    layer: str
+    kind: str
+    id: str
+    uid: str
+    version: int
+    date: str
+    author: str
+    origin: Origin
+    files: list[FileRef]
+    line: Annotated[str, about("Its part of the text.")]
+
+
+class Injection(TypedDict):
+    text: Annotated[str, about("Empty if there is nothing to say.")]
+    items: list[ContextItem]
+
+
+class TraceEntry(TypedDict):
+    layer: str
+    id: str | None
+    why: str
+    tokens: int
+    outcome: str
+
+
+class Context(Injection):
+    tokens: int
+    trace: Annotated[list[TraceEntry], about("What became of each candidate.")]
+
+
+class Observed(Injection):
+    stored: int
+    duplicates: int
+    ignored: int
+    refused: int
+    capture: Capture
+    readable: bool
+    message: Annotated[str, about("A line for the user on what was learned from their words; usually empty.")]
+
+
+class WorkingSession(TypedDict):
+    id: str
+    owner: str
+    agent: str | None
+    started_at: str
+    last_at: str
+    last_hook_at: str | None
+    ended_at: str | None
+
+
+class Shown(TypedDict):
+    uid: str
+    id: str
+    title: str
+    version: int
+    shown_at: str
+
+
+class SessionWithReceipts(WorkingSession):
+    shown: list[Shown]
+
+
+class LlmSettings(TypedDict):
+    url: str | None
+    model: str | None
+    has_key: bool
+    disable_json_mode: bool
+    from_environment: bool
+
+
+class Activity(TypedDict):
+    day: str
+    agent: str | None
+    count: int
+
+
+class Link(TypedDict):
+    path: str

@@ -1,0 +1,63 @@
+"""Every kind of job, with the handler that runs it and the lane that it runs in."""
+
+import time as clock
+from functools import partial
+from typing import cast
+
+from sidecar.curation import consolidate, curate, digest, profile
+from sidecar.jobs import embed, maintenance
+from sidecar.jobs.handler import Effects, Handler, Services
+from sidecar.jobs.lane import Lane
+from sidecar.sessions import learning, linking, summary
+from sidecar.sessions.classifier import Classifier
+from sidecar.store.queries import jobs
+from sidecar.store.queries.job_payloads import OfPeriod, OfSession
+from sidecar.store.queries.jobs import Job
+
+
+async def _summarize(classifier: Classifier, services: Services, job: Job) -> Effects:
+    if "period" in job.payload:
+        return await digest.run(services, cast(Job[OfPeriod], job))
+    return await summary.run(classifier, services, cast(Job[OfSession], job))
+
+
+class Worker:
+    def __init__(self, services: Services, classifier: Classifier) -> None:
+        self._services = services
+        general: dict[str, Handler] = {
+            "digest": digest.run,
+            "summarize": partial(_summarize, classifier),
+            "consolidate": consolidate.consolidate,
+            "review": consolidate.review,
+            "curate": curate.run,
+            "profile": profile.run,
+            "retention": maintenance.apply_retention,
+            "reindex": maintenance.reindex,
+            jobs.SCRUB: maintenance.scrub,
+        }
+        # These have a lane of their own, so that they never wait behind a job that calls an LLM.
+        quick: dict[str, Handler] = {
+            jobs.LEARN: partial(learning.run, classifier),
+            jobs.LINK: partial(linking.run, classifier),
+        }
+        self.general, self.quick = Lane(services, general), Lane(services, quick)
+        self._embedding = Lane(services, {jobs.EMBED: embed.run})
+        self._kinds = [*general, *quick]
+        self._model: str | None = None
+
+    def runnable_kinds(self) -> list[str]:
+        return [*self._kinds, *([jobs.EMBED] if self._services.embeddings.embedder else [])]
+
+    async def embed_step(self, project_id: int | None = None) -> bool:
+        if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:
+            return False
+        if self._model != embedder.id:
+            await self._services.db.write(lambda tx: embed.queue_owed(tx, embedder.id))
+            self._model = embedder.id
+        return await self._embedding.step(project_id)
+
+    async def catch_up(self, project_id: int, seconds: float) -> None:
+        """Embed what one project is owed, for a while: how a command manages without a server."""
+        deadline = clock.monotonic() + seconds
+        while clock.monotonic() < deadline and await self.embed_step(project_id):
+            pass
