@@ -1,1 +1,1 @@
-"""All SQL. An engine owns connections and dialect; everything else is written once."""
+"""All the SQL. Each engine handles its own connections and dialect; the queries are shared by both."""

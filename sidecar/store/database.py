@@ -1,7 +1,7 @@
-"""What an engine provides.
+"""The interface that each database engine implements.
 
-A transaction is a plain function that the engine runs on a connection's own thread. That is one thread
-hop however many statements it has, and a cancelled request can never leave a transaction open.
+A transaction is a plain function that the engine runs on a worker thread. That costs one thread switch however many
+statements it has, and a cancelled request can never leave a transaction open.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -30,7 +30,7 @@ class Database(Protocol):
         """Run `work` on one consistent snapshot."""
 
     async def write(self, work: Callable[[Tx], T], project: str | None = None) -> T:
-        """Run `work` whole or not at all, and return once it is on disk. Name the `project` that it will lock."""
+        """Run `work` atomically, and return once it is on disk. Pass `project` if `work` locks that project's row."""
 
     async def space(self) -> tuple[float, float]:
         """The database's bytes, and the bytes that are free on its disk; NaN where that cannot be known."""

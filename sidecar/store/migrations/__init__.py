@@ -25,7 +25,7 @@ _TYPES: dict[Engine, dict[str, str]] = {
 
 
 class MigrationTx(Tx, Protocol):
-    """What a step is given."""
+    """The transaction that a migration step runs in."""
 
     @property
     def engine(self) -> Engine: ...

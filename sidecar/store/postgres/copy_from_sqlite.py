@@ -13,7 +13,7 @@ _PAGE = 200
 
 
 def _checksum(rows: list[Row]) -> int:
-    """The same for the same rows in any order."""
+    """A checksum that does not depend on the order of the rows."""
     return sum(int.from_bytes(hashlib.sha256(repr(row).encode()).digest()) for row in rows)
 
 
@@ -53,7 +53,7 @@ def copy_into(target: Tx, path: Path) -> dict[str, int]:
                 expected += _checksum(rows)
             if _copied_checksum(target, table, columns) != expected:
                 raise Problem(f"the copy of the table {table} differs from its source; nothing was copied")
-            # Numbers go on from where SQLite had got to, since cursors and caches rely on their never being reused.
+            # Continue each sequence from SQLite's last value: cursors and caches rely on no number being reused.
             for (last,) in source.all("SELECT seq FROM sqlite_sequence WHERE name = ? AND seq > 0", [table]):
                 target.all("SELECT setval(pg_get_serial_sequence(?, ?), ?)", [table, names[0], last])
     return counts

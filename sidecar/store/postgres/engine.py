@@ -1,4 +1,4 @@
-"""The PostgreSQL engine. Any number of processes may share one database; a project's row orders its writers."""
+"""The PostgreSQL engine. Many processes may share a database; writers to a project queue on its row lock."""
 
 import asyncio
 import logging
@@ -22,22 +22,23 @@ from sidecar.store.postgres.transaction import Connection, PostgresTx, readable_
 T = TypeVar("T")
 
 READERS = 4
-# More than the background loops and one project's requests can leave waiting for that project's row.
+# Enough that a thread is still free when the background loops and one project's requests are all waiting for that
+# project's row lock.
 WRITERS = 6
 WAIT_SECONDS = 3
-# Once the database is known to be away, callers are told so at once instead of queueing for that wait.
+# Once the database is known to be down, fail fast instead of making every caller wait WAIT_SECONDS.
 WAIT_WHILE_AWAY_SECONDS = 0.05
 
-# Unless the URL says otherwise. With these, a database whose machine vanishes is noticed in half a minute.
+# Defaults that the URL can override. They detect an unreachable database host within about 30 seconds.
 _CONNECTION = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
 _ALWAYS = {"client_encoding": "UTF8", "fallback_application_name": "agentmem"}
 # Without prepared statements, since the best plan depends on the project's size.
 _OPTIONS: dict[str, Any] = {"autocommit": True, "prepare_threshold": None}
-# A replica that freezes in a write must not keep its project's row from the others.
-_PATIENCE = "SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL lock_timeout = '30s'"
+# Timeouts, so that a server that hangs during a write cannot hold a project's row lock for ever.
+_TIMEOUTS = "SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL lock_timeout = '30s'"
 _DEADLOCK_RETRIES = 3
 
-logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # an outage reaches our log as the errors that it causes
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # we already log the errors that an outage causes
 
 
 class Postgres:
@@ -50,11 +51,11 @@ class Postgres:
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             self._url, kwargs=_OPTIONS, min_size=1, max_size=READERS + WRITERS, reconnect_timeout=2, open=False
         )
-        # Apart, so that writers who wait for a project's row cannot use up the readers.
+        # Separate thread pools, so that writers waiting for a row lock cannot starve the readers.
         self._readers, self._writers = ThreadPoolExecutor(READERS, "pg-read"), ThreadPoolExecutor(WRITERS, "pg-write")
         self._projects: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._busy_since: dict[Connection, float] = {}
-        self._away = self._frozen = False
+        self._is_down = self._frozen = False
 
     async def open(self) -> "Postgres":
         await asyncio.to_thread(self._prepare)
@@ -75,19 +76,23 @@ class Postgres:
             ) from error
 
     def _begin(self, how: str) -> Connection:
-        """After a restart of the database, the pool is full of dead connections. BEGIN finds that out safely."""
+        """Take a connection from the pool and start a transaction on it.
+
+        After a database restart the pooled connections are dead. BEGIN is safe to retry, so keep trying until one
+        works.
+        """
         for _ in range(self._pool.max_size + 1):
             if self._frozen:
                 raise errors.ConnectionTimeout
             try:
-                connection = self._pool.getconn(WAIT_WHILE_AWAY_SECONDS if self._away else WAIT_SECONDS)
+                connection = self._pool.getconn(WAIT_WHILE_AWAY_SECONDS if self._is_down else WAIT_SECONDS)
             except PoolTimeout:
-                self._away = True
+                self._is_down = True
                 raise
             self._busy_since[connection] = time.monotonic()
             try:
-                formats.begin(connection, f"BEGIN {how}; {_PATIENCE}")
-                self._away = False
+                formats.begin(connection, f"BEGIN {how}; {_TIMEOUTS}")
+                self._is_down = False
                 return connection
             except Exception:
                 dead = connection.broken  # Any other failure, such as a wrong format, would only be repeated.
@@ -131,7 +136,11 @@ class Postgres:
         return await self.read(lambda tx: (tx.all("SELECT pg_database_size(current_database())")[0][0], float("nan")))
 
     async def tidy(self) -> None:
-        """Notice a frozen server, whose kernel keeps the connections alive. A merely slow one takes new ones."""
+        """Detect a hung PostgreSQL server, and close the sockets in use so that their callers get an error.
+
+        TCP keepalives miss a hung server, because its kernel still answers them. So when a transaction takes long, try
+        a new connection: a slow server accepts it, and a hung one times out.
+        """
         busy = self._busy_since.copy()
         if self._frozen or any(time.monotonic() - since > WAIT_SECONDS for since in busy.values()):
             self._frozen = await asyncio.to_thread(self._is_frozen)

@@ -1,4 +1,4 @@
-"""Brings a PostgreSQL database to the latest format, and notices if it leaves that format later."""
+"""Upgrades a PostgreSQL database to the latest format, and checks in every transaction that it still has it."""
 
 import time
 
@@ -9,8 +9,8 @@ from sidecar.store import migrations
 from sidecar.store.postgres.transaction import Connection, PostgresTx, readable_errors
 from sidecar.telemetry import log
 
-# The application_name of a connection that only runs `prepare`. Such connections take turns, and so none of them
-# has to wait for the others to close.
+# The application_name of a connection that only runs `prepare`. An advisory lock already serialises these connections,
+# so an upgrade does not wait for them to close.
 STARTING = "agentmem starting"
 
 _WHERE = "the PostgreSQL database"
@@ -24,7 +24,8 @@ def prepare(connection: Connection) -> None:
     tx = PostgresTx(connection)
     if tx.all("SHOW server_encoding") != [("UTF8",)]:
         raise Invalid("AGENTMEM_DATABASE_URL must name a database that was created with ENCODING 'UTF8'")
-    # Whatever the role's defaults are, an upgrade may take long, and one that waited must see what the other did.
+    # Override the role's defaults: an upgrade may take long, and a process that waited for the lock must see the
+    # upgrade that another has just committed.
     tx.script("SET statement_timeout = 0; SET lock_timeout = 0; SET default_transaction_isolation = 'read committed'")
     deadline = time.monotonic() + migrations.WAIT_SECONDS
     while True:
@@ -49,10 +50,10 @@ def _lock_and_read_version(tx: PostgresTx) -> int:
 
 
 def _other_writers(tx: PostgresTx) -> list[str]:
-    """The connections that could be a running agentmem, which always keeps one open.
+    """Describe the connections that could belong to a running agentmem, which always keeps one open.
 
-    The first release does not name its connections, so every client counts whose role may write our tables.
-    PostgreSQL hides the backend_type of other roles' connections from an ordinary role.
+    The first release sets no application_name, so count every client whose role may write our tables. A NULL
+    backend_type counts as a client, because PostgreSQL hides that column for other roles' connections.
     """
     rows = tx.all(
         "SELECT pid, usename, application_name FROM pg_stat_activity "

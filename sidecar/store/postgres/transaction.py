@@ -1,4 +1,4 @@
-"""Our SQL on a PostgreSQL connection, and the driver's errors as ours."""
+"""Runs the shared SQL on a PostgreSQL connection, and translates psycopg's errors into agentmem's."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""What has been learned from a person's words, and they have not yet been told of."""
+"""Memories that were learned from a person's prompts, and that the person has not yet been told about."""
 
 from sidecar.memory.record import Record
 from sidecar.store.queries.memories import Memories
@@ -10,7 +10,7 @@ def add(memories: Memories, record: Record) -> None:
 
 
 def take(memories: Memories, limit: int) -> list[Record]:
-    """Remove the caller's oldest from the list, and return those that still hold."""
+    """Remove the caller's oldest announcements from the queue, and return the memories that are still active."""
     theirs, params = "project_id = ? AND owner = ?", [memories.project.id, memories.caller.owner]
     rows = memories.tx.all(f"SELECT uid FROM announcements WHERE {theirs} ORDER BY uid LIMIT ?", [*params, limit])
     memories.tx.many(f"DELETE FROM announcements WHERE {theirs} AND uid = ?", [(*params, uid) for (uid,) in rows])

@@ -1,4 +1,4 @@
-"""Who did what to keys, policies and data as a whole. It never holds a memory's text."""
+"""The audit log: who changed keys and policies, or acted on data in bulk. It never holds a memory's text."""
 
 import json
 from typing import NamedTuple

@@ -31,7 +31,7 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
 
 
 def erase_with_copies(tx: Tx, project: Project, records: Sequence[Record]) -> None:
-    """Also remove the copies of their text that other tables may hold."""
+    """Erase the records, and also any copies of their text in saved replies, jobs and lessons."""
     for record in records:
         _clear_principle_id(tx, project, record)
     erase(tx, project, [record.uid for record in records])
@@ -40,7 +40,7 @@ def erase_with_copies(tx: Tx, project: Project, records: Sequence[Record]) -> No
 
 
 def _clear_principle_id(tx: Tx, project: Project, principle: Record) -> None:
-    """A principle's id holds its name, and its lessons repeat the id in every version."""
+    """Remove a principle's id from its lessons' `consolidated_to`, because the id contains the principle's name."""
     if principle.kind == PRINCIPLE.name:
         naming = dumps({"consolidated_to": principle.id})[1:-1]
         tx.run(
@@ -51,7 +51,7 @@ def _clear_principle_id(tx: Tx, project: Project, principle: Record) -> None:
 
 
 def delete_project(tx: Tx, project: Project) -> int:
-    """Empty a project. Its row stays, unlisted, so that every cache sees the change."""
+    """Empty a project. Its row is kept, hidden from listings, so that caches see the new epoch and reset."""
     [(count,)] = tx.all("SELECT COUNT(DISTINCT uid) FROM records WHERE project_id = ?", [project.id])
     for table in _PROJECT_TABLES:
         tx.run(f"DELETE FROM {table} WHERE project_id = ?", [project.id])

@@ -15,7 +15,7 @@ KEPT_FOR = time.DAY
 
 
 class Retry(NamedTuple):
-    """Digests of the caller with their Idempotency-Key, and of what they asked."""
+    """Two hashes: `token` of the caller and their Idempotency-Key, and `request` of the request itself."""
 
     token: str
     request: str

@@ -1,4 +1,4 @@
-"""What a search index reads to follow a project. It spans all callers; the index masks it for each."""
+"""The queries that keep a search index up to date. They read every scope; the index filters for each caller."""
 
 from collections.abc import Iterator, Sequence
 

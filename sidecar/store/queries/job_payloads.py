@@ -1,4 +1,4 @@
-"""What each kind of job is given. It is stored as JSON, and a job that an older version queued must still run."""
+"""The payload of each kind of job. It is stored as JSON, and a job that an older version queued must still run."""
 
 from typing import NotRequired, TypedDict
 

@@ -24,7 +24,7 @@ LEASE = 10 * time.SECOND
 
 # A running job is due again once its lease has run out.
 _DUE = "status IN ('queued', 'running') AND due_at <= ?"
-_OWED = "(status = 'running' OR status = 'queued' AND due_at <= ?)"
+_DUE_OR_RUNNING = "(status = 'running' OR status = 'queued' AND due_at <= ?)"
 
 
 P = TypeVar("P", bound=Payload, covariant=True, default=Payload)
@@ -81,13 +81,13 @@ def enqueue(
 
 
 def submit(tx: Tx, project_id: int, kind: str, payload: Payload | None = None, **options: str | None) -> str:
-    """Enqueue a job that someone will ask about, and return its id or that of the one it joined."""
+    """Enqueue a job and return an id to poll: the new job's, or that of the queued job with the same `dedupe`."""
     twin = "SELECT id FROM jobs WHERE project_id = ? AND dedupe = ? ORDER BY status = 'queued' DESC, seq DESC LIMIT 1"
     return enqueue(tx, project_id, kind, payload, **options) or tx.all(twin, [project_id, options["dedupe"]])[0][0]
 
 
 def enqueue_once(tx: Tx, project_id: int, kind: str, payload: Payload, dedupe: str) -> None:
-    """Add a job unless one with the same `dedupe` is on record, whatever became of it."""
+    """Add a job unless one with the same `dedupe` exists in any status, including done and failed."""
     if not tx.all("SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ?", [project_id, dedupe]):
         enqueue(tx, project_id, kind, payload, dedupe=dedupe)
 
@@ -98,12 +98,12 @@ def queue_linking(tx: Tx, project_id: int, uid: str) -> None:
 
 def is_owed(tx: Tx, project_id: int, dedupe: str) -> bool:
     """Whether such a job is due or running."""
-    sql = f"SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ? AND {_OWED}"
+    sql = f"SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ? AND {_DUE_OR_RUNNING}"
     return bool(tx.all(sql, [project_id, dedupe, time.now()]))
 
 
 def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str | None) -> list[JobRow]:
-    """Newest first. An admin sees every job, but not the result of one that holds another's text."""
+    """List jobs, newest first. An admin sees every job, but not the result of a job that someone else owns."""
     given = {column: value for column, value in equal.items() if value is not None}
     where = "".join(f" AND {column} = ?" for column in given)
     own = (caller.owner, *caller.scopes[1:])
@@ -120,7 +120,7 @@ def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str |
 
 
 def retry(tx: Tx, id_: str) -> None:
-    _yield_dedupe(tx, id_)
+    _release_dedupe(tx, id_)
     sql = "UPDATE jobs SET status = 'queued', attempts = 0, due_at = ?, finished_at = NULL WHERE id = ?"
     tx.run(sql, [time.now(), id_])
 
@@ -129,8 +129,8 @@ def cancel(tx: Tx, id_: str) -> None:
     tx.run("UPDATE jobs SET status = 'failed', error = 'cancelled', finished_at = ? WHERE id = ?", [time.now(), id_])
 
 
-def _yield_dedupe(tx: Tx, id_: str) -> None:
-    """A job that goes back in the queue leaves its `dedupe` to a twin that has been queued meanwhile."""
+def _release_dedupe(tx: Tx, id_: str) -> None:
+    """Before a job is requeued, clear its `dedupe` if a queued job has the same one, since it must be unique."""
     tx.run(
         "UPDATE jobs SET dedupe = NULL WHERE id = ? AND EXISTS (SELECT 1 FROM jobs twin "
         "WHERE twin.project_id = jobs.project_id AND twin.dedupe = jobs.dedupe AND twin.status = 'queued')",
@@ -139,19 +139,19 @@ def _yield_dedupe(tx: Tx, id_: str) -> None:
 
 
 def blank(tx: Tx, project_id: int) -> None:
-    """Drop the text that jobs which have ended were given or gave."""
+    """Remove the memory text that finished jobs may hold: failed jobs that have an owner, and all results."""
     tx.run("DELETE FROM jobs WHERE project_id = ? AND status = 'failed' AND owner IS NOT NULL", [project_id])
     tx.run("UPDATE jobs SET result = NULL WHERE project_id = ? AND status = 'done'", [project_id])
 
 
 def owed(tx: Tx, project_id: int) -> int:
-    """Jobs that are due or running. Embedding is counted by its memories instead."""
-    sql = f"SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND {_OWED}"
+    """Count the jobs that are due or running, except embedding, whose backlog is counted in memories."""
+    sql = f"SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND {_DUE_OR_RUNNING}"
     return int(tx.all(sql, [project_id, EMBED, time.now()])[0][0])
 
 
 def due(tx: Tx, kinds: Sequence[str]) -> dict[int, int]:
-    """Each project's oldest due job, unless a worker is busy with one of these kinds there."""
+    """Map each project's id to the seq of its oldest due job. Skip projects that are running one of these kinds."""
     now, of_kinds = time.now(), f"kind IN ({slots(kinds)})"
     return dict(
         tx.all(
@@ -164,7 +164,8 @@ def due(tx: Tx, kinds: Sequence[str]) -> dict[int, int]:
 
 
 def claim(tx: Tx, seq: int) -> Job | None:
-    # Wait for the project's writer, who may have just relied on this job being queued to cover its write.
+    # Take the project's row lock first. A write in progress may have skipped enqueuing because this job was already
+    # queued, so the job must not start until that write has committed.
     tx.run("UPDATE projects SET change = change WHERE id = (SELECT project_id FROM jobs WHERE seq = ?)", [seq])
     now, lease = time.now(), secrets.token_hex(8)
     rows = tx.all(
@@ -198,7 +199,7 @@ def finish(tx: Tx, job: Job, result: Json | None) -> None:
 
 
 def postpone(tx: Tx, job: Job, delay: int, error: str | None, *, counted: bool = True) -> None:
-    _yield_dedupe(tx, job.id)
+    _release_dedupe(tx, job.id)
     attempts = job.attempts if counted else job.attempts - 1
     _set(tx, job, status="queued", due_at=time.now() + delay, error=error, attempts=attempts)
 

@@ -36,7 +36,7 @@ def every(tx: Tx, id_: str | None = None) -> list[Key]:
 
 
 def display_name(tx: Tx, owner: str) -> str:
-    """What teammates call an owner. One that was never named goes by its key's label."""
+    """The name to show for an owner. A key that was created without an owner is shown by its label."""
     if owner.startswith("key:"):
         labels = tx.all("SELECT label FROM api_keys WHERE id = ?", [owner.removeprefix("key:")])
         return str(labels[0][0]) if labels else "a teammate"

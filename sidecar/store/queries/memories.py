@@ -1,4 +1,4 @@
-"""Reading, bound to one project and one caller. Every query here passes through `visible`."""
+"""Reads memories as one caller in one project. Every query applies the access check in `visible`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -48,14 +48,18 @@ class Memories:
         return view
 
     def at(self, as_of: int | None, known_at: int | None) -> "Memories":
-        """The view at another time: what held at `as_of`, going by what had been recorded by `known_at`."""
+        """A view of another time: what was true at `as_of`, according to what had been recorded by `known_at`."""
         then = Memories(self.tx, self.project, self.caller)
         then.now = next(moment for moment in (as_of, known_at, self.now) if moment is not None)
         then.scopes, then.known_at, then.in_the_past = self.scopes, known_at, (as_of, known_at) != (None, None)
         return then
 
     def visible(self, *, by_row: bool = False) -> Clause:
-        """The one rule of who sees what. `by_row` keeps the planner off the indexes that span a project."""
+        """The WHERE clause that limits a query to the rows that the caller may see.
+
+        Pass `by_row` when the query selects rows by seq or uid. It adds `+ 0`, which stops the query planner from
+        choosing an index that would scan the whole project.
+        """
         project = "r.project_id + 0" if by_row else "r.project_id"
         if self.scopes is None:
             return f"{project} = ?", [self.project.id]
@@ -147,7 +151,7 @@ class Memories:
         return found[0] if found else None
 
     def remaining(self, column: str, value: str, after: int | None = None) -> list[Record]:
-        """Versions that hold now or are yet to, earliest first."""
+        """Versions whose `column` equals `value` and that are in effect now or scheduled for later, earliest first."""
         more = f"AND r.{column} = ? AND r.valid_to > ? AND r.valid_to > r.valid_from"
         found = self._records(self.visible(by_row=column == "uid"), more, [value, self.now if after is None else after])
         return sorted(found, key=lambda record: record.valid_from)
@@ -174,7 +178,7 @@ class Memories:
         return [record for record in self.ever_marked(mark) if mark in record.marks]
 
     def active_marked(self, marks: Sequence[str], limit: int) -> list[Record]:
-        """The newest active memories with one of these marks. It costs only as much as there are such marks."""
+        """The newest active memories with one of these marks. The cost depends on the matches, not the project size."""
         sql, params = self.in_effect([*active(), Condition("mark", "in", list(marks))], by_row=True)
         rows = self.tx.all(
             f"SELECT r.seq, r.at FROM records r WHERE {sql} ORDER BY 2 DESC, 1 DESC LIMIT ?", [*params, limit]
@@ -182,7 +186,7 @@ class Memories:
         return self.by_seq([seq for seq, _ in rows])
 
     def written_in(self, owner: str, session: str, conditions: Sequence[Condition], limit: int) -> list[Record]:
-        """What one session wrote that still holds, newest first. It costs only as much as that session wrote."""
+        """The versions in effect that one session wrote, newest first. Only that session's rows are read."""
         sql, params = self.in_effect(conditions, by_row=True)
         rows = self.tx.all(
             "SELECT r.seq, r.at FROM records r WHERE r.seq IN (SELECT seq FROM records WHERE project_id = ? "
@@ -195,7 +199,7 @@ class Memories:
         return self.active_marked([PINNED], limits.ITEMS)
 
     def merged_into(self, record: Record) -> list[Record]:
-        """The copies that consolidation folded into this memory."""
+        """The duplicates that consolidation merged into this memory."""
         cited = (each for uid in record.sources for each in self.matches(uid))
         return [r for r in cited if r.by_key == WORKER.key_id and r.superseded_by == record.uid]
 

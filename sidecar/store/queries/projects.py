@@ -1,4 +1,4 @@
-"""Projects: one row each, which every write locks and counts on."""
+"""The projects table. Every write locks its project's row and increments the row's `change` counter."""
 
 from dataclasses import dataclass
 
@@ -49,7 +49,7 @@ def every(tx: Tx) -> list[Project]:
 
 
 def lock(tx: Tx, name: str) -> Project:
-    """Start a write, creating the project if need be. Its row orders the writers, and so their changes."""
+    """Start a write: lock the project's row, creating it if needed, so that `change` increases in commit order."""
     now = time.now()
     while not (
         rows := tx.all(

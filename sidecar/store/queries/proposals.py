@@ -13,7 +13,7 @@ from sidecar.store.database import slots
 from sidecar.store.queries.memories import Memories
 from sidecar.text.values import dumps
 
-# `held` is a caller's own write, which the require_review policy keeps waiting.
+# A `held` proposal is a caller's write that waits for an admin under the require_review policy.
 Topic = Literal["conflict", "principle", "skill", "archive", "held"]
 Status = Literal["open", "accepted", "rejected"]
 
@@ -39,7 +39,7 @@ def propose(
     payload: ProposedWrite | None = None,
     scope: str = SHARED,
 ) -> tuple[Proposal, bool]:
-    """Return the proposal with this `same_as`, and whether it is new."""
+    """Add a proposal unless one has the same kind, scope and `same_as` key. Return it, and whether it is new."""
     fingerprint = hashlib.sha256(dumps([kind, scope, same_as]).encode()).hexdigest()
     added = memories.tx.run(
         "INSERT INTO proposals "
@@ -57,7 +57,7 @@ def find(memories: Memories, limit: int, before: str | None = None, **equal: str
     """Newest first."""
     given = {column: value for column, value in equal.items() if value is not None}
     where, params = memories.visible()
-    if memories.caller.has_role("admin") and memories.caller != WORKER:  # a held write is addressed to the admins
+    if memories.caller.has_role("admin") and memories.caller != WORKER:  # admins review held writes, even private ones
         where, params = f"({where} OR project_id = ? AND kind = 'held')", [*params, memories.project.id]
     where += "".join(f" AND {column} = ?" for column in given)
     if before:
@@ -75,7 +75,7 @@ def decide(memories: Memories, proposal: Proposal, status: Status) -> None:
 
 
 def withdraw_held(memories: Memories, uid: str) -> None:
-    """Take back the waiting requests to share a private memory."""
+    """Delete the open requests to share this private memory."""
     waiting = "kind = 'held' AND status = 'open' AND scope <> ? AND sources = ?"
     memories.tx.run(
         f"DELETE FROM proposals WHERE project_id = ? AND {waiting}", [memories.project.id, SHARED, dumps([uid])]
@@ -83,13 +83,13 @@ def withdraw_held(memories: Memories, uid: str) -> None:
 
 
 def withdraw_conflicts(memories: Memories, uid: str) -> None:
-    """Take back the open questions about a memory that has been replaced meanwhile."""
+    """Delete the open conflict proposals about a memory, once it has been replaced."""
     waiting = "kind = 'conflict' AND status = 'open' AND sources LIKE ?"
     memories.tx.run(f"DELETE FROM proposals WHERE project_id = ? AND {waiting}", [memories.project.id, f"%{uid}%"])
 
 
 def ever_about(memories: Memories, kind: Topic, uids: Sequence[str]) -> set[str]:
-    """Those of the memories that a proposal of this kind has been made about, alone."""
+    """The uids that have ever been the only source of a proposal of this kind."""
     sql = f"SELECT sources FROM proposals WHERE project_id = ? AND kind = ? AND sources IN ({slots(uids)})"
     rows = memories.tx.all(sql, [memories.project.id, kind, *(dumps([uid]) for uid in uids)])
     return {json.loads(sources)[0] for (sources,) in rows}

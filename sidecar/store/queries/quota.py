@@ -21,14 +21,14 @@ def is_used_up(project: Project) -> bool:
 
 
 def enforce(tx: Tx, project: Project, times: int = 1) -> None:
-    """Refuse this transaction if it has grown the project and leaves it over so many `times` its quota."""
+    """Raise if this transaction has grown the project, and its size now exceeds `times` times its quota."""
     most = project.rules.quota_bytes
     if most and tx.all(_STORED, [project.id])[0][0] > max(most * times, project.stored_bytes):
         raise _refusal(most)
 
 
 def enforce_on_waiting(tx: Tx, project: Project) -> None:
-    """Text that waits, in a job or for a review, must fit as well."""
+    """Raise if the stored memories, plus the payloads of callers' jobs and held writes, exceed the quota."""
     most = project.rules.quota_bytes
     if most and sum(tx.all(sql, [project.id])[0][0] for sql in (_STORED, *_WAITING)) > most:
         raise _refusal(most)

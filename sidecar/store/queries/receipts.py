@@ -26,7 +26,7 @@ class Receipt(NamedTuple):
 
 
 def once(*parts: str) -> Shown:
-    """A receipt for something that is not a memory. Hashed, since a receipt outlives a purge."""
+    """A receipt for a notice that is to be shown only once. Its key is hashed, since a purge leaves receipts."""
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:24], FINAL
 
 
@@ -50,12 +50,12 @@ def note_shown(memories: Memories, shown: Iterable[Shown]) -> None:
 
 
 def note_compacted(memories: Memories) -> None:
-    """The receipts stay, but the main agent can no longer be counted on to know those things."""
+    """After a context compaction, mark the main agent's receipts as no longer in its context."""
     memories.tx.run(f"UPDATE receipts SET in_context = 0 WHERE {_SESSION} AND subagent = ''", sessions.of(memories))
 
 
 def outdated(memories: Memories) -> list[tuple[str, Record | None]]:
-    """What the caller was shown that no longer holds, with the version shown if it can still be seen."""
+    """The uids whose shown version has since ended, each with that version, or None if it is erased or hidden."""
     rows = memories.tx.all(
         "SELECT c.uid, r.seq FROM receipts c LEFT JOIN records r ON r.uid = c.uid AND r.version = c.version "
         f"WHERE {_READER} AND c.version <> ? AND (r.seq IS NULL OR r.valid_to <= ?) ORDER BY c.shown_at, c.uid LIMIT ?",
@@ -65,7 +65,7 @@ def outdated(memories: Memories) -> list[tuple[str, Record | None]]:
 
 
 def amending(memories: Memories) -> list[Record]:
-    """Memories that have come to amend something since the caller was shown it, and that it has not been shown."""
+    """Memories that amend something in the caller's context, were written after it was shown, and are unseen."""
     rows = memories.tx.all(
         "SELECT DISTINCT r.seq FROM receipts c CROSS JOIN marks m CROSS JOIN records r "
         f"WHERE {_READER} AND c.in_context = 1 AND m.project_id = c.project_id AND m.mark = 'amends:' || c.uid "
@@ -78,7 +78,7 @@ def amending(memories: Memories) -> list[Record]:
 
 
 def shown_to(memories: Memories, owner: str, name: str) -> list[Receipt]:
-    """To the session or any of its subagents."""
+    """The receipts of a session and all its subagents."""
     sql = f"SELECT uid, MAX(version), MAX(shown_at) FROM receipts WHERE {_SESSION} GROUP BY uid ORDER BY 3, 1"
     return [
         Receipt(record, version, at)

@@ -8,7 +8,7 @@ from sidecar.store.queries import erasure
 from sidecar.store.queries.projects import Project
 
 _ERASED_AT_ONCE = 2000
-# Every version of it is past its time: it has expired for good, and holds no value that is yet to come.
+# Memories that expired before the cutoff, and have no current or scheduled version that expires later.
 _EXPIRED = (
     f"SELECT uid FROM records r WHERE project_id = ? AND expires < ? AND expires < {time.FOREVER} AND valid_to > ? "
     "AND NOT EXISTS (SELECT 1 FROM records n WHERE n.uid = r.uid AND n.valid_to > ? AND n.valid_to > n.valid_from "

@@ -12,7 +12,7 @@ def schedule_states(tx: Tx) -> dict[int, int]:
 
 
 def claim_schedule(tx: Tx, project: Project, due: int) -> bool:
-    """True for the one worker that gets to run it."""
+    """Record the run that is due at `due`. If several workers try, only one gets True."""
     sql = "UPDATE projects SET scheduled_at = ? WHERE id = ? AND COALESCE(scheduled_at, created_at) < ?"
     return bool(tx.run(sql, [due, project.id, due]))
 
@@ -22,7 +22,7 @@ def reset_schedule(tx: Tx, project: Project) -> None:
 
 
 def fingerprint(memories: Memories, first: int, last: int) -> str | None:
-    """Changes whenever a shared memory of that time does. None if there is none."""
+    """A value that changes whenever a shared memory dated `first` to `last` changes. None if there are none."""
     [(count, total)] = memories.tx.all(
         "SELECT COUNT(*), SUM(seq) FROM records WHERE project_id = ? AND kind IN ('event', 'lesson', 'fact') "
         "AND at BETWEEN ? AND ? AND scope = ? AND lifecycle = 'active' AND valid_to > ? AND expires > ?",

@@ -8,7 +8,7 @@ from sidecar.text.values import Json, dumps
 
 
 def saved_llm(tx: Tx) -> Json:
-    """The endpoint that an admin has saved. The environment, if it names one, comes first."""
+    """The LLM settings that an admin has saved. Settings in the environment take precedence over them."""
     rows = tx.all("SELECT value FROM server_settings WHERE name = 'llm'")
     return dict(json.loads(rows[0][0])) if rows else {}
 
@@ -19,6 +19,6 @@ def save_llm(tx: Tx, values: Json) -> None:
 
 
 def identity(tx: Tx) -> str:
-    """Tells this database's backups from another's. It is made on first use."""
+    """A random id, created on first use, that distinguishes this database's backups from another's."""
     tx.run("INSERT INTO server_settings VALUES ('identity', ?) ON CONFLICT DO NOTHING", [secrets.token_hex(4)])
     return str(tx.all("SELECT value FROM server_settings WHERE name = 'identity'")[0][0])

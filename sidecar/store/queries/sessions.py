@@ -1,4 +1,4 @@
-"""Working sessions: where each works, when it last wrote, and what background work it is owed."""
+"""Agent sessions: their repository and branch, their last activity, and their pending background work."""
 
 from dataclasses import astuple, dataclass, fields
 from typing import NamedTuple
@@ -49,7 +49,7 @@ _PROGRESS = [field.name for field in fields(Progress)]
 
 
 def of(memories: Memories) -> Session:
-    """The caller's."""
+    """The caller's session."""
     return Session(memories.project.id, memories.caller.owner, memories.caller.session or "")
 
 
@@ -105,7 +105,7 @@ def touch(tx: Tx, session: Session, now: int) -> None:
 
 
 def named(tx: Tx, project_id: int, name: str) -> list[Session]:
-    """Owners choose their own names, so several may have used this one. The first comes first."""
+    """The sessions with this name, oldest first. A name is unique only within one owner."""
     sql = "SELECT project_id, owner, name FROM sessions WHERE project_id = ? AND name = ? ORDER BY started_at, owner"
     return [Session(*row) for row in tx.all(sql, [project_id, name])]
 
@@ -133,7 +133,7 @@ def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> 
 
 
 def queue_learning(tx: Tx, session: Session, seq: int) -> None:
-    """A turn has been captured. Learning starts with the first such, so older captures are left alone."""
+    """Queue learning for the capture `seq`. The first call sets `learn_from`, so older captures are skipped."""
     tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS} AND learn_from IS NULL", [seq, *session])
     payload: OfSession = {"session": session.name, "owner": session.owner}
     if jobs.room(tx, session.project_id):  # otherwise its next turn or its summary catches up
@@ -149,7 +149,7 @@ def _learning(session: Session) -> str:
 
 
 def learn_from(tx: Tx, session: Session) -> int | None:
-    """The first capture of the subject that the session is on. What came before it is done with."""
+    """The seq of the first capture of the session's current topic. Earlier captures need no more processing."""
     return next((seq for (seq,) in tx.all(f"SELECT learn_from FROM sessions WHERE {_THIS}", session)), None)
 
 

@@ -1,4 +1,4 @@
-"""Versions as rows. A version covers a span of time, and cuts short whatever it lands on."""
+"""Stores versions as rows. Each covers a span of time, and a new version shortens those that it overlaps."""
 
 import json
 from dataclasses import fields, replace
@@ -77,7 +77,10 @@ class Timeline:
         return Record(*_plain_values(record), given, seq)  # type: ignore[call-arg]
 
     def append(self, record: Record, version: int | None = None) -> Record:
-        """Add the next version. It must end where another begins, so that none is split in two."""
+        """Add the next version, and shorten the versions that it overlaps.
+
+        Its span must not end in the middle of an existing version, because the remainder of that version would be lost.
+        """
         start, end = record.valid_from, record.valid_until
         self.tx.run(
             "UPDATE records SET change = ?, valid_to = CASE WHEN valid_from > ? THEN valid_from ELSE ? END "

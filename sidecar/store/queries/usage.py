@@ -1,4 +1,4 @@
-"""Counts beside the memories: how often each was used, how skills fared, and what the LLM cost."""
+"""Usage counters: how often each memory was used, the outcomes of skills, and LLM tokens spent."""
 
 from collections.abc import Mapping, Sequence
 
@@ -39,7 +39,7 @@ def feedback(tx: Tx, uid: str) -> dict[str, int]:
 
 
 def tokens_spent(tx: Tx, project_id: int) -> tuple[int, int]:
-    """Today's (UTC), by the project and by the whole server."""
+    """The tokens spent today (UTC) by the project, and by the whole server."""
     [(own, everyone)] = tx.all(
         "SELECT SUM(CASE WHEN project_id = ? THEN tokens END), SUM(tokens) FROM llm_spend WHERE day = ?",
         [project_id, time.now() // time.DAY],

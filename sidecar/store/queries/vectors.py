@@ -9,16 +9,17 @@ from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.projects import Project
 from sidecar.store.queries.timeline import RECORD_COLUMNS, read_record
 
+# Prefixed to the model's id while only some of a text's passages have been embedded.
 _UNFINISHED = "~"
 
 
 class Owed(NamedTuple):
     record: Record
-    done: bytes  # what an earlier slice of the work left
+    done: bytes  # the vectors of the passages that earlier batches embedded
 
 
 def owed(tx: Tx, project_id: int, model: str, limit: int) -> list[Owed]:
-    """Texts that lack this model's vectors: new ones first and newest first, then another model's."""
+    """Texts that lack this model's vectors: first those with none, newest first, then the rest."""
     rows: list[tuple[int, bytes | None]] = []
     for test, value in (("=", ""), (">", model), ("<", model)):
         rows += tx.all(
@@ -50,7 +51,7 @@ def projects_owed(tx: Tx, model: str) -> list[int]:
 
 
 def count_missing(memories: Memories, model: str | None) -> int:
-    """Visible memories without this model's vectors; with no model to ask about, without any."""
+    """Count the visible memories that lack this model's vectors or, if `model` is None, any model's."""
     where, params = memories.in_effect(active(), by_row=True)
     ranges = [("<", model), (">", model)] if model else [("=", ""), (">", _UNFINISHED)]
     return sum(

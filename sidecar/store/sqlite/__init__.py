@@ -1,1 +1,1 @@
-"""The SQLite engine, and all that concerns its file."""
+"""The SQLite engine, and the code that creates, upgrades and backs up its file."""

@@ -1,4 +1,4 @@
-"""Copies of the SQLite file, made and put back while it may be in use."""
+"""Backs up and restores the SQLite file, which a server may be using at the time."""
 
 import glob
 import os
@@ -26,7 +26,7 @@ def back_up(database: Path, target: Path) -> Path:
     if target.exists() and (target.samefile(database) or not _is_ours(target)):
         raise Invalid(f"{target} is not an earlier backup, so it will not be overwritten")
     database_file.verify(database)
-    database_file.inspect(database)  # It refuses a file that is newer, or not ours.
+    database_file.inspect(database)  # raises if the file has a newer format or is not an agentmem database
     _copy(database, target)
     return target
 
@@ -44,7 +44,11 @@ def _copy(database: Path, target: Path) -> None:
 
 
 class Series:
-    """One database's scheduled backups in a folder. No other file is touched, so a new, empty one displaces none."""
+    """One database's scheduled backups in a folder.
+
+    The file names include the database's `identity`, so a new, empty database never rotates out the backups of the one
+    it replaced.
+    """
 
     def __init__(self, database: Path, folder: Path, identity: str) -> None:
         self._database, self._folder = database, folder
@@ -59,17 +63,21 @@ class Series:
         return sorted(self._folder.glob(self._pattern))
 
     def newest(self) -> int:
-        """When the last one was made, or 0."""
+        """When the latest backup was made, or 0 if there is none."""
         for file in reversed(self._saved()):
             with suppress(OSError):
-                # One that a wrong clock put in the future must not hold up the next.
+                # Skip a backup that a wrong clock dated in the future, or it would delay the next one.
                 if (made := int(file.stat().st_mtime * time.SECOND)) <= time.now():
                     return made
         return 0
 
     def extend(self, keep: int) -> Path:
-        """Add one. Older ones go only once it is checked, so that a damaged database cannot displace them."""
-        for left in self._folder.glob(f".{self._pattern}.*"):  # by a process that was killed
+        """Make a backup, and delete all but the newest `keep`.
+
+        Nothing is deleted until the new backup passes an integrity check, so that copies of a damaged database cannot
+        replace good backups.
+        """
+        for left in self._folder.glob(f".{self._pattern}.*"):  # temporary files left by a killed process
             with suppress(OSError):
                 if time.now() - left.stat().st_mtime * time.SECOND > time.HOUR:
                     left.unlink()
@@ -77,7 +85,7 @@ class Series:
         unchecked = target.with_name(f".{target.name}.unchecked")
         try:
             _copy(self._database, unchecked)
-            if not _is_sound(unchecked):
+            if not _is_intact(unchecked):
                 raise Unavailable(f"{self._database} is damaged, so it was not backed up; `agentmem restore` a backup")
             unchecked.replace(target)
             for old in [file for file in reversed(self._saved()) if file != target][keep - 1 :]:
@@ -89,7 +97,7 @@ class Series:
         return target
 
 
-def _is_sound(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     with suppress(Unavailable), database_file.reading(path) as tx:
         return tx.all("PRAGMA integrity_check(1)") == [("ok",)]
     return False
@@ -100,7 +108,7 @@ def note_backup(database: Path) -> None:
     if database_file.inspect(database) > 0:
         try:
             _audit(database, "backup")
-        except DiskFull:  # which is when a backup is needed most
+        except DiskFull:  # a full disk must not fail the backup, since that is when one is needed most
             log.warning("backup_not_audited", reason="the database's disk is full")
 
 
@@ -116,7 +124,7 @@ def restore(source: Path, database: Path) -> Path | None:
         database_file.copy(source, ready)
         database_file.prepare(ready, scratch=True)
         with closing(connect(ready)) as connection:
-            # A running server must not take what it has cached for what is in this file.
+            # A new epoch makes a running server drop what it has cached from the old file.
             connection.execute("UPDATE projects SET epoch = ?", [time.now()])
         _audit(ready, "restore")
         database_file.refuse_if_older_and_in_use(database)
@@ -140,7 +148,7 @@ def _check(source: Path) -> None:
             version = database_file.inspect(source)
     except Unavailable as problem:
         raise Invalid(f"nothing was restored: {problem.message.partition(' It was left')[0]}") from None
-    if not version or not _is_sound(source):
+    if not version or not _is_intact(source):
         raise Invalid(f"nothing was restored: {source} is {'damaged' if version else 'empty'}")
 
 
@@ -164,7 +172,7 @@ def _set_aside(database: Path) -> Path | None:
                 raise
         except sqlite3.DatabaseError:
             pass
-    # Too damaged to be read, or only its log is left, so it moves as it is.
+    # The file is too damaged to copy, or only its WAL is left, so rename whatever is there.
     for file in database_file.with_companions(database):
         file.rename(kept.with_name(kept.name + file.name.removeprefix(database.name)))
     return kept

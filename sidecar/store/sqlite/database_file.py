@@ -1,4 +1,4 @@
-"""Makes a path ready to serve: creates, migrates or converts its file, or refuses it untouched."""
+"""Prepares the SQLite file for use: creates, migrates or converts it, or raises without changing it."""
 
 import errno
 import getpass
@@ -21,17 +21,18 @@ from sidecar.store.sqlite.engine import LOCK_WAIT_SECONDS, SqliteTx, connect, re
 from sidecar.telemetry import log
 
 APPLICATION_ID = int.from_bytes(b"Amem")
+# The format version that stands for a database of the original `agentmem` tool; see legacy_import.py.
 ORIGINAL = -1
 # With less than this free, a failure to write is put down to a full disk.
-_LITTLE_ROOM = 2**20
+_MIN_FREE_BYTES = 2**20
 _POLL_SECONDS = 0.05
 
 
 def prepare(path: Path, *, scratch: bool = False) -> None:
-    """A `scratch` file is itself a copy, so nothing is kept beside it."""
+    """Create or upgrade the database. A `scratch` file is a temporary copy, so it gets no .bak or marker file."""
     with readable_errors(path):
         try:
-            with _needing_room(path):
+            with _reporting_full_disk(path):
                 _create(path)
                 version = _inspect_when_free(path)
                 if not os.access(path, os.W_OK) or not os.access(path.parent, os.W_OK):
@@ -42,7 +43,7 @@ def prepare(path: Path, *, scratch: bool = False) -> None:
                 _use_wal(path)
             if not scratch:
                 with suppress(OSError):
-                    _used_mark(path).touch(0o600)
+                    _marker_file(path).touch(0o600)
         except OSError as error:
             user = f"user id {os.getuid()}" if hasattr(os, "getuid") else getpass.getuser()
             raise Unavailable(
@@ -52,18 +53,18 @@ def prepare(path: Path, *, scratch: bool = False) -> None:
 
 def verify(path: Path) -> None:
     """Refuse a file that is damaged anywhere. It reads every page, which is too slow for each command."""
-    with readable_errors(path), _needing_room(path), closing(open_readonly(path, immutable=False)) as connection:
+    with readable_errors(path), _reporting_full_disk(path), closing(open_readonly(path, immutable=False)) as connection:
         _check_pages(connection)
 
 
 def verify_before_serving(path: Path) -> None:
-    """An older file is left to its upgrade, which checks it too.
+    """Verify a file in the latest format. An older file is skipped, because its upgrade verifies it.
 
-    Reading all of it here would keep it open for so long that another starting process would take us for an older
-    server, and refuse to upgrade it.
+    Reading all of an older file here would keep it open so long that another starting process would mistake this one
+    for an older server, and refuse to upgrade the file.
     """
     if path.is_file() and path.stat().st_size:
-        with readable_errors(path), _needing_room(path):
+        with readable_errors(path), _reporting_full_disk(path):
             current = _inspect_when_free(path) == migrations.LATEST
         if current:
             verify(path)
@@ -80,15 +81,15 @@ def _is_busy(error: sqlite3.OperationalError) -> bool:
 
 
 def _damage(reason: str) -> sqlite3.DatabaseError:
-    """Damage that SQLite does not raise, in the form of damage that it does."""
+    """Build an SQLITE_CORRUPT error for damage that we detect ourselves, so that it is handled like SQLite's."""
     error = sqlite3.DatabaseError(reason)
     error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
     return error
 
 
 @contextmanager
-def _needing_room(path: Path) -> Iterator[None]:
-    """Name the disk that is full. SQLite reports no room for a -shm file as a plain I/O error."""
+def _reporting_full_disk(path: Path) -> Iterator[None]:
+    """Turn out-of-space errors into DiskFull. SQLite reports no room for a -shm file as a plain I/O error."""
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:
@@ -97,7 +98,7 @@ def _needing_room(path: Path) -> Iterator[None]:
         else:
             code = error.sqlite_errorcode & 0xFF
             unclear = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
-            full = code == sqlite3.SQLITE_FULL or (unclear and shutil.disk_usage(path.parent).free < _LITTLE_ROOM)
+            full = code == sqlite3.SQLITE_FULL or (unclear and shutil.disk_usage(path.parent).free < _MIN_FREE_BYTES)
         if full:
             raise DiskFull(f"cannot write {path}: its disk is full. Free space and retry.") from error
         raise
@@ -108,13 +109,13 @@ def _beside(path: Path, suffix: str) -> Path:
 
 
 def with_companions(path: Path) -> list[Path]:
-    """Those of a database's files that exist."""
+    """The database file and its -wal and -shm files, leaving out any that do not exist."""
     return [file for suffix in ("", "-wal", "-shm") if (file := _beside(path, suffix)).exists()]
 
 
 @contextmanager
-def _aside(target: Path) -> Iterator[Path]:
-    """A private file in which to build `target`. Nothing of it is left behind."""
+def _temporary_file(target: Path) -> Iterator[Path]:
+    """Yield a private temporary file next to `target`, and delete it afterwards unless it was renamed."""
     aside = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
     try:
         aside.touch(0o600)
@@ -130,7 +131,7 @@ def remove(path: Path) -> None:
 
 
 def _sync_folder(folder: Path) -> None:
-    """Make a new name outlast a loss of power, where the system lets a folder be synced."""
+    """Sync the folder so that a new or renamed file survives a power loss. Not every system allows this."""
     with suppress(OSError):
         handle = os.open(folder, os.O_RDONLY)
         try:
@@ -139,20 +140,21 @@ def _sync_folder(folder: Path) -> None:
             os.close(handle)
 
 
-def _used_mark(path: Path) -> Path:
-    """It tells a database that has been emptied from a file that never was one."""
+def _marker_file(path: Path) -> Path:
+    """A marker file that records that a database existed here, to tell a truncated database from a new file."""
     path = path.resolve()
     return path.with_name(f".{path.name}.used")
 
 
 def _create(path: Path) -> None:
-    """A new database appears whole, so that an empty file never means a start in progress."""
+    """Create the database if it is missing. It is built in a temporary file, so nobody sees it half made."""
     if path.is_dir():
         raise Unavailable(f"{path} is a folder; AGENTMEM_DB_PATH must name a file, such as {path / 'memory.db'}")
     path = path.resolve()
-    # Looked at first: another process may create the file, and then its log, between the two looks.
+    # Check for the WAL before the file. In the other order, another process could create both between the two checks,
+    # and we would report a WAL without its database.
     has_log = _beside(path, "-wal").exists()
-    was_used = has_log or _used_mark(path).exists()
+    was_used = has_log or _marker_file(path).exists()
     if path.exists():
         if not was_used and not path.stat().st_size:  # such as one from mktemp
             _make_private(path)
@@ -168,7 +170,7 @@ def _create(path: Path) -> None:
             "database_missing", path=str(path), effect="starting with no memories", skip_quota="agentmem restore"
         )
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _aside(path) as new:
+    with _temporary_file(path) as new:
         with closing(connect(new)) as connection:
             with transaction(connection) as tx:
                 migrations.create(tx)
@@ -176,7 +178,7 @@ def _create(path: Path) -> None:
             connection.execute("PRAGMA journal_mode=WAL")
         try:
             os.link(new, path)  # unlike a rename, it cannot replace what another process has just made
-        except OSError:  # that has happened, or this file system has no links
+        except OSError:  # another process created it first, or this file system has no hard links
             if not path.exists():
                 new.rename(path)
     _sync_folder(path.parent)
@@ -194,7 +196,10 @@ def _make_private(path: Path) -> None:
 
 
 def open_readonly(path: Path, *, immutable: bool | None = None) -> sqlite3.Connection:
-    """A plain read-only connection would leave -wal and -shm files beside a file that is not in use."""
+    """Open a file read-only. By default it is opened as immutable unless it has a WAL or a journal.
+
+    A plain read-only connection would leave -wal and -shm files beside a file that is not in use.
+    """
     # SQLite takes a file of one byte or none for a new database, and deletes the log beside it.
     if path.is_file() and path.stat().st_size <= 1:
         raise _damage("the file is empty")
@@ -206,7 +211,7 @@ def open_readonly(path: Path, *, immutable: bool | None = None) -> sqlite3.Conne
 
 @contextmanager
 def reading(path: Path) -> Iterator[Tx]:
-    """A snapshot of a file that is not ours to change."""
+    """A read-only transaction on a file that must not be changed, such as a backup."""
     with readable_errors(path), closing(open_readonly(path)) as connection, transaction(connection) as tx:
         connection.text_factory = lambda data: data.decode(errors="replace")
         yield tx
@@ -230,7 +235,7 @@ def _lock_out_others(connection: sqlite3.Connection) -> bool:
 
 @contextmanager
 def reading_alone(path: Path) -> Iterator[Tx]:
-    """The file, which no other process has open or can open meanwhile."""
+    """Read the file under an exclusive lock. Raises if another process has it open."""
     with readable_errors(path), closing(sqlite3.connect(path, timeout=1, isolation_level=None)) as connection:
         if not _lock_out_others(connection):
             raise Unavailable(f"{path} is in use, and later writes would be left behind; stop the server first")
@@ -250,18 +255,18 @@ def refuse_if_older_and_in_use(path: Path) -> None:
 
 
 def inspect(path: Path) -> int:
-    """The file's format version: 0 if it has no tables, or ORIGINAL."""
+    """The file's format version: 0 if it has no tables, or ORIGINAL for a database of the original tool."""
     try:
         with closing(open_readonly(path)) as connection, transaction(connection) as tx:
             return _version(tx, path)
     except sqlite3.DatabaseError:
-        # Another process may have begun to change it under our unlocked read.
+        # An immutable read takes no locks, so another process's write can look like damage. Retry with locks.
         with closing(open_readonly(path, immutable=False)) as connection, transaction(connection) as tx:
             return _version(tx, path)
 
 
 def _inspect_when_free(path: Path) -> int:
-    """Another process's upgrade locks the file for as long as it takes, and is no reason to fail."""
+    """Like `inspect`, but wait as long as the file is locked, since another process may be upgrading it."""
     while True:
         try:
             return inspect(path)
@@ -304,11 +309,11 @@ def _upgrade_when_alone(path: Path, keep_copy: bool) -> None:
     """Upgrade the file once no other process has it open, unless another has upgraded it by then."""
     # Attempts are counted, not seconds, so that time spent behind another process's upgrade does not use them up.
     for _ in range(int(migrations.WAIT_SECONDS / _POLL_SECONDS)):
-        with _alone(path) as connection:
+        with _exclusive_connection(path) as connection:
             if connection:
                 _upgrade(connection, path, keep_copy)
                 return
-        # At random, or processes that start together could go on finding the file open in each other.
+        # Sleep for a random time, or processes that start together could keep blocking each other in step.
         time.sleep(random.uniform(0, 2 * _POLL_SECONDS))
         if _inspect_when_free(path) == migrations.LATEST:
             return
@@ -316,7 +321,7 @@ def _upgrade_when_alone(path: Path, keep_copy: bool) -> None:
 
 
 @contextmanager
-def _alone(path: Path) -> Iterator[sqlite3.Connection | None]:
+def _exclusive_connection(path: Path) -> Iterator[sqlite3.Connection | None]:
     """A connection that has the file to itself, or None if another process has it open."""
     try:
         _use_wal(path)  # A kill would otherwise leave a journal that `inspect`, being read-only, cannot roll back.
@@ -327,7 +332,8 @@ def _alone(path: Path) -> Iterator[sqlite3.Connection | None]:
         yield None
         return
     with closing(connection):
-        connection.execute("PRAGMA busy_timeout=0")  # While it waited, it would be in every other process's way.
+        # Fail at once: a connection that waits for the lock keeps the file open, which blocks the other processes.
+        connection.execute("PRAGMA busy_timeout=0")
         yield connection if _lock_out_others(connection) else None
 
 
@@ -337,7 +343,8 @@ def _upgrade(connection: sqlite3.Connection, path: Path, keep_copy: bool) -> Non
     if version == migrations.LATEST:
         return
     _check_pages(connection)
-    # The copy waits under a fixed name, so that one left by a kill is replaced at the next start.
+    # The copy has a fixed name until the upgrade succeeds, so that one left by a killed process is overwritten at the
+    # next start.
     pending = path.with_name(f".{path.name}.before-upgrade")
     saved = _beside(path, f".{'original' if version == ORIGINAL else f'format-{version}'}-{stamp()}.bak")
     keep_copy = keep_copy and version != 0
@@ -375,9 +382,9 @@ def stamp() -> str:
 def copy(source: Path, target: Path) -> None:
     """A consistent, private copy in one file: written aside, synced, then renamed."""
     with closing(open_readonly(source, immutable=False)) as reader:
-        with _needing_room(source):
+        with _reporting_full_disk(source):
             reader.execute("PRAGMA schema_version")  # the first read makes the -shm file, on the source's disk
-        with _needing_room(target), _aside(target) as aside:
+        with _reporting_full_disk(target), _temporary_file(target) as aside:
             _copy_pages(reader, aside)
             aside.replace(target)
     _sync_folder(target.parent)

@@ -23,6 +23,7 @@ READERS = 4
 LOCK_WAIT_SECONDS = 60
 # A group stops growing after this long, so that a small write is not held behind many large ones.
 GROUP_SECONDS = 0.05
+# Before a commit, wait until this many event loop iterations bring no new write, or for GATHER_SECONDS at most.
 GATHER_TURNS = 8
 GATHER_SECONDS = 0.03
 WAL_BYTES = 8 * 2**20
@@ -112,9 +113,13 @@ def readable_errors(path: Path) -> Iterator[None]:
 class _Connection(aiosqlite.Connection):
     def __init__(self, path: Path) -> None:
         super().__init__(lambda: connect(path), iter_chunk_size=64)
-        self._thread.daemon = True  # a stuck statement must not keep the process alive
+        # aiosqlite has no option for a daemon thread, so set it on the private `_thread`. Otherwise a stuck statement
+        # would keep the process from exiting.
+        self._thread.daemon = True
 
     async def call(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        # aiosqlite's public API runs one statement at a time. Its private `_execute` and `_conn` let a whole
+        # transaction run on the connection's thread in one call, so a cancelled request cannot leave it half done.
         return cast(T, await self._execute(work, self._conn))  # type: ignore[no-untyped-call]
 
 
@@ -138,7 +143,7 @@ class Sqlite:
         return self
 
     def _check_in_place(self) -> None:
-        """SQLite would go on with a file that has lost its name, and what it acknowledged there would be lost."""
+        """Raise if the file was deleted or replaced. SQLite would keep writing to the unlinked file, losing data."""
         with suppress(FileNotFoundError):
             if os.path.samestat(self.path.stat(), self._file):
                 return
@@ -189,10 +194,10 @@ class Sqlite:
                     done.set_result(result)
 
     async def _gather(self) -> None:
-        """Let requests that the loop already has in hand join the group.
+        """Yield to the event loop, so that requests in progress can add their writes to the next commit.
 
-        SQLite releases the GIL on every call, so a writer that runs beside a busy loop spends more time
-        winning it back than working. On an idle loop these turns take microseconds.
+        SQLite releases the GIL on every call, so a writer thread that runs beside a busy event loop spends more time
+        reacquiring the GIL than working. On an idle loop this wait takes microseconds.
         """
         quiet, deadline = 0, time.monotonic() + GATHER_SECONDS
         while quiet < GATHER_TURNS and time.monotonic() < deadline:
@@ -201,7 +206,7 @@ class Sqlite:
             quiet = quiet + 1 if len(self._waiting) == before else 0
 
     def _commit_group(self, connection: sqlite3.Connection) -> list[tuple[Any, Any, Exception | None]]:
-        """One sync for the group; a savepoint for each write, so that a refused one spoils no other."""
+        """Commit the waiting writes with one fsync. Each has a savepoint, so that it can fail without the others."""
         group = [self._waiting.popleft()]
         outcomes: list[tuple[Any, Any, Exception | None]] = []
         try:
@@ -215,7 +220,7 @@ class Sqlite:
                         with readable_errors(self.path):
                             outcomes.append((done, work(tx), None))
                     except Exception as error:
-                        if not connection.in_transaction:  # SQLite gave up on the whole group
+                        if not connection.in_transaction:  # SQLite rolled back the whole transaction
                             raise
                         tx.run("ROLLBACK TO one")
                         outcomes.append((done, None, error))

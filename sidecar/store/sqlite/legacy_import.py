@@ -93,11 +93,12 @@ def _record(kind: Kind, row: Json, spare_id: str, user: str, now: int) -> Record
     fields = {name: _field(name, value) for name, value in row.items() if value is not None}
     for name in (*kind.required, kind.clock):
         fields.setdefault(name, "")
-    # A time in plain words keeps its text, and is ordered by the date in the id or else as very old.
+    # A time that cannot be parsed, such as "last week", keeps its text. The record is then sorted by the date in its id
+    # or, failing that, as very old.
     at = next((t for text in (fields[kind.clock], id_[:10]) if (t := _instant(text)) is not None), 0)
     for name in ("created_at", "updated_at"):
         fields.setdefault(name, time.iso(at))
-    # The same every time, so that a second import of the file finds what the first brought.
+    # The uid is deterministic, so that importing the same file again adds no duplicates.
     uid = "m" + hashlib.sha256(json.dumps([user, kind.name, id_]).encode()).hexdigest()[:25]
     return Record(
         uid=uid,
