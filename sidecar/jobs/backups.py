@@ -1,4 +1,4 @@
-"""Backs the SQLite file up on a schedule. The folder is the only record, so a restart loses no count."""
+"""Backs up the SQLite file on a schedule. The last backup's time is read from the folder, so it survives restarts."""
 
 import asyncio
 from pathlib import Path
@@ -27,7 +27,7 @@ class Backups:
     async def tick(self) -> None:
         if time.now() < self._not_before:
             return
-        # Looked up again when it is due, since another process on this file may have made it.
+        # Check the folder again, since another process that uses this database may have just made a backup.
         if time.now() >= self._series.newest() + self._interval:
             try:
                 saved = await asyncio.to_thread(self._series.extend, self._keep)

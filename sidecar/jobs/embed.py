@@ -1,4 +1,4 @@
-"""Gives a project's texts their vectors, a slice at a time, so that no project holds up another."""
+"""Embeds a project's texts one batch per job, so that a large project does not delay the others."""
 
 from typing import NamedTuple
 
@@ -58,6 +58,6 @@ async def run(services: Services, job: Job) -> Effects:
 
 
 def queue_owed(tx: Tx, model: str) -> None:
-    """After a change of model, every project is owed new vectors."""
+    """Queue an embedding job for each project that lacks this model's vectors, as after a change of model."""
     for project_id in vectors.projects_owed(tx, model):
         jobs.enqueue(tx, project_id, jobs.EMBED, dedupe=jobs.EMBED)

@@ -1,4 +1,4 @@
-"""What a job kind is given, and what it provides."""
+"""The interface of a job handler: the services that it receives and the effects that it returns."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -30,12 +30,13 @@ class Services:
         return configured(self.settings.with_saved_llm(await self.db.read(server_settings.saved_llm)))
 
     async def read(self, job: Job, work: Callable[[Memories], T]) -> T:
-        """Read the job's project. Only shared memories are in sight, unless the job asks for more."""
+        """Read the job's project. `work` sees only shared memories, unless it widens the view."""
 
         def run(tx: Tx) -> T:
             memories = Memories(tx, projects.find(tx, job.project), WORKER)
             memories.project.rules.pass_gate("read")
-            memories.project.rules.pass_gate("write")  # or a model would be paid for what cannot be stored
+            # fail early, before paying an LLM for a result that cannot be stored
+            memories.project.rules.pass_gate("write")
             memories.scopes = (SHARED,)
             return work(memories)
 

@@ -15,6 +15,7 @@ from sidecar.telemetry import JOB_RUNS, fault, log
 
 POLL_SECONDS = 0.25
 MOST_ATTEMPTS = 5
+# A job that is blocked by a policy or an outage is retried for this long before its attempts start to count.
 PATIENCE = 6 * time.HOUR
 
 
@@ -62,7 +63,8 @@ class Lane:
     async def _failed(self, job: Job, error: Exception) -> None:
         expected = isinstance(error, Problem | ModelError)
         reason = str(error) if expected else f"internal error ({type(error).__name__}); see the log"
-        # A closed gate, or an endpoint or database that is away, is waited out without using up attempts.
+        # If the policy has closed the project, or an endpoint or the database is down, retry without counting the
+        # attempt.
         age = time.now() - job.created_at
         waits = isinstance(error, GateClosed | Unreachable | Unavailable) and age < PATIENCE
         parked = job.attempts >= MOST_ATTEMPTS and not waits

@@ -1,4 +1,4 @@
-"""Background loops that outlive their own failures."""
+"""Background loops that log an error and keep running."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

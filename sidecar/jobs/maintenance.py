@@ -20,7 +20,7 @@ async def scrub(services: Services, job: Job) -> Effects:
     if (left := _scrub_not_before - (started := time.monotonic())) > 0:
         raise Unavailable("the database was rewritten a moment ago", retry_after=math.ceil(left))
     await services.db.scrub()
-    # A rewrite holds up every tenant, so long ones get a tenth of the time at most.
+    # A rewrite blocks every project, so limit slow rewrites to a tenth of the server's time.
     if (took := time.monotonic() - started) > _QUICK_SECONDS:
         _scrub_not_before = started + 10 * took
     return lambda tx: {"scrubbed": True}
