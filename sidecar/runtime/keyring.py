@@ -1,4 +1,4 @@
-"""Turns a bearer key into a caller, cheaply for a right key and more cheaply for a wrong one."""
+"""Authenticates bearer keys. Results are cached, and a wrong key is rejected without running argon2."""
 
 import asyncio
 import hashlib
@@ -18,7 +18,7 @@ from sidecar.store.queries import keys
 from sidecar.store.queries.keys import Key
 
 FRESH_SECONDS = 0.5
-# An unknown id may be a key made a moment ago. Such callers share one reload, at most this often.
+# An unknown key id may have just been created, so it triggers a reload of the keys, but at most this often.
 RELOAD_SECONDS = 0.05
 
 _FORMAT = re.compile(r"am_([0-9a-f]{12})_[0-9a-f]{64}")
@@ -27,7 +27,7 @@ _WRONG = "the key is not valid; check AGENTMEM_API_KEY, or make one with `agentm
 
 
 def _hint(token: str) -> str:
-    """Four bytes that turn away a wrong secret without argon2, and leave 224 bits of the right one unknown."""
+    """Four bytes of the key's SHA-256: enough to reject a wrong key without argon2, too few to reveal the key."""
     return hashlib.sha256(token.encode()).hexdigest()[:8]
 
 
@@ -44,7 +44,7 @@ class Keyring:
         self._used: dict[str, int] = {}
 
     async def mint(self) -> tuple[str, dict[str, str]]:
-        """A new key, and the columns that stand for it."""
+        """Return a new key, and the column values to store for it."""
         id_ = secrets.token_hex(6)
         token = f"am_{id_}_{secrets.token_hex(32)}"
         async with self._hashing:

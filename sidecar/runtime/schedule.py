@@ -52,8 +52,9 @@ def _queue_daily(name: str, due: int, tx: Tx) -> None:
     for period in dict.fromkeys(of(day) for of in (calendar.day, calendar.week, calendar.month) for day in days):
         mark = digest.fingerprint(memories, period)
         present = summaries.stored(memories, period.type, period.name)
-        if period.last < today and (mark or present) and not any(_is_level(each.fields, mark) for each in present):
-            # Input that has had its job, even one that failed, is not paid for again.
+        if period.last < today and (mark or present) and not any(_is_up_to_date(each.fields, mark) for each in present):
+            # The dedupe key includes the fingerprint, so the same input is never paid for twice, even if its job
+            # failed.
             kind = "digest" if period.type == "day" else "summarize"
             jobs.enqueue_once(tx, project.id, kind, {"period": period.name}, f"{period.name} {mark}")
     if consolidation.unconsolidated(memories, 1) or _may_have_faded(memories, due):
@@ -62,12 +63,12 @@ def _queue_daily(name: str, due: int, tx: Tx) -> None:
         jobs.enqueue(tx, project.id, "retention", dedupe="retention")
 
 
-def _is_level(fields: dict[str, object], mark: str | None) -> bool:
+def _is_up_to_date(fields: dict[str, object], mark: str | None) -> bool:
     metadata = fields.get("metadata")
     return isinstance(metadata, dict) and metadata.get("fingerprint", "") == mark
 
 
 def _may_have_faded(memories: Memories, due: int) -> bool:
-    """Time alone makes captures fade, so they are looked at even if nothing was written."""
+    """Whether there are captures old enough to decay, which makes consolidation due even without new writes."""
     old = [*active("event"), Condition("origin", "in", ["captured"]), Condition("at", "<=", due - 35 * time.DAY)]
     return bool(memories.including(None).newest(old, 1))

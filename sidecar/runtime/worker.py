@@ -57,7 +57,7 @@ class Worker:
         return await self._embedding.step(project_id)
 
     async def catch_up(self, project_id: int, seconds: float) -> None:
-        """Embed what one project is owed, for a while: how a command manages without a server."""
+        """Embed one project's pending texts for up to `seconds`. Commands use this when no server is running."""
         deadline = clock.monotonic() + seconds
         while clock.monotonic() < deadline and await self.embed_step(project_id):
             pass
