@@ -53,12 +53,12 @@ def parse(text: str) -> Json | None:
     if not (kind := STORED.get(str(listed["kind"]))):
         return None
     data = {"title": file[1].strip(), **listed, "content": text[file.end() :].removesuffix("\n")}
-    taken = kind.fields.model_fields.keys() - REFERENCES  # a file does not carry uids to another project
+    taken = kind.fields.model_fields.keys() - REFERENCES  # uids would be meaningless in another project
     return {"type": kind.name, "data": {name: value for name, value in data.items() if name in taken}}
 
 
 def _written(value: Any) -> str:
-    """Text stands bare wherever it reads back as itself; all else is JSON."""
+    """Write a string unquoted if it would parse back unchanged, and any other value as JSON."""
     bare = isinstance(value, str) and value[:1] not in ("", "[") and _read(value) == value == one_line(value)
     return str(value) if bare else dumps(value)
 

@@ -1,4 +1,4 @@
-"""Records as replies show them."""
+"""Converts records to the form in which API replies show them."""
 
 from typing import cast
 

@@ -12,13 +12,16 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
     """
     everyone = writer.including(None)
     for survivor in everyone.matches(record.superseded_by or ""):
+        # If the record is a duplicate that was merged into another memory, purge from that memory instead.
         if record.uid in [each.uid for each in everyone.merged_into(survivor)]:
-            record = survivor  # it has the same text, and took on the copy's tags and metadata
-    # A learned note or rule quotes its captures, so its words would outlive it there.
+            record = survivor  # it has the same text, and inherited the duplicate's tags and metadata
+    # A learned note or rule quotes captured turns. Erase those too, or the purged text would remain in them.
     sources = record.sources if record.is_learned else ()
     quoted = {uid: each for uid in sources for each in everyone.matches(uid) if each.is_capture}
     erased = {each.uid: each for each in (record, *everyone.merged_into(record), *quoted.values())}
-    if quoted:  # read again without those turns, the session's open note would lose what it quotes of them
+    # Reset the learning position. Otherwise the session's current note would be rebuilt without the erased turns, and
+    # lose its quotes from them.
+    if quoted:
         session = sessions.Session(writer.project.id, record.owner, (record.session or ""))
         sessions.set_learn_from(writer.tx, session, None)
     withdrawn, waiting = dict[str, Record](), list(erased)

@@ -1,4 +1,4 @@
-"""Giving a memory its next version: from now on, or from when a fact's value takes effect."""
+"""Writes new versions of a memory, which take effect now or, for a fact, at its `effective_at`."""
 
 from dataclasses import replace
 
@@ -53,7 +53,10 @@ class Revisions(Memories):
             raise Forbidden("the policy owner_only_edits lets only this memory's owner or an admin change it")
 
     def reviewed(self, record: Record) -> Record:
-        """Principles, pins and enabled skills instruct every agent, so a policy may reserve them for admins."""
+        """Return the record, or raise NeedsReview if the require_review policy reserves it for admins.
+
+        The policy covers shared principles, pins and enabled skills, because they instruct every agent.
+        """
         fields = record.fields
         instructs = record.kind == PRINCIPLE.name or fields.get("pinned") or fields.get("status") == "enabled"
         guarded = self.project.rules.project.require_review and not self.caller.has_role("admin")
@@ -65,7 +68,8 @@ class Revisions(Memories):
         self.check_editable(record)
         if record.lifecycle == lifecycle:
             return record
-        # Its speaker never chose to share it, so their retraction also hides its history from the team.
+        # A learned memory was shared without its owner asking. So when the owner forgets it, make it private too, which
+        # hides its history from the team.
         is_retraction = lifecycle == "forgotten" and record.is_learned and record.owner == self.caller.owner
         changed = self.amend(record, {"visibility": "owner"} if is_retraction else {}, lifecycle)
         if lifecycle == "forgotten":
@@ -73,13 +77,14 @@ class Revisions(Memories):
         return changed
 
     def _reinstate_replaced(self, retracted: Record) -> None:
-        """It was our guess that a learned note or rule replaced others, so they hold again once it is retracted."""
+        """Reactivate the memories that a forgotten learned memory superseded, since that link was only inferred."""
         for uid in retracted.supersedes if retracted.is_learned else ():
             for old in self.matches(uid):
                 if old.lifecycle != "superseded" or old.superseded_by != retracted.uid:
                     continue
                 if old.owner == retracted.owner and wording(old.content) == wording(retracted.content):
-                    self.set_lifecycle(old, "forgotten")  # the same words, said twice
+                    # the owner had said the same thing earlier, so forget that too
+                    self.set_lifecycle(old, "forgotten")
                 else:
                     self.amend(old, {}, "active")
 
@@ -94,7 +99,10 @@ class Revisions(Memories):
         ][0]
 
     def new_value(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
-        """A fact's value holds from its time on, wherever no value with a later time does."""
+        """Set a fact's value from `effective_at` onwards, except where a value with a later time applies.
+
+        For example, if values were set for March and June, one backdated to April holds from April until June.
+        """
         changes = {"effective_at": time.iso(max(self.now, record.valid_from))} | changes
         start = time.parse(changes["effective_at"])
         if self._changes_audience(record, without_nulls(record.fields | changes)):
@@ -139,7 +147,7 @@ class Revisions(Memories):
         return self.append(old, self.reviewed(new))
 
     def append(self, old: Record, new: Record) -> Record:
-        """Write the version. A memory that is forgotten, reversed or hidden takes our summaries of it along."""
+        """Write the version. If it hides or forgets the memory, or supersedes a learned one, withdraw its summaries."""
         written = self.timeline.append(new)
         hidden = old.scope == SHARED != new.scope
         reversed_ = old.is_learned and new.lifecycle == "superseded" != old.lifecycle
@@ -152,7 +160,7 @@ class Revisions(Memories):
         return written
 
     def withdraw_summaries(self, source: Record, *, erase: bool) -> None:
-        """Each is queued to be made again without it."""
+        """Forget or erase the generated summaries that cite `source`, and queue jobs to rebuild them without it."""
         everyone, mark = self.including(None), f"source:{source.uid}"
         for summary in everyone.ever_marked(mark) if erase else everyone.marked(mark):
             if summary.kind != SUMMARY.name or summary.origin != "derived":

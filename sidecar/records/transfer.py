@@ -1,4 +1,4 @@
-"""The JSON Lines format: one line a version, and the way back in."""
+"""Export and import in the JSON Lines format, which has one line for each version of a memory."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ FORMAT = 1
 Outcome = Literal["added", "updated", "unchanged"]
 
 # The original tool stored any text in these, and such records must survive an export and import.
-_AS_FOUND = ("id", "type", "name", "period", "title", "timestamp", "source_event_id", "consolidated_to")
+_FREE_TEXT_FIELDS = ("id", "type", "name", "period", "title", "timestamp", "source_event_id", "consolidated_to")
 _STAMPS = ("created_at", "updated_at", "superseded_by")
 _Name = Annotated[str, Field(max_length=limits.ID_CHARS)]
 
@@ -98,7 +98,7 @@ class Importer:
         if not version.current and not self._with_history:
             return "unchanged"
         history = self._seeing.history(record.uid)
-        if any(_says(each, record, by_number=self._with_history) for each in history):
+        if any(_same_content(each, record, by_number=self._with_history) for each in history):
             return "unchanged"
         if history and history[0].kind != record.kind:
             raise Invalid(f"uid: it belongs to a record of the kind {history[0].kind}")
@@ -124,7 +124,11 @@ class Importer:
         return "updated" if existing else "added"
 
     def _local(self, uid: str) -> str:
-        """A uid is unique everywhere. One that is taken out of the caller's sight gets a stand-in, always the same."""
+        """Map an imported uid to the uid to use in this project.
+
+        Uids are unique across projects. If this one belongs to a memory that the caller cannot see, use a substitute.
+        The substitute is deterministic, so that a second import finds it.
+        """
         writer = self._writer
         owner = None if self._with_history else writer.caller.owner
         stand_in = uid[:12] + _digest(writer.project.name, owner, uid)[:14]
@@ -164,7 +168,7 @@ class Importer:
         )
         if self._with_history:
             return record
-        # Without the admin role, the importer is the author of all that it brings.
+        # Only an admin may keep the original authors. Anyone else becomes the author of what they import.
         caller = writer.caller
         fields = without_nulls(fields | {"agent": caller.agent, "session": caller.session or fields.get("session")})
         mine = {"owner": caller.owner, "origin": "imported", "scope": writer.scope_for(fields), **writer.signature()}
@@ -175,13 +179,13 @@ class Importer:
         there = writer.including(record.scope)
         if record.kind == FACT.name and "key" in record.fields:
             for rival in there.marked(fact_mark(record.fields)):
-                if rival.scope == record.scope:  # one key is one fact, so this is another of its values
+                if rival.scope == record.scope:  # a key identifies one fact, so import this as a value of that fact
                     return self._merge_value(rival, record)
         if any(each.scope == record.scope for each in there.matches(record.id, record.kind)):
             joint = "/imported-" if record.id == STATE.name else "~"
             self.renamed.append({"from": record.id, "to": f"{record.id[:490]}{joint}{record.uid[-8:]}"})
             record = replace(record, id=self.renamed[-1]["to"])
-        # Whatever lines follow, it must reach into the future, or nothing could find it again.
+        # Leave the first version open-ended. If no later version is imported, the memory could not be found otherwise.
         writer.timeline.insert(writer.reviewed(replace(record, valid_until=time.FOREVER)))
         return "added"
 
@@ -217,8 +221,8 @@ class Importer:
         return "updated"
 
 
-def _says(known: Record, new: Record, *, by_number: bool) -> bool:
-    """Whether a stored version already says what this line does."""
+def _same_content(known: Record, new: Record, *, by_number: bool) -> bool:
+    """Whether the stored version `known` has the same content as the imported version `new`."""
     if by_number and known.version < new.version:
         return False
     ignored = {"agent", "session", "visibility", STORED[new.kind].clock, "updated_at"}
@@ -230,7 +234,7 @@ def _says(known: Record, new: Record, *, by_number: bool) -> bool:
 def _checked(kind: Kind, data: Json) -> Json:
     data = without_nulls(data)
     check_required(kind, data)
-    texts = [name for name in (*_AS_FOUND, *_STAMPS) if name in (*kind.fields.model_fields, *_STAMPS)]
+    texts = [name for name in (*_FREE_TEXT_FIELDS, *_STAMPS) if name in (*kind.fields.model_fields, *_STAMPS)]
     kept = {name: data[name] for name in texts if name in data}
     for name in ("id", kind.clock, "created_at", "updated_at"):
         if name not in data:

@@ -30,14 +30,14 @@ def touched(writer: Revisions, writes: Writes) -> list[str]:
 
 
 def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[str, Record]]:
-    """Yield `removed`, `restored` or `kept` for each memory whose writes still show, with its latest version."""
+    """Undo the writes. Yield (`removed`, `restored` or `kept`, latest version) for each memory they still affect."""
     for uid in touched(writer, writes):
         history, undone = _to_undo(writer.including(None).history(uid), writes)
         if not any(map(undone, history)):
             continue
         repairs = list(_repairs(history, undone, writer.now))
         if not repairs:
-            if _built_upon(history, undone):
+            if _edited_since(history, undone):
                 yield "kept", history[-1]
             continue
         try:
@@ -51,23 +51,23 @@ def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[
                 writer.withdraw_summaries(present, erase=False)
                 for copy in writer.including(None).merged_into(present):
                     writer.amend(copy, {}, "active")
-        except Conflict:  # its old place has been taken
+        except Conflict:  # another memory now has its id or key in the scope that it would return to
             yield "kept", history[-1]
         else:
             yield "restored" if any(not undone(each) for each in history) else "removed", history[-1]
 
 
 def _to_undo(history: list[Record], writes: Writes) -> tuple[list[Record], Callable[[Record], bool]]:
-    """The history without what other undos have taken back, and the test for what this one must.
+    """Return the history without the versions that earlier undos reverted, and a test for the versions to revert.
 
-    An undo puts back an exact copy of an earlier version. That copy is its first author's, like the original.
+    An undo writes an exact copy of an earlier version. Such a copy counts as written by the original's author.
     """
     first: dict[tuple[str, str], Record] = {}
     chosen: set[int] = set()
     standing: list[Record] = []
     for version in history:
         original = first.setdefault((version.lifecycle, dumps(version.fields)), version)
-        # Upkeep such as a merge is nobody's later edit.
+        # A background change, such as a merge, is undone with the version before it: it is not someone else's edit.
         upkeep = version.by_key == WORKER.key_id and bool(standing) and standing[-1].version in chosen
         if writes.made(version) or writes.made(original) or upkeep:
             chosen.add(version.version)
@@ -79,16 +79,16 @@ def _to_undo(history: list[Record], writes: Writes) -> tuple[list[Record], Calla
 
 
 def _repairs(history: list[Record], undone: Callable[[Record], bool], now: int) -> Iterator[tuple[Record, Record]]:
-    """Each undone version that still holds, with what to put in its place."""
+    """For each version to undo that is still in effect, yield it and the version to write in its place."""
     for version in filter(undone, history):
-        # What was known stays as it was known, except that a backdated fact never held at all.
+        # An undo applies from now on and leaves the past alone, except that a backdated fact is undone from its start.
         backdated = version.kind == FACT.name and version.valid_from < version.recorded_at
         start = version.valid_from if backdated else max(version.valid_from, now)
         if start >= version.valid_to:
             continue
         earlier = [each for each in history if not undone(each) and each.valid_from <= start]
         if earlier:
-            # A value that was written over, as by an earlier undo, stays gone however late its time.
+            # Skip values that were overwritten, for example by an earlier undo, even if they have a later time.
             last = max((each.version for each in earlier if each.valid_until > start), default=0)
             earlier = [each for each in earlier if each.version >= last]
             before = max(earlier, key=lambda each: (each.at, each.version) if each.kind == FACT.name else each.version)
@@ -102,7 +102,7 @@ def _same(one: Record, other: Record) -> bool:
     return (one.fields, one.lifecycle) == (other.fields, other.lifecycle)
 
 
-def _built_upon(history: list[Record], undone: Callable[[Record], bool]) -> bool:
-    """Whether someone else has edited it since, as opposed to an earlier undo having dealt with it."""
+def _edited_since(history: list[Record], undone: Callable[[Record], bool]) -> bool:
+    """Whether someone else has edited the memory since. A version that an earlier undo wrote does not count."""
     last, first = history[-1], next(place for place, each in enumerate(history) if undone(each))
     return not undone(last) and last.lifecycle != "forgotten" and not any(_same(last, each) for each in history[:first])

@@ -1,4 +1,4 @@
-"""The rules of a write. Whoever stores, updates or forgets comes through here."""
+"""The rules for writing memories. Every store, update and forget goes through `Writer`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ from sidecar.text.analysis import AS_NEEDED, Analysis
 from sidecar.text.redaction import redact_json
 from sidecar.text.values import Json, one_line
 
-# For these, null is how many clients say "not given".
+# A null clears most fields. For these it is ignored, because many clients send null to mean "not given".
 _NOT_CLEARED = ("id", "timestamp", "effective_at", "visibility", "agent", "session", "expected_version")
 _LINKS = ("source_lessons", "supersedes")
 # These belong to one value of a fact, and do not carry over to the next.
@@ -42,7 +42,7 @@ class Writer(Revisions):
             self._check_version(changes, 0)
             return self._create(kind, id_, self._with_uids(changes, {}), origin)
         if existing.lifecycle == "forgotten" or existing.expires <= self.now:
-            # Its id is free again: nothing that was thrown away comes back with the new text.
+            # Reuse the id, but clear the old fields, so that forgotten or expired data does not come back.
             gone = dict.fromkeys(existing.fields.keys() - {"visibility", "created_at", "key", "subject"})
             changes = gone | {kind.clock: self.stamp} | self._authored(changes)
         elif kind is FACT and "content" in changes:
@@ -68,16 +68,17 @@ class Writer(Revisions):
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """A part of the transaction that may be refused without spoiling the rest."""
+        """Run a block in a savepoint, so that a Problem rolls back only that block."""
         try:
             with savepoint(self.tx):
                 yield
         except Problem:
-            self.timeline = Timeline(self.tx, self.project, self._analysis)  # the job that it had queued may be gone
+            # The rollback may have removed the queued embedding job. A new Timeline will queue it again.
+            self.timeline = Timeline(self.tx, self.project, self._analysis)
             raise
 
     def admit(self, given: Json) -> Json:
-        """The fields as they may be stored: without secrets, and within the policy."""
+        """Prepare the given fields for storage: redact secrets, and raise if the policy excludes them."""
         changes = self.screen({k: v for k, v in given.items() if v is not None or k not in _NOT_CLEARED})
         if self.caller.key_agent:
             changes.pop("agent", None)
@@ -88,7 +89,7 @@ class Writer(Revisions):
     def screen(self, fields: Json) -> Json:
         screened = {}
         for name, value in fields.items():
-            # A fact's key names its value, as a key in metadata does.
+            # Redact a fact's value together with its key, so that a key such as "password" marks it as a secret.
             label = fields.get("key") if name == "value" else None
             cleaned, found = redact_json({label: value} if label else value, self._analysis.redact)
             screened[name] = next(iter(cleaned.values())) if label and isinstance(cleaned, dict) else cleaned
@@ -126,7 +127,7 @@ class Writer(Revisions):
         return record
 
     def _with_uids(self, changes: Json, before: Json) -> Json:
-        """References become uids. One that the record already has stays, even if its target is out of sight."""
+        """Resolve references to uids. Existing references are kept, even if the caller cannot see their targets."""
         for name in REFERENCES:
             if refs := changes.get(name):
                 uids = [ref if ref in before.get(name, ()) else self._uid(ref, name) for ref in refs]
@@ -143,7 +144,7 @@ class Writer(Revisions):
             raise error(f"data.{field}: {problem.message.removeprefix('id: ')}", **problem.details) from None
 
     def _authored(self, changes: Json) -> Json:
-        """The changes with the caller's agent and session, where they name none."""
+        """Add the caller's agent and session to the changes, unless the changes set them."""
         return without_nulls({"agent": self.caller.agent, "session": self.caller.session}) | changes
 
     def _new(self, changes: Json) -> Json:
@@ -170,8 +171,9 @@ class Writer(Revisions):
         scope = self.scope_for(fields)
         id_ = id_ or self._default_id(kind, fields)
         if kind is FACT and id_ and any(r.scope == scope for r in self.including(scope).matches(id_, kind.name)):
-            id_ = None  # another subject and key spell the same id
-        # Only if shared: a capture that is private is a hook's, and may feed its session's shared summary.
+            id_ = None  # a different subject and key gave the same default id, so use a dated id
+        # An event that looks as if a script logged it counts as captured, but only if it is shared. A private capture
+        # is taken to come from a hook, and may be used in the session's shared summary.
         scripted = origin == "deliberate" and kind is EVENT and not scope and looks_captured(fields)
         record = Record(
             uid=new_uid(self.now),
@@ -196,7 +198,7 @@ class Writer(Revisions):
 
     def _change(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
         self.check_editable(record)
-        # A backdated value makes a later version that is not the present one, and either may have been read.
+        # After a backdated write, the highest version is not the one in effect. The caller may have read either.
         self._check_version(changes, record.version, self.timeline.latest_version(record.uid))
         kind, changes = STORED[record.kind], self._with_uids(changes, record.fields)
         for name in REFERENCES:
@@ -236,5 +238,5 @@ class Writer(Revisions):
 
 
 def _taken_over(record: Record, changes: Json, origin: Origin) -> tuple[Record, Json]:
-    """New text in place of a derived one, or the reverse, does not inherit its origin or its sources."""
+    """When a caller's text replaces generated text, or the reverse, drop the old origin, sources and metadata."""
     return replace(record, origin=origin), {"sources": None, "metadata": None} | changes
