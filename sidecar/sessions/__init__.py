@@ -1,1 +1,1 @@
-"""Working sessions: what hooks capture, what is learned from it, and what an agent is given in return."""
+"""Agent sessions: what hooks capture, what is learned from it, and what is injected into an agent's context."""

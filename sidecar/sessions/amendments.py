@@ -1,4 +1,4 @@
-"""Which memories belong together because a later one changes an earlier one."""
+"""Follows the `amends` links between memories, so that a memory is shown together with later changes to it."""
 
 from sidecar.memory.record import Record
 from sidecar.store.queries.memories import Memories

@@ -13,7 +13,7 @@ _QUOTED_CHARS = 200
 
 
 def next_line(memories: Memories) -> str:
-    """Empty if there is nothing that the caller has not been told."""
+    """The next announcement for the caller, or "" if there is none."""
     told = [_sentence(memories, each) for each in announcements.take(memories, _AT_ONCE)]
     return f"agentmem {' It also '.join(told)}" if told else ""
 
@@ -27,6 +27,6 @@ def _sentence(memories: Memories, record: Record) -> str:
     else:
         did = f"kept a {type_} for you alone"
     command = shlex.join(["agentmem", "forget", record.id, f"--project={memories.project.name}"])
-    # A note is announced each time that it grows, so its last words are the ones that are news.
+    # A note is announced each time that it grows, so quote its last line, which is the new part.
     words = spoken(record)[-1].partition(": ")[2] if type_ == "note" and record.is_learned else record.content
     return f'{did}: "{one_line(words, _QUOTED_CHARS)}". To retract it: `{command}`.'

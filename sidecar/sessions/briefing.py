@@ -1,4 +1,4 @@
-"""What an agent is told before it has a task: pins, standing rules, and where things stand."""
+"""The briefing that an agent gets before it has a task: pins, standing rules, the state and keyed facts."""
 
 import math
 from collections.abc import Iterator
@@ -29,7 +29,10 @@ def pins(reporter: Reporter) -> Iterator[Item]:
 
 
 def advice(reporter: Reporter) -> Item:
-    """`remember` shares at once, so where the team has chosen otherwise an agent must not use it unasked."""
+    """Tell the agent when to call `remember`.
+
+    That tool shares at once, so unless the policy shares notes anyway, the agent should call it only when asked to.
+    """
     shares = reporter.memories.project.rules.project.share == "notes"
     when = "settles something or says to remember it" if shares else "asks you to remember something"
     return Item("advice", _ADVICE.format(when), [receipts.once("advice")])
@@ -41,7 +44,7 @@ def state(reporter: Reporter) -> list[Item]:
 
 
 def rules(reporter: Reporter) -> Iterator[Item]:
-    """The weightiest first. Those that the budget leaves out are given when a task bears on them."""
+    """The rules, ordered by importance, confidence and use. Those over the budget can still match a later task."""
     memories = reporter.memories
     found = memories.newest([*active(PRINCIPLE.name), Condition("origin", "in", NOT_CAPTURED)], _RULES_READ)
     uses = usage.uses(memories.tx, [each.uid for each in found])
@@ -55,7 +58,7 @@ def rules(reporter: Reporter) -> Iterator[Item]:
 
 
 def facts(reporter: Reporter) -> Iterator[Item]:
-    """A fact with a key is kept up to date by the team, so it says where things stand."""
+    """Short facts that have a key. Storing the key again updates such a fact, so these are likely to be current."""
     found = reporter.memories.newest([*active(FACT.name), Condition("origin", "in", ["deliberate"])], _RULES_READ)
     keyed = sorted((each for each in found if "key" in each.fields), key=lambda each: -each.importance)
     short = (each for each in keyed if len(each.content) <= _FACT_CHARS)
@@ -63,7 +66,10 @@ def facts(reporter: Reporter) -> Iterator[Item]:
 
 
 def _with_later_changes(reporter: Reporter, layer: str, record: Record) -> Iterator[Item]:
-    """A long note that it amends can wait for its task, but a rule is never given without what amends it."""
+    """The record with the later memories that amend it, and the earlier ones of its own kind that it amends.
+
+    So a rule always comes with its amendments, but a long note that it amends is left until a task matches it.
+    """
     chain = amendments.chain(reporter.memories, record)
     wanted = [each for place, each in enumerate(chain) if place <= chain.index(record) or each.kind == record.kind]
     return reporter.newest_first(layer, wanted)

@@ -17,11 +17,12 @@ from sidecar.store.queries.sessions import Session
 
 Outcome = Literal["stored", "duplicates", "ignored", "refused"]
 
-# Marks a turn that was spoken while the policy promised not to share it, so that no later policy does.
+# A metadata flag on turns captured while the policy did not share notes. It keeps them out of shared summaries even if
+# the policy changes later.
 UNSHARED = "unshared"
 
-# A host that fires one event twice does so within this time.
-_TWICE = 5 * time.SECOND
+# Identical events this close together are taken to be one event that the host sent twice.
+_DUPLICATE_WINDOW = 5 * time.SECOND
 
 
 def store(writer: Writer, event: Observation) -> Outcome:
@@ -32,7 +33,7 @@ def store(writer: Writer, event: Observation) -> Outcome:
     if quota.is_used_up(writer.project):  # not an error, or the session would lose its briefing too
         return "refused"
     at = min(time.parse(event.at), writer.now) if event.at else writer.now
-    slot = (time.parse(event.at) if event.at else at) // _TWICE
+    slot = (time.parse(event.at) if event.at else at) // _DUPLICATE_WINDOW
     ids = [f"cap-{event.identity(writer.caller.session or '')}-{slot + step:x}" for step in (0, -1, 1)]
     if any(writer.matches(id_) for id_ in ids):
         return "duplicates"
@@ -45,7 +46,8 @@ def store(writer: Writer, event: Observation) -> Outcome:
         if event.kind == "command" and event.ok and not writer.importing:
             fixes.learn(writer, stored)
     except Invalid:  # it holds an excluded term
-        if event.kind == "prompt" and event.text != speech.PRIVATE:  # a stand-in keeps the reply to it private
+        # Store a placeholder for the refused prompt, so that the reply to it is treated as private.
+        if event.kind == "prompt" and event.text != speech.PRIVATE:
             store(writer, Observation(kind="prompt", id=event.id, at=event.at, text=speech.PRIVATE))
         return "refused"
     if event.kind in ("prompt", "reply") and not writer.importing:
@@ -54,7 +56,7 @@ def store(writer: Writer, event: Observation) -> Outcome:
 
 
 def follow(writer: Writer, events: Sequence[Observation]) -> None:
-    """Keep track of where the session works, when it loses its context, and whether it has ended."""
+    """Record the session's repository and branch, when its context was cleared or compacted, and whether it ended."""
     session = sessions.of(writer)
     state = sessions.progress(writer.tx, session)
     for event in events:
@@ -65,9 +67,10 @@ def follow(writer: Writer, events: Sequence[Observation]) -> None:
             state.repository, state.branch = event.repository, event.branch
         if event.kind == "end":
             sessions.queue_summary(writer.tx, session, only_if_behind=True)
-        just_restarted = writer.now - state.restarted_at <= _TWICE
+        just_restarted = writer.now - state.restarted_at <= _DUPLICATE_WINDOW
         restarts = event.kind == "start" and event.source in ("clear", "compact") and not just_restarted
-        # A host may report a compaction's summary just after the start that followed it.
+        # A host may send a compaction's summary just after the start event that follows the compaction. Do not count
+        # that as a second compaction.
         if restarts or (event.kind == "compact" and not (event.text and just_restarted)):
             state.restarted_at = writer.now if restarts else 0
             receipts.note_compacted(writer)
@@ -75,7 +78,7 @@ def follow(writer: Writer, events: Sequence[Observation]) -> None:
 
 
 def of_session(memories: Memories, session: Session, types: Sequence[str], limit: int, since: int = 0) -> list[Record]:
-    """Its latest captures of these types, oldest first, through whichever of its owner's agents they came."""
+    """The session's latest captures of these types, oldest first, from any of its owner's agents."""
     conditions = [*active(EVENT.name), Condition("type", "in", list(types)), Condition("seq", ">=", since)]
     found = memories.including(None).written_in(session.owner, session.name, conditions, limit)
     return [record for record in reversed(found) if record.is_capture]

@@ -16,7 +16,7 @@ SUMMARY_CHARS = 2000
 
 
 def choose_events(newest_first: Iterable[Record]) -> list[Record]:
-    """Keep the newest of each title within a day, and prefer deliberate events under the cap."""
+    """Choose up to MOST_EVENTS, deliberate before captured. Of same-titled events within a day, keep the newest."""
     deliberate: list[Record] = []
     captured: list[Record] = []
     kept_at: dict[str, int] = {}

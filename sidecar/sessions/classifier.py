@@ -1,7 +1,7 @@
-"""Tells what a sentence does: lays down a rule, settles a detail, asks for work, and so on.
+"""Classifies a sentence as a rule, a decision, a task and so on; `examples.LABELS` has the full list.
 
-Two regressions vote, one on the sentence's words and one on its vector. Both are fitted from `examples/`, so the second
-follows any change of embedding model. Without a model the first decides alone.
+It combines two regression models, one on the sentence's words and one on its embedding. Both are fitted from
+`examples/`, so the second adapts to any embedding model. Without an embedding model, only the first is used.
 """
 
 import asyncio
@@ -47,7 +47,7 @@ class Classifier:
         self._by_words: asyncio.Future[OnFeatures] | None = None
         self._by_meaning: OnVectors | None = None
         self._fitting = asyncio.Lock()
-        # A subject's turns are read again each time that it grows.
+        # An LRU cache of embeddings, since all the turns of a subject are classified again whenever one is added.
         self._vectors: OrderedDict[str, Floats] = OrderedDict()
 
     def closeness(self, one: Floats, other: Floats) -> float:
@@ -56,12 +56,12 @@ class Classifier:
         return (float(one @ other) - unrelated) / max(1 - unrelated, 0.05)
 
     def prepare(self) -> asyncio.Future[OnFeatures]:
-        """Start fitting the model that goes by words, which takes about a second."""
+        """Start fitting the word-based model, which takes about a second."""
         self._by_words = self._by_words or asyncio.ensure_future(asyncio.to_thread(_fit_on_words))
         return self._by_words
 
     async def read_words(self, sentences: Sequence[str]) -> list[Reading]:
-        """For a request that must not wait for the embedding model."""
+        """Classify by words alone, for a request that must not wait for the embedding model."""
         return _readings(await self._word_scores(sentences)) if sentences else []
 
     async def read(self, sentences: Sequence[str]) -> list[Reading]:
@@ -77,7 +77,7 @@ class Classifier:
         return await asyncio.to_thread(lambda: model.scores(list(map(features, sentences))))
 
     async def embed(self, texts: Sequence[str]) -> Floats | None:
-        """Unit vectors, or None if there is no model to be had."""
+        """Unit vectors, or None if no embedding model is available."""
         await self._embeddings.start(_MODEL_WAIT_SECONDS)
         if not (embedder := self._embeddings.embedder) or self._embeddings.resting:
             return None
@@ -95,7 +95,7 @@ class Classifier:
         return np.array([found[text] for text in texts], np.float32).reshape(len(texts), embedder.dimensions)
 
     async def _embed(self, embedder: Embedder, texts: Sequence[str]) -> Floats | None:
-        """A batch at a time, so that new memories get their vectors meanwhile."""
+        """Embed one batch at a time, so that the embedding of new memories can run between batches."""
         vectors = np.zeros((len(texts), embedder.dimensions), np.float32)
         for start in range(0, len(texts), embedder.batch):
             if (batch := await self._embeddings.passages(embedder, texts[start : start + embedder.batch])) is None:

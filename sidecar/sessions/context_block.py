@@ -1,4 +1,4 @@
-"""The text that an agent is given: whole items within a token budget, in a frame that they cannot leave."""
+"""Builds the text that an agent is given: whole items within a token budget, escaped and wrapped in a tag."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,7 +31,8 @@ HEADINGS = {
 
 _MARK_TOKENS = 16  # room for a hook to say that a file has changed
 _PIECE = re.compile(r"[A-Za-z]{1,5}|[0-9]{1,2}|\S")
-# Any closing tag, and openings that pose as ours or a host's. A run of brackets is matched once, as a whole.
+# These find the tags to escape: any closing tag, and opening tags that imitate ours or a host's, such as <system>. A
+# run of brackets is matched as a whole, which keeps the time linear.
 _BRACKETS = re.compile(r"[<＜﹤]\W*+")
 _BRACKET = re.compile("[<＜﹤]")
 _TRUSTED_NAME = re.compile("agentmem|system", re.IGNORECASE)
@@ -83,7 +84,7 @@ class Item:
 
 
 def remark(layer: str, text: str, *receipts: Shown) -> Item:
-    """One line of our own, which is not a memory."""
+    """A one-line item that the server wrote, as opposed to a memory."""
     return Item(layer, one_line(text), list(receipts))
 
 

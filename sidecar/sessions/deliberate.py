@@ -22,7 +22,8 @@ _ASKING_TO_REMEMBER = re.compile(r"(?:please,? )?(?:remember|note|keep in mind)(
 
 async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     """A rule or a preference is a principle, which every briefing has. Anything else is a decision."""
-    opening = redact(text[: 2 * _READ_CHARS])[0][:_READ_CHARS].strip()  # first, or a title could hold half a secret
+    # redact before the title is cut, which could split a secret so that it goes undetected
+    opening = redact(text[: 2 * _READ_CHARS])[0][:_READ_CHARS].strip()
     asking = _ASKING_TO_REMEMBER.match(opening)
     sentences = [each.text for each in speech.split(opening[asking.end() if asking else 0 :]).statements]
     if speech.is_small_talk(opening[asking.end() if asking else 0 :]) and len(text) <= _READ_CHARS:
@@ -41,6 +42,6 @@ async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
 
 
 def id_of(kind: Kind, fields: Json, owner: str, visibility: str | None) -> str:
-    """The same for the same words, so that saying them again makes no second memory."""
+    """A deterministic id, so that remembering the same text twice does not create a second memory."""
     type_ = "note" if kind is EVENT else "preference" if "visibility" in fields else "rule"
     return learned_id(type_, owner, f"{visibility or 'shared'} {fields['content']}")

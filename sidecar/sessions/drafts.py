@@ -9,7 +9,7 @@ from sidecar.memory.record import Record
 from sidecar.sessions.classifier import Reading
 from sidecar.sessions.turns import Step
 
-# What it says that it does to something settled earlier: change a part, put a new rule in place, or withdraw it all.
+# How the text says that it affects an earlier decision: it changes a part, replaces it, or withdraws it.
 Change = Literal["none", "part", "replacement", "reversal"]
 
 _SIGNALS_FROM = 0.3
@@ -19,7 +19,7 @@ _REVERSAL_FROM = 0.5
 @dataclass(frozen=True)
 class Draft:
     type: Literal["note", "rule", "preference"]
-    anchor: str  # the same each time that these words are read
+    anchor: str  # a stable key for its place in the conversation, from which its id is derived
     title: str
     content: str
     said_at: int
@@ -38,7 +38,7 @@ def learned_id(type_: str, owner: str, anchor: str) -> str:
 
 
 def spoken(note: Record) -> list[str]:
-    """What the user said in each of its turns."""
+    """The user's lines in a note, without the agent's lines and indented code or lists."""
     return [line for line in note.content.splitlines() if not line.startswith(("Agent: ", " "))]
 
 

@@ -1,4 +1,4 @@
-"""Recognises one error in the output of different runs, folders and machines."""
+"""Fingerprints an error, so that it is recognised across runs, folders and machines."""
 
 import hashlib
 import re
@@ -15,7 +15,7 @@ _NAMES_A_FAULT = re.compile(
     re.IGNORECASE,
 )
 _SOUNDS_BAD = re.compile(r"\b(?:error|fail(?:ed|ure)?|cannot|unable|denied|refused|invalid|missing)\b", re.IGNORECASE)
-# What a tool prints whatever went wrong.
+# Generic lines that a tool prints for any failure.
 _BOILERPLATE = re.compile(
     r"exit(?:ed)?(?: with)?(?: code| status)?:? \d|returned \d+ exit|could not compile|aborting due to|complete log|"
     r"^make.*\*\*\*|(?:command|test|build) failed|"
@@ -28,11 +28,11 @@ _VARIABLE = [
     (re.compile(pattern), instead)
     for pattern, instead in (
         (r"^(?:[A-Z]:)?[^:]{0,200}?\.\w{1,5}(?:(?::\d+){1,2}(?:: | - )|\(\d+,\d+\): )", ""),  # where it was reported
-        (r"^\S+:\(\.\w+\+0x[0-9a-f]+\): ", ""),  # a linker's place
+        (r"^\S+:\(\.\w+\+0x[0-9a-f]+\): ", ""),  # a linker's location
         (r"\d{4}-\d\d-\d\d[T ][\d:._]+Z?|\b\d\d:\d\d:\d\d(?:\.\d+)?|\b\d+(?:\.\d+)? ?m?s\b", "<time>"),
         (r"\b0x[0-9a-fA-F]+|\b(?=[0-9a-f-]*\d)[0-9a-f][0-9a-f-]{6,}\b|\b(?<=pid )\d+", "<id>"),
-        # Of a path only the file's name stays, since a different missing file is a different error; and its folder,
-        # if the name is one that every folder has.
+        # Reduce a path to its file name, since a different missing file is a different error. For a generic name such
+        # as index.js, keep its folder too: "›" stands in for that slash until the others are removed.
         (r"[/\\](?=index\.\w+|__init__\.py|mod\.rs)", "›"),
         (r"(?<=['\"])(?:[A-Za-z]:)?[/\\][^'\"]{0,200}[/\\]", ""),
         (rf"(?<![\w@./~])(?:[A-Za-z]:)?[/\\](?:{_PATH}[/\\])?", ""),
@@ -50,17 +50,17 @@ class Failure(NamedTuple):
 
 
 def recognise(output: str) -> Failure | None:
-    """None when the output says too little to be told from other failures."""
+    """Fingerprint the output, or return None if it says too little to distinguish it from other failures."""
     lines = [line.strip()[:_LINE_CHARS] for line in _COLOUR.sub("", output).splitlines()]
     lines = [line for line in lines if not _BOILERPLATE.search(line)]
     telling = list(filter(_NAMES_A_FAULT.search, lines)) or list(filter(_SOUNDS_BAD.search, lines))
-    distinct = list(dict.fromkeys(map(_constant, telling)))[:_MOST_LINES]
+    distinct = list(dict.fromkeys(map(_normalised, telling)))[:_MOST_LINES]
     if len(re.findall(r"[^\W\d]{2,}", " ".join(distinct))) < _FEWEST_WORDS:
         return None
     return Failure(hashlib.sha256("\n".join(distinct).encode()).hexdigest()[:16], max(distinct[:2], key=len))
 
 
-def _constant(line: str) -> str:
+def _normalised(line: str) -> str:
     for pattern, instead in _VARIABLE:
         line = pattern.sub(instead, line)
     return " ".join(line.removeprefix("E ").split())

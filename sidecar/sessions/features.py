@@ -1,4 +1,4 @@
-"""What the classifier sees of a sentence's wording. A vector says what it is about, and these say how it is put."""
+"""The word features that the classifier uses. They capture phrasing, while an embedding captures the topic."""
 
 import re
 from itertools import pairwise
@@ -9,7 +9,8 @@ _SENTENCE_CHARS = 500
 _CODE = re.compile(r"`[^`]+`|\b\w++(?:[_./]\w++)+(?:\(\))?")
 _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+|\d+|[?!:,;=%]")
 
-# Words that do the same job, so that what the examples teach about one holds for all. None of them decides anything.
+# Groups of words with a similar role, so that the classifier generalises from one word to its group. They are only
+# features: the weights come from the examples.
 _CLASSES = {
     "ALWAYS": "always immer stets siempre toujours sempre altijd zawsze всегда",
     "NEVER": "never nobody nie niemals nunca jamas jamais mai nooit nigdy никогда forbidden banned prohibited verboten",
@@ -40,7 +41,7 @@ CLASS_WORDS = frozenset(_CLASS_OF)
 
 
 def features(sentence: str) -> set[str]:
-    """Its words and their pairs, the same again with each word in its class, and its length."""
+    """The sentence's words and bigrams, the same with each word replaced by its class, and its length."""
     plain = _CODE.sub(" CODE ", fold(sentence[:_SENTENCE_CHARS]).casefold().replace("'", ""))
     tokens = ["0" if token[0].isdigit() else token for token in _TOKEN.findall(plain)]
     classed = list(map(_classed, tokens))

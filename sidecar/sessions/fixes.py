@@ -1,4 +1,4 @@
-"""When a command that failed passes, what happened in between becomes a lesson for whoever meets that error."""
+"""When a failed command later passes, stores the steps in between as a lesson for anyone who gets that error."""
 
 import re
 from itertools import islice, takewhile
@@ -49,7 +49,7 @@ def learn(writer: Writer, passed: Record) -> None:
     steps = list(takewhile(since_it_last_passed, earlier))[::-1]
     for place, failed in enumerate(steps):
         fingerprint = failed.fields["metadata"].get("fingerprint")
-        # One that exists stays as it is, even if forgotten: someone may have corrected or refused it.
+        # Never overwrite an existing lesson, even a forgotten one: someone may have corrected or rejected it.
         if _command(failed) == _command(passed) and fingerprint and not writer.matches(lesson_id(fingerprint)):
             _write(writer, failed, [each for each in steps[place:] if _may_have_helped(each)], passed)
 
@@ -64,7 +64,7 @@ def _may_have_helped(step: Record) -> bool:
 
 
 def _write(writer: Writer, failed: Record, between: list[Record], passed: Record) -> None:
-    if not between:  # it passed by itself
+    if not between:  # nothing was done in between, so there is no fix to record
         return
     paths = list(dict.fromkeys(path for step in between for path in step.paths))[:_MOST_LISTED]
     commands = list(dict.fromkeys(f"`{one_line(line, 100)}`" for step in between if (line := _command(step))))

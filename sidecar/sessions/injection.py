@@ -1,4 +1,4 @@
-"""Decides what a hook event is answered with: a briefing once, then only what bears on the work in hand."""
+"""Decides what to inject in reply to a hook event: a briefing once, then only memories relevant to the work."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -18,18 +18,19 @@ _NOTICED_EVENTS = 20
 _MOST_SUBJECTS = 5
 _PROMPTS_READ = 10
 _TASK_LASTS = 6 * time.HOUR
-# Both lapse at a compaction, like every receipt, so the session is then briefed and given its task's memories again.
+# Like all receipts, these are reset by a compaction, so the session then gets its briefing and its task's memories
+# again.
 _BRIEFED = receipts.once("briefing")
 _PROMPTED = receipts.once("first prompt")
 
 
 class Injection(NamedTuple):
     package: ContextBlock
-    silent: list[Shown]  # receipts to write that go with no text
+    silent: list[Shown]  # receipts to save although nothing is shown for them
 
 
 def _task(memories: Memories) -> str:
-    """The session's latest real prompt."""
+    """The session's latest recent prompt that is not small talk, or an empty string."""
     for prompt in reversed(capture.of_session(memories, sessions.of(memories), ["prompt"], _PROMPTS_READ)):
         typed = host_text.typed(prompt.content)
         if prompt.at >= memories.now - _TASK_LASTS and not speech.is_small_talk(typed):
@@ -61,7 +62,7 @@ async def compose(
 
     items, unchanged = await finder.read(gather)
     made = context_block.assemble(reports.PREFACE, items, budget, seen, always="pinned")
-    # If pins or the task's memories crowded rules out, the briefing goes on at the next event.
+    # If other items pushed some of the briefing over the budget, leave it unfinished, to continue at the next event.
     crowded = any(item.layer in ("notices", "pinned", "skills", "relevant") for item in made.items)
     crowded &= any(each["outcome"] == "over budget" for each in made.trace)
     return Injection(made, [*silent, *touched, *unchanged, *([] if is_briefed or crowded else [_BRIEFED])])
@@ -73,7 +74,8 @@ async def _for_task(
     is_first = _PROMPTED[0] not in seen
     prompts = [each.said for each in events if each.kind == "prompt"]
     prompt = next((each for each in reversed(prompts) if not speech.is_small_talk(each)), "")
-    # A subagent, a compacted session and a host that cannot inject at a prompt all come to their task late.
+    # Fall back on the latest stored prompt if no memories have been injected for it yet. That happens in a subagent,
+    # after a compaction, and with a host that cannot inject at a prompt.
     if (
         not prompts
         and is_first
@@ -97,7 +99,7 @@ async def _for_task(
 async def _for_subjects(
     finder: Finder, events: Sequence[Observation], seen: Mapping[str, int]
 ) -> tuple[list[Item], list[Shown]]:
-    """For each file and command, the first time that the session meets it."""
+    """The memories about each file and command that the session is using for the first time."""
     met = {subject: event.kind for event in events for subject in triggers.subjects(event)}
     new = [(subject, kind) for subject, kind in met.items() if receipts.once(kind, subject)[0] not in seen]
     items: list[Item] = []

@@ -1,4 +1,4 @@
-"""Where was I: the caller's own last work in this repository and branch, for them alone."""
+"""Describes where the caller left off in this repository and branch. It is shown only to that caller."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class _Work(NamedTuple):
 def find(memories: Memories) -> list[Item]:
     here, *others = sessions.in_the_same_place(memories.tx, sessions.of(memories), _SESSIONS_TRIED)
     state, own = sessions.progress(memories.tx, here), _work(memories, here)
-    # Some hosts are first briefed at a prompt, and that prompt is no earlier work.
+    # Some hosts get their briefing at the first prompt. That prompt alone does not count as earlier work.
     own = own if own and (own.has_reply or state.restarted_at) else None
     other = None if own and state.restarted_at else next(filter(None, (_work(memories, each) for each in others)), None)
     if not (work := max(filter(None, (own, other)), default=None)):
@@ -48,7 +48,7 @@ def _work(memories: Memories, session: Session) -> _Work | None:
     edits = capture.of_session(memories, session, ["file"], 10 * _FILES_LISTED)
     if not asked and not edits:
         return _summarised(memories, session)
-    replies = [each for each in capture.of_session(memories, session, ["reply"], 3) if _is_open(each, prompts)]
+    replies = [each for each in capture.of_session(memories, session, ["reply"], 3) if _may_be_shown(each, prompts)]
     lines = [f"Goal: {_gist(asked[0])}"] if asked else []
     if len(asked) > 1:
         lines.append(f"Last asked: {_gist(asked[-1])}")
@@ -63,8 +63,8 @@ def _work(memories: Memories, session: Session) -> _Work | None:
     return _Work(max(each.at for each in (*prompts, *edits, *replies)), lines, bool(replies))
 
 
-def _is_open(reply: Record, prompts: list[Record]) -> bool:
-    """Whether it answers anything but a private prompt."""
+def _may_be_shown(reply: Record, prompts: list[Record]) -> bool:
+    """Whether the reply may be shown, which it may unless it answers a private prompt."""
     answered = [each for each in prompts if (each.at, each.seq) < (reply.at, reply.seq)]
     return not answered or speech.PRIVATE not in answered[-1].content
 
@@ -75,12 +75,12 @@ def _gist(prompt: Record) -> str:
 
 
 def _both_ends(text: str, most: int) -> str:
-    """A reply starts with what was done, and ends with what is left."""
+    """Shorten by cutting out the middle, since a reply starts with what was done and ends with what is left."""
     return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
 
 
 def _summarised(memories: Memories, session: Session) -> _Work | None:
-    """Captures expire, and then the session's summary is all there is."""
+    """Fall back on the session's summary, for when its captures have expired."""
     for summary in memories.active_marked([f"period:{period_of(memories, session)}"], 1):
         if summary.type == "session":
             return _Work(summary.at, [_both_ends(summary.content.replace("## ", ""), _SUMMARY_CHARS)])

@@ -22,14 +22,15 @@ from sidecar.text.values import Json
 
 MOST_CAPTURES = 3000
 
-# Given the first turn of a subject: until when a note that a person has closed covers it, if there is one.
+# Takes a subject's first turn. If a person has closed that subject's note (see `publishing.is_closed`), returns the
+# time of the last turn in the note; otherwise None.
 ClosedUntil = Callable[[Turn], Awaitable[int | None]]
 
 
 async def draft(
     classifier: Classifier, speaker: str, steps: Sequence[Step], closed_until: ClosedUntil | None = None
 ) -> tuple[list[Draft], Step | None]:
-    """What these steps settle, and the prompt that opened the last subject, which may yet go on."""
+    """Return the notes and rules in these steps, and the first prompt of the last subject, which may continue."""
     drafts: list[Draft] = []
     found = await subjects.split(classifier, await turns.read(classifier, speaker, steps))
     for whole in found:
@@ -44,7 +45,7 @@ async def draft(
 
 
 def captures(memories: Memories, session: Session, *, whole: bool) -> list[Record]:
-    """Those of the session's current subject or, if its owner asks, all."""
+    """The captures of the session's current subject or, with `whole`, of the entire session."""
     if whole:
         return capture.of_session(memories, session, turns.STEP_TYPES, MOST_CAPTURES)
     if (start := sessions.learn_from(memories.tx, session)) is None:

@@ -1,4 +1,4 @@
-"""The job that ties a new note or rule to what was said before on the same subject."""
+"""The job that links a new note or rule to earlier ones on the same subject, as amending or superseding them."""
 
 import asyncio
 import math
@@ -40,7 +40,7 @@ _SAME_SUBJECT = 0.58
 _SAME_SUBJECT_IF_CHANGED = 0.4
 _SURELY_THE_SAME = 0.5
 _SAME_WITHOUT_A_SHARED_SUBJECT = 0.7
-# Any two long texts from one project are somewhat alike, so this much is taken off by their length.
+# Any two long texts from one project are somewhat alike, so subtract a penalty that grows with their length.
 _LENGTHS, _ALIKE_BY_CHANCE = (150, 1200), (0, 0.2)
 _ONE_STATEMENT_CHARS = 400
 _NEAR_THE_BEST = 0.85
@@ -85,7 +85,10 @@ def _text(record: Record) -> str:
 
 
 async def _candidates(services: Services, job: Job, record: Record) -> list[Record]:
-    """Decisions and rules that everyone who sees the record can see. A preference meets only its owner's others."""
+    """Similar decisions and rules that are visible to everyone who can see the record.
+
+    A preference is compared only with its owner's other preferences.
+    """
     is_preference = record.id.startswith("preference-")
     scopes = (record.scope,) if is_preference else (SHARED, record.scope)
 
@@ -155,10 +158,10 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
         return
     newer, older = present
     amends, supersedes = (newer.fields.get(name, []) for name in ("amends", "supersedes"))
-    if older.uid in supersedes:  # someone has brought it back
+    if older.uid in supersedes:  # it was superseded before and someone restored it, so leave it
         return
     if is_best and _replaces(newer, older, link.likeness) and _may_replace(writer, newer, older):
-        replaced = [older, *_falling_with(writer, newer, older)]
+        replaced = [older, *_dependent_amendments(writer, newer, older)]
         uids = [each.uid for each in replaced]
         remaining = [uid for uid in dict.fromkeys([*amends, *older.amends]) if uid not in uids]
         writer.amend(newer, {"supersedes": [*supersedes, *uids], "amends": remaining or None}, "active")
@@ -174,8 +177,8 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
         proposals.propose(writer, "conflict", sorted(uids), why, uids, scope=newer.scope)
 
 
-def _falling_with(writer: Writer, newer: Record, older: Record) -> list[Record]:
-    """A change to a decision has nothing to stand on once the decision is withdrawn."""
+def _dependent_amendments(writer: Writer, newer: Record, older: Record) -> list[Record]:
+    """The amendments made between `older` and `newer`, which are superseded along with the decision they amend."""
     between = (
         each
         for each in amendments.chain(writer, older)
@@ -185,7 +188,7 @@ def _falling_with(writer: Writer, newer: Record, older: Record) -> list[Record]:
 
 
 def _replaces(newer: Record, older: Record, likeness: float) -> bool:
-    """Only where nothing that still holds can be lost with the older one."""
+    """Whether `newer` should supersede `older`. Only if `older` can hold nothing else that is still true."""
     said, change = [wording(_text(each)) for each in (newer, older)], _change(newer)
     if said[0] == said[1]:
         return True
@@ -193,7 +196,7 @@ def _replaces(newer: Record, older: Record, likeness: float) -> bool:
         return False
     if change == "reversal" and likeness >= _SURELY_THE_SAME:
         return True
-    # A rule says one thing, so a new state of that thing leaves nothing of it.
+    # A rule makes a single statement, so a short replacement or reversal leaves none of it valid.
     is_one_statement = newer.kind == PRINCIPLE.name or len(newer.content) <= _ONE_STATEMENT_CHARS
     return older.kind == PRINCIPLE.name and is_one_statement and change in ("replacement", "reversal")
 

@@ -1,4 +1,4 @@
-"""Makes a decision note of a subject: the user's own words, with as much of the agent's as explains them."""
+"""Builds a decision note from one subject of a conversation: the user's words, and the agent's for context."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
@@ -13,11 +13,11 @@ from sidecar.sessions.turns import ASKING, DECIDING, STANDING, SUBSTANCE, Screen
 from sidecar.text.terms import terms
 from sidecar.text.values import one_line
 
-# A longer note goes on in a second, which is delivered with it.
+# A longer note is split into several.
 MOST_TOKENS = 1400
 
 _SETTLES_FROM = 0.45
-# A subject's first prompt usually sets a task, whose wording may well sound like a decision.
+# A higher threshold for a subject's first prompt, which usually sets a task in words that sound like a decision.
 _OPENER_SETTLES_FROM = 0.82
 _TICKET_SHARE = 0.2
 _TASK_FROM = 0.9
@@ -35,7 +35,7 @@ _CLOSING_CHARS = 700
 _CLOSING_UNTIL_CHARS = 1600
 _TITLE_CHARS = 100
 _MOST_FILES = 20
-# Turning down what the agent did, with an exact value in its place, settles that value.
+# A rejection that gives an exact value, such as "no, use 30 seconds", counts as a decision.
 _CORRECTS = re.compile(r"(?:no+|not|nope|wrong|nein|non|não)\b", re.IGNORECASE)
 _LITERAL = re.compile(r"""\d|`|(?<!\w)['"]\S""")
 _PATH = re.compile(r"(?<![\w./:@~-])\w[\w-]*+(?:/[\w-]++)++\.[a-z]{1,5}(?![\w/-]|\.\w)")
@@ -47,19 +47,20 @@ class _Passage(NamedTuple):
     turn: Turn
     lines: list[str]
     sentences: list[Sentence]
-    settles: float  # how sure it is that this turn settles something; 0 if it does not
+    settles: float  # the confidence that this turn makes a decision; 0 if it does not
 
 
 async def draft(
     classifier: Classifier, subject: Sequence[Turn], taken: Set[Sentence], closed: Sequence[Turn] = ()
 ) -> list[Draft]:
-    """No note if the subject settles nothing.
+    """Draft the notes for a subject, or none if it contains no decision.
 
-    `taken` holds the sentences that have become rules, and `closed` the subject's earlier turns, whose note a person
+    `taken` holds the sentences that have become rules. `closed` holds the subject's earlier turns, whose note a person
     has retracted, edited or accepted.
     """
     screen = Screen([*closed, *subject], {each for turn in closed for each in turn.sentences if each.settles >= 0.5})
-    # A reply to a rule repeats it, and would keep it alive in the note once the rule is reversed or retracted.
+    # Do not quote the agent's reply to a rule. It repeats the rule, which would then survive in the note after being
+    # reversed or retracted.
     quotable = {turn: not turn.is_guarded and taken.isdisjoint(turn.sentences) for turn in subject}
     passages = [await _response(classifier, subject[0], [], taken) if closed else _opener(subject[0], taken)]
     for before, turn in pairwise(subject):
@@ -94,7 +95,7 @@ def _line(turn: Turn, kept: Sequence[Sentence]) -> list[str]:
 
 
 def _opener(turn: Turn, taken: Set[Sentence]) -> _Passage:
-    """Its start says what the subject is. Of the rest, only what bears on a decision is kept."""
+    """The passage for a subject's first turn: its start, which names the subject, and any substantive sentences."""
     kept, room = [], _OPENER_CHARS
     for sentence in _shareable(turn, taken):
         if speech.is_small_talk(sentence.text):
@@ -106,10 +107,13 @@ def _opener(turn: Turn, taken: Set[Sentence]) -> _Passage:
 
 
 def _opener_settles(sentences: Sequence[Sentence]) -> float:
-    """A ticket says what should happen too, but that was settled by someone else, if at all."""
+    """The confidence that a subject's first turn makes a decision.
+
+    A bug report also says what should happen, but that is not the speaker's decision, so it is discounted.
+    """
     symptoms = sum(each.chance("report") * len(each.text) for each in sentences)
     is_ticket = symptoms >= _TICKET_SHARE * sum(len(each.text) for each in sentences)
-    # Every request for work changes something, so there it takes more to count as changing a decision.
+    # Every task asks for some change, so in a task the threshold for changing a decision is doubled.
     sets_a_task = is_ticket or any(each.chance("task") >= _TASK_FROM for each in sentences)
 
     def chance(sentence: Sentence) -> float:
@@ -125,7 +129,11 @@ def _opener_settles(sentences: Sequence[Sentence]) -> float:
 
 
 def _evidence(sentence: Sentence, *, is_answer: bool = False) -> float:
-    """An exact value is what a note is for, and what costs most to lose. In an answer it is seldom a symptom."""
+    """The sentence's chance of being a decision, boosted if it has an exact value such as a number or a name.
+
+    Exact values are the most costly thing to lose. In an answer to the agent, a value is seldom a symptom, so part of
+    the "report" probability counts too.
+    """
     if not sentence.settles or not _LITERAL.search(sentence.text):
         return sentence.settles
     return min(_WITH_A_LITERAL * sentence.settles + 0.5 * is_answer * sentence.chance("report"), 1)
@@ -133,7 +141,7 @@ def _evidence(sentence: Sentence, *, is_answer: bool = False) -> float:
 
 async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken: Set[Sentence]) -> _Passage:
     asked = set(terms(" ".join(turn.heard[-2:]))) if turn.is_answer else set()
-    # A request is left out as a passing chore, unless it is the answer to what the agent asked.
+    # Leave out tasks and questions, unless the sentence answers what the agent asked.
     kept = [
         each
         for each in _shareable(turn, taken)
@@ -156,14 +164,16 @@ async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken:
     tells = settles or any(each.chance(*SUBSTANCE) >= _TELLS_FROM for each in kept)
     if not kept or not (tells or (turn.is_answer and kept[0].chance(*ASKING, "chat") < _ASSENT_FROM)):
         return _Passage(turn, [], [], 0)
-    # A short answer means nothing without its question, and a correction little without what it turns down.
-    leans = sum(len(each.text) for each in kept) < _SELF_CONTAINED_CHARS or kept[0].chance("assent") >= _TELLS_FROM
-    question = " ".join(_ending(heard, _QUESTION_CHARS)) if leans else ""
+    # Quote the agent's last words before a short answer or an assent, which would make no sense without them.
+    needs_context = (
+        sum(len(each.text) for each in kept) < _SELF_CONTAINED_CHARS or kept[0].chance("assent") >= _TELLS_FROM
+    )
+    question = " ".join(_ending(heard, _QUESTION_CHARS)) if needs_context else ""
     return _Passage(turn, [*([f"Agent: {question}"] if question else []), *_line(turn, kept)], kept, settles)
 
 
 async def _proposed(classifier: Classifier, proposal: list[str]) -> float:
-    """ "Yes, do that" settles what the agent proposed if that was a decision, and not a chore."""
+    """The confidence that the agent's proposal was a decision and not a chore, for when the user agrees to it."""
     offers = [each for each in proposal if is_offer(each)]
     proposed = proposal if any(map(_ASKS_FOR_APPROVAL.search, offers)) else offers
     readings = await classifier.read(proposed)

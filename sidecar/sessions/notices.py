@@ -1,4 +1,4 @@
-"""What a working session should hear unasked. Each notice leaves a receipt, so it is given once."""
+"""Notices for a running session, such as corrections and known fixes. A receipt stops each from repeating."""
 
 import os
 from collections.abc import Iterator
@@ -26,21 +26,21 @@ _LEAD_IN = 100
 
 def _is_own(memories: Memories, version: Record) -> bool:
     caller = memories.caller
-    # An agent's tool calls often do not name the session that its hooks do.
+    # An agent's tool calls often carry no session id, although its hooks do. Match those by the agent's name.
     unnamed = version.by_session is None and version.by_agent is not None and version.by_agent == caller.agent
     return version.by_owner == caller.owner and (version.by_session == caller.session or unnamed)
 
 
 def corrections(reporter: Reporter) -> tuple[list[Item], list[Shown]]:
-    """What has changed under the session; and receipts to bring up to date without a word."""
+    """Return notices of changes to what the session was shown, and the receipts to update without a notice."""
     memories = reporter.memories
     notices, silent = [], []
     for uid, then in receipts.outdated(memories):
         now = next(iter(memories.matches(uid)), None)
-        if now is None:  # purged, or made private: its text is not to be repeated
+        if now is None:  # purged or made private, so the notice must not quote it
             text = f"A memory that you were shown ({uid}) has been withdrawn."
             notices.append(remark(_LAYER, text, (uid, receipts.FINAL)))
-        elif then and (change := _news(memories, then, now)):
+        elif then and (change := _notable_change(memories, then, now)):
             notices.append(_correction(reporter, then, now, reporter.name(change.by_owner)))
         else:
             silent.append((uid, now.version))
@@ -55,8 +55,8 @@ def _said(record: Record) -> tuple[object, ...]:
     return heading, record.content, record.fields.get("value"), record.status, record.lifecycle
 
 
-def _news(memories: Memories, then: Record, now: Record) -> Record | None:
-    """The version in which someone else made it say what it says now."""
+def _notable_change(memories: Memories, then: Record, now: Record) -> Record | None:
+    """The version that changed `then` into `now`, if someone else wrote it and it deserves a notice."""
     # The scratchpad and summaries are rewritten all the time, and archiving or merging makes nothing untrue.
     if now.kind in (STATE.name, SUMMARY.name) or now.lifecycle == "archived" or _said(then) == _said(now):
         return None
@@ -96,13 +96,13 @@ def _known_fix(reporter: Reporter, fingerprint: str) -> Iterator[Item]:
             and lesson.expires > memories.now
             and lesson.by_session != memories.caller.session
         ):
-            # Even if it has been shown before: now is when it matters.
+            # Use a separate receipt, so that the fix is shown now even if the lesson was shown earlier.
             item = reporter.item(_LAYER, lesson, "This error has been seen before.")
             yield replace(item, receipts=[receipts.once("error", fingerprint), *item.receipts])
 
 
 def _other_editors(reporter: Reporter, path: str) -> Iterator[Item]:
-    """From others' private captures, this says only who, where and when."""
+    """Warn of other live sessions that edited this file. Their captures are private: give only who, where and when."""
     memories = reporter.memories
     edits = [
         *active(EVENT.name),

@@ -1,4 +1,4 @@
-"""The one set of events that every host's hooks are translated to, and what each is stored as."""
+"""The common event format that every host's hooks are translated to, and how each event is stored."""
 
 import hashlib
 from functools import cached_property
@@ -43,7 +43,7 @@ class Observation(BaseModel):
 
     @cached_property
     def said(self) -> str:
-        """The text without what a host or we added. Hooks remove that too, but older ones and scripts do not."""
+        """The text without what the host or agentmem injected. Older hooks and scripts do not strip that themselves."""
         clean = {"prompt": host_text.typed, "compact": host_text.compaction_summary}.get(self.kind, host_text.unframed)
         text = clean(self.text).strip()
         return text if len(text) <= TURN_CHARS else shortening.speech(text, TURN_CHARS)

@@ -14,7 +14,10 @@ from sidecar.text.values import Json
 
 
 def is_closed(memories: Memories, note: Record) -> bool:
-    """Whether a person has acted on the note, after which it must not grow or come back."""
+    """Whether the note is final, so that learning must not extend or recreate it.
+
+    That is so once it has been retracted, superseded, archived, edited or accepted in review.
+    """
     passed_review = not note.scope and memories.project.rules.project.audience("note") != "team"
     return note.lifecycle != "active" or not note.is_learned or passed_review
 
@@ -26,7 +29,7 @@ def save(writer: Writer, draft: Draft, *, announce: bool) -> Record | None:
             record = _store(writer, draft, announce)
             quota.enforce(writer.tx, writer.project)
             return record
-    except (Invalid, Conflict, OverQuota) as refusal:  # such as a full inbox, which must not cost the other drafts
+    except (Invalid, Conflict, OverQuota) as refusal:  # for example a full inbox; the other drafts must still be saved
         log.warning("learned_text_refused", project=writer.project.name, reason=refusal.code)
         return None
 
@@ -34,7 +37,7 @@ def save(writer: Writer, draft: Draft, *, announce: bool) -> Record | None:
 def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
     id_, to = draft.id(writer.caller.owner), writer.project.rules.project.audience(draft.type)
     before = next(iter(writer.matches(id_)), None)
-    if before and (draft.type != "note" or is_closed(writer, before) or _holds(before, draft)):
+    if before and (draft.type != "note" or is_closed(writer, before) or _is_unchanged(before, draft)):
         return None
     fields: Json = {
         "id": id_,
@@ -59,12 +62,13 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
         sharing = {"id": record.uid, "visibility": "shared"}
         review.hold(writer, kind.name, sharing, [record.uid, spoken(record)], reason, record)
     if announce:
-        receipts.note_shown(writer, [(record.uid, record.version)])  # the session that said it knows it
+        # do not inject it into the session that it came from
+        receipts.note_shown(writer, [(record.uid, record.version)])
         if not before or spoken(record) != spoken(before):
             announcements.add(writer, record)
     jobs.queue_linking(writer.tx, writer.project.id, record.uid)
     return record
 
 
-def _holds(note: Record, draft: Draft) -> bool:
+def _is_unchanged(note: Record, draft: Draft) -> bool:
     return note.content == draft.content and note.paths == draft.files

@@ -1,4 +1,4 @@
-"""The few memories that bear on a prompt, or none."""
+"""Finds the few memories, if any, that are relevant enough to a prompt to be injected."""
 
 import asyncio
 import contextlib
@@ -26,12 +26,14 @@ MOST_ITEMS = 3
 _CANDIDATES = 12
 QUERY_CHARS = 1000
 _SKILLS_READ = 200
-# Among more memories the best chance match is better, so the bar rises with their number. Imported history is counted
-# apart, or thousands of commits would raise the bar for a few dozen decisions.
-_DIGITS_OF_COUNT = (0, 1.3, 2, 3.2)
-_BAR = (0.2, 0.28, 0.4, 0.5)
+# The relevance threshold, interpolated over log10 of the number of memories: the more there are, the higher the best
+# accidental match scores. Imported memories are counted separately, or thousands of commits would raise the threshold
+# for a few dozen decisions.
+_LOG10_COUNTS = (0, 1.3, 2, 3.2)
+_THRESHOLDS = (0.2, 0.28, 0.4, 0.5)
 _WITH_NO_WORD_IN_COMMON = 0.36
-# Once a session is under way, most prompts are about the work in hand, and pasted text is mostly noise.
+# Added to the threshold for pasted text, which is mostly noise, and for prompts after the first, which mostly continue
+# the current task.
 _STRICTER_BY = 0.12
 _NEAR_THE_BEST = 0.85
 _WEIGHT_OF_RANK = 0.03
@@ -39,7 +41,7 @@ _WORDS_ALONE_BOOST = 1.4
 _GENERAL_FROM = 0.5
 _CERTAIN = 0.8
 _CLASSIFIER_WAIT_SECONDS = 0.5
-# Summaries repeat their sources without the literals.
+# Summaries are left out: they repeat their sources, but without the exact values.
 _KINDS = [name for name in KINDS if name != SUMMARY.name]
 
 
@@ -53,14 +55,16 @@ class Finder:
     classifier: Classifier
 
     async def relevant(self, query: str, stricter_by: float = 0, limit: int = _CANDIDATES) -> list[Hit]:
-        """The hits that clear the bar, the strongest first."""
-        # A prompt is prose, so its quotes demand nothing.
+        """The hits that reach the relevance threshold, strongest first."""
+        # Remove quotation marks, which search would treat as required phrases.
         request = Request(query.replace('"', " "), _KINDS, Filters(origin=NOT_CAPTURED), limit, min_relevance=0)
         hits = await self.searcher.search(self.project, self.read, request)
         if not (hits := [h for h in hits if h.record.kind != SKILL.name or h.record.status == "enabled"]):
             return []
         bars, asked = await self.searcher.using(self.project, self.read, _bars), set(terms(query))
-        passing = (hit for hit in hits if _clears(hit, asked, bars[hit.record.origin == "imported"] + stricter_by))
+        passing = (
+            hit for hit in hits if _reaches_threshold(hit, asked, bars[hit.record.origin == "imported"] + stricter_by)
+        )
         return sorted(passing, key=_strength, reverse=True)
 
     async def for_prompt(self, prompt: str, *, is_first: bool) -> list[Hit]:
@@ -75,10 +79,10 @@ class Finder:
         return sorted(found.values(), key=_strength, reverse=True)[:MOST_ITEMS]
 
     async def _is_general(self, said: speech.Speech) -> bool:
-        """Whether it could be asked in any project."""
+        """Whether the prompt is a general question that needs no knowledge of this project."""
         sentences = [each.text for each in said.statements if not speech.is_small_talk(each.text)]
         if 0 < len(sentences) <= 2 and not said.pasted.text:
-            with contextlib.suppress(TimeoutError):  # just after a start it is still being fitted
+            with contextlib.suppress(TimeoutError):  # the classifier may still be fitting just after startup
                 readings = await asyncio.wait_for(self.classifier.read_words(sentences), _CLASSIFIER_WAIT_SECONDS)
                 return all(each.chance("general") >= _GENERAL_FROM for each in readings)
         return False
@@ -89,10 +93,12 @@ def _bars(memories: Memories, index: Index) -> dict[bool, float]:
     rows = index.in_effect(memories) & index.named("origin", NOT_CAPTURED) & index.named("kind", _KINDS)
     imported = index.named("origin", ["imported"])
     counts = {True: np.count_nonzero(rows & imported), False: np.count_nonzero(rows & ~imported)}
-    return {group: float(np.interp(math.log10(count or 1), _DIGITS_OF_COUNT, _BAR)) for group, count in counts.items()}
+    return {
+        group: float(np.interp(math.log10(count or 1), _LOG10_COUNTS, _THRESHOLDS)) for group, count in counts.items()
+    }
 
 
-def _clears(hit: Hit, asked: set[str], bar: float) -> bool:
+def _reaches_threshold(hit: Hit, asked: set[str], bar: float) -> bool:
     in_common = len(hit.terms & asked)
     # Without a vector, relevance is the share of the prompt's words that match, which is small for any real prompt.
     if math.isnan(hit.similarity) and in_common > 1:
@@ -101,14 +107,15 @@ def _clears(hit: Hit, asked: set[str], bar: float) -> bool:
 
 
 def _strength(hit: Hit) -> float:
-    """Relevance rests mostly on meaning, and the score adds what rare words say."""
+    """The sort key: relevance, which is mostly semantic, plus a little of the score, which rewards rare words."""
     return hit.relevance + _WEIGHT_OF_RANK * hit.score
 
 
 def _queries(said: speech.Speech) -> list[tuple[str, float]]:
-    """What to search for, each with how much more relevant its hits must be.
+    """The queries to run, each with an amount to add to its relevance threshold.
 
-    The model reads only the start of a query, and pasted text would drown a question, so these are searched apart.
+    The embedding model reads only the start of a query, and pasted text would swamp the question. So pasted text and
+    the two ends of a long prompt get queries of their own.
     """
     own = said.own_words
     queries = [(own[:QUERY_CHARS], 0.0)] if not speech.is_small_talk(own) else []

@@ -1,6 +1,6 @@
-"""Tells whether a later statement changes the very thing that a rule is about, or only sounds like that rule.
+"""Tells whether a later statement really changes a rule, or only sounds similar to it.
 
-"We no longer log request bodies" is much like "we never log phone numbers", and takes nothing away from it.
+For example, "we no longer log request bodies" resembles "we never log phone numbers" but does not replace it.
 """
 
 import re
@@ -17,10 +17,10 @@ _NO_SUBJECT = frozenset(terms(" ".join([*CLASS_WORDS, "use more either new proje
 
 
 def withdraws_something_else(later: str, rule: str) -> bool:
-    """Whether it names what it gives up, and the rule does not mention that."""
+    """Whether `later` names what it drops, as in "no longer X" or "instead of X", and the rule does not mention X."""
     named = [each for clause in _WITHDRAWN.findall(later) if (each := _subject(clause))]
     ruled = set(terms(rule))
-    # Of several words, the first is the verb.
+    # If there are several words, skip the first, which is taken to be the verb.
     return bool(named) and all(ruled.isdisjoint(each[1:] or each) for each in named)
 
 

@@ -13,15 +13,16 @@ from sidecar.sessions.turns import DECIDING, SUBSTANCE, Sentence, Turn
 from sidecar.text.terms import terms
 from sidecar.text.values import one_line
 
-# The more someone says, the likelier it is that a sentence sounds like a rule by chance. So the bar rises with the
-# length of their turns, and further for a sentence with no word such as "always" or "everywhere".
+# Probability thresholds for a rule, interpolated over the length of the user's turns: in longer turns, more sentences
+# sound like rules by chance. A sentence is "unmarked" if it has no word such as "always" or "everywhere", and then
+# needs a higher probability.
 _TURN_CHARS = (120, 420)
 _RULE_FROM = (0.42, 0.85)
 _UNMARKED_RULE_FROM = (0.45, 0.98)
 _MARKS = ("ALWAYS", "NEVER", "EVERY", "SCOPE", "MUST")
 # Amid a discussion of one feature, even "always" and "never" are mostly about that feature.
 _IN_A_DISCUSSION_FROM = 0.8
-# A subject mostly opens with a symptom.
+# A higher threshold for a subject's first sentence, which usually describes a symptom.
 _UNMARKED_OPENING_FROM = 0.88
 _PREFERENCE_FROM = 0.5
 _ADOPTION_FROM = 0.5
@@ -77,22 +78,22 @@ def _with_reasons(turn: Turn, stating: list[Sentence]) -> Iterator[Found]:
                 yield _found("rule", turn, part, max(each.standing for each in part))
 
 
-class _Bars(NamedTuple):
-    """How sure the classifier must be of a sentence with a word such as "always", and of one without."""
+class _Thresholds(NamedTuple):
+    """The probability needed to count as a rule, for a sentence with a word such as "always" and for one without."""
 
     marked: float
     unmarked: float
 
 
-def _bars(so_far: Sequence[Turn]) -> _Bars:
+def _bars(so_far: Sequence[Turn]) -> _Thresholds:
     lengths = [sum(len(each.text) for each in turn.sentences) for turn in so_far]
     ranges = [_RULE_FROM, _UNMARKED_RULE_FROM]
     if len(so_far) > 1 and (so_far[-1].is_answer or any(map(_decides, so_far[1:-1]))):
         ranges = [(_IN_A_DISCUSSION_FROM, max(most, 0.95)) for _, most in ranges]
-    return _Bars(*(float(np.interp(max(lengths[-1], fmean(lengths)), _TURN_CHARS, each)) for each in ranges))
+    return _Thresholds(*(float(np.interp(max(lengths[-1], fmean(lengths)), _TURN_CHARS, each)) for each in ranges))
 
 
-def _is_rule(sentence: Sentence, bars: _Bars, *, opens: bool) -> bool:
+def _is_rule(sentence: Sentence, bars: _Thresholds, *, opens: bool) -> bool:
     wording = features(sentence.text)
     unmarked = max(bars.unmarked, _UNMARKED_OPENING_FROM) if opens else bars.unmarked
     return (
@@ -132,7 +133,7 @@ def _found(type_: str, turn: Turn, sentences: list[Sentence], confidence: float,
 
 
 def _adopted(before: Turn, turn: Turn) -> Found | None:
-    """ "Do that from now on" makes a rule of what the agent had proposed."""
+    """If the user says something like "do that from now on", make a rule of the agent's proposal."""
     agreeing = next((each for each in turn.sentences[:2] if each.chance("adoption") >= _ADOPTION_FROM), None)
     proposal = one_line(" ".join(turn.offer or turn.heard[-2:]), _MOST_CHARS)
     if not agreeing or not proposal or before.is_guarded:

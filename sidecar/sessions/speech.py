@@ -106,12 +106,12 @@ def split(prompt: str) -> Speech:
 
 
 def sentences(line: str) -> list[str]:
-    """People do not start sentences with a capital when they type to an agent."""
+    """Split a line into sentences. Capitals are ignored, since people often omit them when typing to an agent."""
     return [part.strip() for part in _SENTENCE_END.split(line) if any(map(str.isalnum, part))]
 
 
 def _without_reported(said: list[str]) -> tuple[list[str], list[str]]:
-    """After "here is what they told me", the line is someone else's, but for the questions at its end."""
+    """Split into (own, reported) sentences. Those after "here is what they told me" are reported, until a question."""
     start = next((place + 1 for place, each in enumerate(said) if _REPORTS.match(each)), len(said))
     end = next((place for place in range(start, len(said)) if said[place].endswith("?")), len(said))
     return said[:start] + said[end:], said[start:end]
@@ -179,7 +179,7 @@ def _opens_quotation(line: str) -> bool:
 
 
 def _closing_remark(lines: list[str]) -> int:
-    """Where the author takes over again after an unmarked quotation: at a short last paragraph or a last question."""
+    """The index of the line where the author resumes after a quotation: a short last paragraph or a last question."""
     start = max((place + 1 for place, line in enumerate(lines[:-1]) if not line.strip()), default=0)
     if start and sum(map(len, lines[start:])) <= _CLOSING_REMARK_CHARS:
         return start

@@ -1,4 +1,4 @@
-"""Splits a session where its subject changes. Each cut depends only on earlier turns, so it never moves."""
+"""Splits a session into subjects. A boundary never depends on later turns, so it stays put as the session grows."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from sidecar.text.terms import terms
 MOST_TURNS = 24
 
 _FEWEST_TERMS = 4
-# A turn that is less like the subject so far than this opens another. Answers and corrections seldom do.
+# A turn starts a new subject if its similarity to the current one is below a threshold between these two. It is higher
+# for a request or question, since answers and corrections seldom change the subject.
 _LIKE_IF_IT_ASKS = 0.38
 _LIKE_OTHERWISE = 0.2
 _OPENING = ("task", "report", "question", "general", "amendment", "reversal")

@@ -34,7 +34,7 @@ _TITLE_CHARS = 120
 
 
 def _inputs(memories: Memories, session: Session) -> list[Record]:
-    """What it shared, and what hooks captured. What a caller stored as private never feeds a shared summary."""
+    """The session's shared memories and its captures. Memories that were stored as private are left out."""
     captures = memories.project.rules.project.capture != "off"
     written = [*active("event", "lesson", "fact", "entity", "principle"), Condition("session", "in", [session.name])]
     found = (
@@ -46,7 +46,7 @@ def _inputs(memories: Memories, session: Session) -> list[Record]:
 
 
 def period_of(memories: Memories, session: Session) -> str:
-    """Its name, and a suffix if another owner used that name first."""
+    """The `period` of the session's summary: its name, with a suffix if another owner used that name first."""
     _, owner, name = session
     first = next(iter(sessions.named(memories.tx, memories.project.id, name)), None)
     return name if not first or first.owner == owner else f"{name}~{hashlib.sha256(owner.encode()).hexdigest()[:6]}"
@@ -64,7 +64,7 @@ async def _shareable(
     spoken = {r.uid: r for r in records if r.is_capture and r.type in _CONVERSATION}
     steps = [Step.of(each) for each in spoken.values() if each.type != "checkpoint"]
     found = await turns.read(classifier, "", steps)
-    # Replies with no prompt before them have nothing to give away.
+    # A reply with no prompt before it cannot be repeating a private prompt, so it is kept whole.
     texts = {
         step.uid: step.text for step in steps if step.type == "reply" and not (found and step.at >= found[0].prompt.at)
     }
@@ -87,7 +87,7 @@ async def _shareable(
 
 
 async def _private_turns(classifier: Classifier, found: list[Turn]) -> set[str]:
-    """The uids of private prompts, and of all on a subject that opened with nothing but private matters."""
+    """The uids of private prompts, and of every prompt in a subject whose first turn was entirely private."""
     private = {turn.prompt.uid for turn in found if turn.is_private}
     for subject in await subjects.split(classifier, found) if private else ():
         if subject[0].is_private and not subject[0].shareable:
@@ -100,7 +100,7 @@ def _is_for_a_note(sentence: Sentence) -> bool:
 
 
 def _shareable_parts(turn: Turn, screen: Screen) -> dict[str, str]:
-    """What settles something is left to its note or rule, so that retracting that takes the words back."""
+    """The turn's shareable text, by uid. Decisions are left out, so that retracting their note removes every copy."""
     said = (each for each in turn.shareable if not _is_for_a_note(each))
     parts = {turn.prompt.uid: " ".join(each.text for each in said if not speech.is_small_talk(each.text))}
     if not (turn.is_guarded or any(map(_is_for_a_note, turn.sentences))):
@@ -151,7 +151,8 @@ async def _await_learning(services: Services, session: Session) -> None:
 async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -> Effects:
     session = Session(job.project_id, job.payload["owner"], job.payload["session"])
     await _await_learning(services, session)
-    await services.db.write(await learning.run(classifier, services, job))  # in case a full queue kept that job out
+    # in case the queue was too full for the learning job
+    await services.db.write(await learning.run(classifier, services, job))
     stored, period, known, policy = await services.read(
         job,
         lambda m: (_inputs(m, session), period_of(m, session), list(m.scan(active("skill"))), m.project.rules.project),

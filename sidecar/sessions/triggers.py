@@ -20,7 +20,7 @@ from sidecar.store.queries.memories import Memories
 from sidecar.text.values import one_line
 
 _MOST_READ = 60
-# If more than this many merely touch or mention it, that alone does not make one of them worth giving.
+# If more than this many commits or mentions match, keep only those relevant to the task.
 _FEW = 2
 _SWEEPING_COMMIT_FILES = 12
 _EXPLANATION_CHARS = 30
@@ -40,7 +40,7 @@ _KINDS = [
 
 
 def subjects(event: Observation) -> list[str]:
-    """A file's path; or of a command line, what names each command, such as `make deploy` or `scripts/seed.sh`."""
+    """The event's file path, or the name of each command that it ran, such as `make deploy` or `scripts/seed.sh`."""
     if event.kind == "file":
         return [event.path] if event.path else []
     parts = _SEPARATOR.split(event.said[:2000]) if event.kind == "command" else []
@@ -59,7 +59,7 @@ def _command_name(command: str) -> str:
 
 
 async def about(finder: Finder, subject: str, is_file: bool, task: Callable[[Memories], str]) -> list[Record]:
-    """Decisions that name it in their files; and commits and mentions, if there are few or they bear on the task."""
+    """Memories that list `subject` in their files, then commits and mentions if they are few or match the task."""
     found = await finder.searcher.using(
         finder.project, finder.read, lambda m, index: _candidates(m, index, subject, is_file)
     )
@@ -95,7 +95,7 @@ def _candidates(memories: Memories, index: Index, subject: str, is_file: bool) -
 
 
 def _explains(record: Record) -> bool:
-    """A commit with only a subject line, or one that sweeps through many files, says nothing about one of them."""
+    """Whether the record is informative. A commit is not if it has hardly any body, or touches many files."""
     if not is_commit(record):
         return record.type != "observed_fix" or bool(record.paths)
     return (

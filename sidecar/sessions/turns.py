@@ -17,7 +17,7 @@ from sidecar.text.terms import terms
 
 STEP_TYPES = ("prompt", "reply", "file")
 
-# Labels of the classifier, by what becomes of such a sentence.
+# Groups of the classifier's labels that are treated alike.
 STANDING = ("rule", "constraint", "change")
 DECIDING = ("decision", "amendment", "reversal")
 NOT_FOR_OTHERS = ("exception", "hypothetical", "personal", "preference")
@@ -26,7 +26,7 @@ ASKING = ("task", "question", "general")
 
 _WITHHELD_FROM = 0.45
 _SURE = 0.7
-# Where a mistake costs most, saying so outright counts whatever the classifier thinks.
+# Explicit wording can override the classifier in the cases below, where a mistake costs most.
 _SAYS_IT_IS_NOT_FOR_OTHERS = re.compile(
     r"\b(?:suppose|imagine|hypothetically|what if|thinking (?:out )?a?loud|this once|this time|today only|"
     r"(?:just|only) for (?:today|tonight)|personally|I (?:like|prefer|love|hate)(?! (?:it|that|this|the idea)))\b",
@@ -81,7 +81,7 @@ class Sentence:
     text: str
     literal: str
     reading: Reading
-    is_secret: bool = False  # its prompt asks that it go no further
+    is_secret: bool = False  # its prompt asks for confidentiality
 
     def chance(self, *labels: str) -> float:
         return self.reading.chance(*labels)
@@ -111,7 +111,7 @@ class Sentence:
 
     @cached_property
     def settles(self) -> float:
-        """The chance that it settles something, for one feature or for all."""
+        """The probability that it makes a decision or states a rule."""
         if self.is_question or self.is_withheld:
             return 0
         return max(self.chance(*DECIDING, *STANDING), self.standing, 0.9 * self.says_it_is_settled)
@@ -139,7 +139,11 @@ class Turn:
 
     @property
     def shareable(self) -> list[Sentence]:
-        """An aside tends to run over several sentences, so beside one only what is plainly about the work is kept."""
+        """The sentences that teammates may see.
+
+        A private aside often spans several sentences. So if any sentence is withheld, keep only those that are clearly
+        about the work.
+        """
         withheld = [each for each in self.sentences if each.is_withheld]
         if not withheld:
             return self.sentences
@@ -153,7 +157,7 @@ class Turn:
 
     @property
     def is_private(self) -> bool:
-        """Whether even a single word of it, such as a name or a file that it led to, would give too much away."""
+        """Whether the turn is so private that even single words from it, or the files it led to, must not be shared."""
         return speech.PRIVATE in self.prompt.text or any(each.is_private for each in self.sentences)
 
     @property
@@ -183,7 +187,7 @@ def _parse(speaker: str, steps: Sequence[Step]) -> list[tuple[Turn, list[speech.
     parsed: list[tuple[Turn, list[speech.Statement]]] = []
     for step in paced(steps):
         last = parsed[-1][0] if parsed else None
-        # Captures from before hosts' own text was filtered out may still hold it.
+        # Older captures may still contain text that the host injected, so strip it again.
         if step.type == "prompt" and (typed := host_text.typed(step.text)):
             heard = last.said_back if last and speech.PRIVATE not in last.prompt.text else []
             said = speech.split(typed.replace(speech.PRIVATE, ""))
@@ -197,7 +201,7 @@ def _parse(speaker: str, steps: Sequence[Step]) -> list[tuple[Turn, list[speech.
 
 
 class Screen:
-    """Finds the agent's sentences that repeat what the user said and that must not be passed on."""
+    """Filters out the agent's sentences that repeat something private, withheld or retracted that the user said."""
 
     def __init__(self, turns: Iterable[Turn], retracted: Collection[Sentence] = ()) -> None:
         withheld, private, shared = set[str](), set[str](), set[str]()
@@ -205,7 +209,7 @@ class Screen:
             for sentence in turn.sentences:
                 group = withheld if sentence.is_withheld or sentence in retracted else shared
                 (private if sentence.is_private else group).update(terms(sentence.text))
-            # What was said in private never arrives here, but the reply to it does.
+            # Text marked private is removed before it is stored, so use the words of the agent's reply instead.
             if turn.is_private and not turn.shareable:
                 private.update(term for reply in turn.replies for term in terms(reply.text))
         self._withheld, self._private = withheld - shared, private - shared

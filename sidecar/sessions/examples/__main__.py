@@ -1,4 +1,4 @@
-"""Writes `fitted.json` anew."""
+"""Regenerates `fitted.json`."""
 
 import asyncio
 from pathlib import Path
