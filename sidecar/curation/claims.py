@@ -38,7 +38,7 @@ class Claim:
 
 
 def select(claims: Iterable[Claim], scale: float = 1) -> list[Claim]:
-    """The weightiest of each section, with repeats folded into the first that says it."""
+    """The highest-weighted claims of each section. A near-duplicate is dropped, and its sources go to the one kept."""
     kept: dict[str, list[tuple[set[str], Claim]]] = {name: [] for name in SECTIONS}
     for claim in sorted(claims, key=lambda claim: -claim.weight):
         said, section = set(terms(claim.text)), kept[claim.section]
@@ -75,13 +75,13 @@ def _citation(claim: Claim) -> str:
 
 
 def read(summary: Record) -> Iterator[Claim]:
-    """A summary's claims again, for a roll-up. Lines of one that a caller wrote count as work done."""
+    """Parse a summary back into claims, for a roll-up. In a caller's own summary, lines default to "done"."""
     names: Mapping[str, str] = {f"## {heading}": name for name, (heading, _) in SECTIONS.items()}
     section = None if summary.origin == "derived" else "done"
     for place, line in enumerate(summary.content.splitlines()):
         if line.startswith("#"):
             section = names.get(line.strip(), "done")
         elif section and line.strip() and (match := _LINE.fullmatch(one_line(line, 600))):
-            # Work that took many records weighs more, and so does what its day put first.
+            # A claim weighs more if it cites many records, or comes early in its summary.
             weight = 1 + int(match["more"] or 0) + 1 / (place + 1)
             yield Claim(section, match["text"], (summary,), weight)

@@ -1,4 +1,4 @@
-"""Consolidation, which tidies up, and review, which only proposes and reports."""
+"""The `consolidate` job, which merges, archives and proposes, and the `review` job, which only proposes and reports."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ def _central(lessons: list[Record]) -> Record:
 
 
 def _unchanged(memories: Memories, records: Sequence[Record]) -> list[Record]:
-    """The present versions, unless one has been reworded, hidden or set aside since it was read."""
+    """The current versions of the records, or [] if any was edited, moved or deactivated since it was read."""
     present = [now for record in records for now in memories.including(None).matches(record.uid)]
     same = len(present) == len(records) and all(
         (now.lifecycle, now.scope, now.heading, now.content) == ("active", then.scope, then.heading, then.content)
@@ -60,7 +60,7 @@ def _unchanged(memories: Memories, records: Sequence[Record]) -> list[Record]:
 
 
 def _merge(writer: Writer, findings: Findings) -> int:
-    """The newest of some copies stays, gains what the others had, and supersedes them."""
+    """Keep the newest of each group of duplicates. It supersedes the others and gains their tags, files and sources."""
     groups: dict[str, dict[str, Record]] = {}
     for pair in findings.duplicates:
         group = {uid: each for record in pair for uid, each in groups.get(record.uid, {record.uid: record}).items()}
@@ -72,7 +72,7 @@ def _merge(writer: Writer, findings: Findings) -> int:
             key=lambda r: (r.at, r.uid),
             reverse=True,
         )
-        # One that someone brought back after a merge is meant to stay.
+        # Do not merge again a memory that someone restored after an earlier merge.
         copies = [each for each in present[1:] if not _was_merged(writer, each)]
         if writer.project.rules.project.owner_only_edits:
             copies = [each for each in copies if each.owner == present[0].owner]

@@ -1,4 +1,4 @@
-"""Turns a long text into typed candidates, and stores them as its caller could have."""
+"""Extracts typed memories from a long text, and stores them with the caller's identity and permissions."""
 
 import asyncio
 import hashlib
@@ -82,7 +82,7 @@ def _fields(type_: str, content: str) -> tuple[Kind, Json]:
 
 
 def _id(content: str) -> str:
-    """The same for the same words, so that curating a text again adds nothing."""
+    """A deterministic id, so that curating the same text again adds nothing."""
     return "curated-" + hashlib.sha256(" ".join(wording(content)).encode()).hexdigest()[:16]
 
 
@@ -90,7 +90,8 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
     text, dry_run = job.payload["text"], job.payload.get("dry_run", False)
     caller = Caller(**job.payload["caller"])
     meanings = {name: meaning for name, (meaning, _, _) in _TYPES.items()}
-    await services.read(job, lambda memories: None)  # a closed gate stops it before any text leaves
+    # raises if the policy has closed the project, before any text is sent to the LLM
+    await services.read(job, lambda memories: None)
     said, method = await llm.ask(services, job.project, "Pick out what is worth remembering.", meanings, [text])
     pairs = await asyncio.to_thread(lambda: list(_extracted(text))) if said is None else [each[:2] for each in said]
     distinct = list({tuple(wording(content)): (type_, content) for type_, content in pairs}.values())
@@ -125,6 +126,6 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
 
 
 def _keep_source(writer: Writer, text: str, audience: Json) -> str:
-    """The text itself is archived: there to be cited, and out of search."""
+    """Store the source text as an archived event, so that it can be cited but stays out of search results."""
     fields = {"type": "curated_text", "title": "Curated text", "content": text[: limits.CONTENT_BYTES], **audience}
     return writer.set_lifecycle(writer.store(EVENT, fields, "imported"), "archived").uid

@@ -25,7 +25,7 @@ MOST_PROPOSED = 20
 
 
 def retention(record: Record, uses: int, last_use: int, now: int) -> float:
-    # An edit or a restore is a sign of life too.
+    # An edit or a restore resets the decay, as a use does.
     touched = record.recorded_at if record.version > 1 and record.by_key != WORKER.key_id else 0
     strength = STRENGTH * record.importance * GROWTH ** min(uses, 200)
     return math.exp(-max(now - max(record.at, last_use, touched), 0) / max(strength, 1))
@@ -38,7 +38,7 @@ def fades_by_itself(record: Record) -> bool:
 
 
 async def faded(services: Services, job: Job) -> tuple[list[Record], list[Record]]:
-    """What has faded: to be archived at once, and to be proposed for it."""
+    """Return the decayed memories as two lists: those to archive now, and those to propose for archiving."""
 
     def old_enough(memories: Memories, index: Index) -> tuple[list[int], list[int]]:
         unused = (memories.now - index["at"]) > -math.log(ARCHIVE_BELOW) * STRENGTH * index["importance"]

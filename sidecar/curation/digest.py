@@ -78,7 +78,7 @@ async def _roll_up(services: Services, job: Job, period: Period) -> Effects:
 
 
 async def _up_to_date(services: Services, job: Job, day: Period) -> Record | None:
-    """The day's digest. One that is missing or behind is first extracted, which costs nothing and can be repeated."""
+    """The day's digest. If it is missing or stale, rebuild it first without the LLM, which is free and idempotent."""
 
     def read(memories: Memories) -> tuple[Record | None, str | None]:
         present = summaries.kept_by_caller(memories, day.type, day.name)

@@ -1,4 +1,4 @@
-"""Compares each new memory with the few that share its rarest words, and never with all."""
+"""Finds duplicates and conflicts. Each new memory is compared only with the few that share its rarest words."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ _RAREST_TERMS = 12
 _MENTIONS = 200
 _LIKE_IN_WORDS = 0.25
 _LIKE_IN_MEANING = 0.6
-# The same words on another day are another occurrence of these, not a copy.
+# For these types, the same text at another time records a new occurrence, so it is not a duplicate.
 _OCCURRENCES = ("work_session", "commit", "error", "command", "deploy", "incident")
 
 
@@ -119,7 +119,7 @@ def _terms(record: Record) -> set[str]:
 
 
 def _same_memory(one: Record, other: Record) -> bool:
-    """Given the same content: whether nothing else tells them apart."""
+    """Whether two records with the same content are duplicates, judging by their other fields."""
     a, b = one.fields, other.fields
     if any(a.get(name) != b.get(name) for name in ("type", "key", "subject", "value", "expires_at")):
         return False
@@ -129,7 +129,8 @@ def _same_memory(one: Record, other: Record) -> bool:
         abs(one.at - other.at) > time.HOUR or a.get("session") != b.get("session") or one.origin != other.origin
     ):
         return False
-    # A title may differ only by repeating the content, since "Service A" and "Service B" can share "It is down".
+    # Titles may differ only in words that the content has. Otherwise "Service A" and "Service B" would be merged
+    # because both say "It is down".
     titles = [wording(each.heading) for each in (one, other)]
     return titles[0] == titles[1] or set(titles[0]) ^ set(titles[1]) <= set(wording(one.content))
 

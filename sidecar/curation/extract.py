@@ -40,7 +40,7 @@ _AREA = re.compile(r"[\w./{},*-]+(?:\([\w./-]+\))?: ")
 _CHORE = re.compile(r"\b(?:tests?|docs?|typos?|rename|refactor|clean ?up|t\d+)\b", re.IGNORECASE)
 _WARNS = re.compile(r"\b(?:never|don't|do not|avoid) (?:run|use|call)\b", re.IGNORECASE)
 _SUPPOSED = re.compile(r"\b(?:thought|assumed|suspected|at first|initially)\b", re.IGNORECASE)
-_LEANS_BACK = re.compile(r"(?:That|Th[ei]se?|It|They|Instead|However|But|Also|And)\b")
+_REFERS_BACK = re.compile(r"(?:That|Th[ei]se?|It|They|Instead|However|But|Also|And)\b")
 _SAYS_WHAT = re.compile(
     r"\b(?:because|culprit|root cause|turned out|actually|so that|instead|therefore|now|fix(?:es|ed)?|let's)\b",
     re.IGNORECASE,
@@ -124,7 +124,7 @@ def gist(record: Record, most: int = 280) -> str:
                 + 2 * bool(_SAYS_WHAT.search(sentence))
                 - 5 * bool(_SUPPOSED.search(sentence))
             )
-            return tells + 3 * whole - 2 * bool(_LEANS_BACK.match(sentence)) - place / 3
+            return tells + 3 * whole - 2 * bool(_REFERS_BACK.match(sentence)) - place / 3
 
         body = sentences[max(range(len(sentences)), key=worth)] if sentences else ""
     if not title or set(terms(title)) <= set(terms(body)):
@@ -133,7 +133,7 @@ def gist(record: Record, most: int = 280) -> str:
 
 
 def _topics(records: list[Record]) -> list[list[Record]]:
-    """Work joins the topic of a recent record that has a like title, or was done with it and has a word in common."""
+    """Group records into topics by similar titles. Records close in time from one session need less similarity."""
     titles = {record.uid: set(terms(record.title)) for record in records}
     holders = Counter(term for found in titles.values() for term in found)
     rarity = {term: math.log(1 + (len(records) + 20) / count) for term, count in holders.items()}
@@ -141,8 +141,8 @@ def _topics(records: list[Record]) -> list[list[Record]]:
     def affinity(record: Record, other: Record) -> float:
         one, two = titles[record.uid], titles[other.uid]
         shared = sum(rarity[term] for term in one & two) / (math.fsum(rarity[term] for term in one | two) or 1)
-        same_hand = all(record.fields.get(name) == other.fields.get(name) for name in ("agent", "session"))
-        return shared + _RELATED * 0.9 * (same_hand and record.at - other.at <= _TOGETHER)
+        same_session = all(record.fields.get(name) == other.fields.get(name) for name in ("agent", "session"))
+        return shared + _RELATED * 0.9 * (same_session and record.at - other.at <= _TOGETHER)
 
     topics: list[list[Record]] = []
     for record in paced(sorted(records, key=lambda record: (record.at, record.seq))):
@@ -159,14 +159,14 @@ def _describe(topic: list[Record]) -> Claim:
     weight = sum(map(_weight, topic))
 
     def prominence(record: Record) -> float:
-        # The point of a series is explained at most length, and tends to come after the steps that prepare it.
+        # The main record of a series tends to be the longest, and to come after the steps that prepare for it.
         lateness = 1 + 0.5 * topic.index(record) / len(topic) if len(topic) < 100 else 1
         chore = 0.4 if _CHORE.search(record.title) else 1
         return record.importance * math.sqrt(min(len(record.content), 3000) + 50) * lateness * chore
 
     ranked = sorted(topic, key=prominence, reverse=True)
     titles = list(dict.fromkeys(one_line(record.title, 100).rstrip(".") for record in ranked))
-    if len(titles) == 1:  # a shared title says little, so the content has to
+    if len(titles) == 1:  # all have the same title, so describe them by their content
         return Claim("done", "; ".join(dict.fromkeys(gist(each) for each in ranked[:2])), tuple(ranked), weight)
     area = _AREA.match(titles[0])
     others = "; ".join(title.removeprefix(area[0] if area else "") for title in titles[1:_TITLES_SHOWN])

@@ -1,4 +1,4 @@
-"""Asks the LLM for claims about some texts, within the day's budget, and keeps only those that cite one."""
+"""Asks the LLM for claims about some texts, within the daily token budget. Claims that cite no text are dropped."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -70,13 +70,13 @@ class Llm:
         found = [each for batch in _batches(pieces, self._room) for each in await self._fitting(batch)]
         if not found:
             raise ModelError("no claim in the model's reply cited a real source")
-        # Small models say one thing under every heading.
+        # Remove duplicates, since small models repeat the same claim in every section.
         return list({each.text: each for each in reversed(found)}.values())[::-1]
 
     async def _fitting(self, pieces: list[tuple[int, str]]) -> list[Statement]:
         try:
             return await self._ask(pieces)
-        except Rejected:  # most likely its context is smaller than we were told
+        except Rejected:  # most likely the model's context is smaller than configured, so try each half
             if len(pieces) == 1 or sum(len(text) for _, text in pieces) < _SHORTEST_INPUT:
                 raise
             half = len(pieces) // 2
@@ -144,7 +144,7 @@ def _batches(pieces: list[tuple[int, str]], room: int) -> Iterator[list[tuple[in
 async def ask(
     services: Services, project: str, task: str, sections: Mapping[str, str], texts: Sequence[str]
 ) -> tuple[list[Statement] | None, Json]:
-    """The LLM's statements, or None if extraction must serve; and a note of which it was."""
+    """Return the LLM's statements and metadata on the method. None means that the caller should extract instead."""
     if not texts or not (chat := await services.chat()):
         return None, EXTRACTIVE
     try:

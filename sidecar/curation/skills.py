@@ -23,12 +23,12 @@ class Procedure(NamedTuple):
 
 
 def candidates(records: Sequence[Record]) -> Iterator[Procedure]:
-    """Numbered steps that run commands or give orders, and the same commands run in several pieces of work."""
+    """Find procedures: numbered lists of steps, and sequences of commands that were run more than once."""
     runs: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
     by_session: defaultdict[str, list[Record]] = defaultdict(list)
     for record in paced(records):
         steps, commands = prose.steps(record.content), prose.commands(record.content)
-        if record.type == "commit":  # its lists explain a change
+        if record.type == "commit":  # a list in a commit message describes a change, not a procedure
             continue
         if record.type == "command":
             by_session[(record.session or "")].append(record)
@@ -58,7 +58,7 @@ def propose(memories: Memories, procedures: Sequence[Procedure]) -> list[str]:
 
 
 def matching(skills: Sequence[Record], texts: Iterable[str]) -> list[Record]:
-    """The best few skills of whose trigger the texts hold at least half."""
+    """The three best skills among those with at least half of their trigger's terms in the texts."""
     said = {term for text in texts for term in terms(text)}
 
     def share(skill: Record) -> float:

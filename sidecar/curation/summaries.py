@@ -83,7 +83,7 @@ def save(writer: Writer, draft: Draft) -> Json:
         for outdated in stored(writer, draft.type, draft.period):
             writer.set_lifecycle(outdated, "forgotten")
         return {"summary": None, "skipped": "there is nothing worth summarising", **draft.metadata}
-    # A model may have drawn on any input, cited or not, and a purge must find whatever did.
+    # An LLM may have used any input, cited or not. List them all as sources, so that purging one finds this summary.
     used = [source for claim in draft.claims for source in claim.sources]
     used += draft.inputs if draft.metadata["method"] == "llm" else []
     sources = list({record.uid: record for record in used}.values())[: limits.ITEMS]
