@@ -1,4 +1,4 @@
-"""Who is asking, and which private scopes that opens."""
+"""The caller's identity, and the scopes that it may see."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +17,11 @@ SHARED = ""
 
 @lru_cache(maxsize=1024)
 def scope_of(visibility: str, owner: str, agent: str | None, session: str | None) -> str:
-    """A private scope starts from the owner, which only a key can prove, so a claimed name opens nothing."""
+    """The scope string for a visibility.
+
+    Every private scope includes the owner, which comes from the API key. So claiming someone else's agent or session
+    name gives no access to their memories.
+    """
     if visibility == "shared":
         return SHARED
     return dumps([visibility, owner, {"agent": agent, "session": session}.get(visibility) or ""])
@@ -49,6 +53,6 @@ class Caller:
         return _ROLES.index(self.role) >= _ROLES.index(role)
 
 
-# Owners that people choose cannot contain a colon, so no key can be this one.
+# A user-chosen owner cannot contain a colon, so no API key can impersonate these two.
 LOCAL = Caller(key_id="local", owner="local:cli", role="admin", projects=(EVERY_PROJECT,))
 WORKER = Caller(key_id="worker", owner="server:worker", role="admin", projects=(EVERY_PROJECT,))

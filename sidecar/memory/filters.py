@@ -17,7 +17,7 @@ class Condition(NamedTuple):
     column: str  # a column of a record, or `mark`
     test: Literal["in", ">=", "<="]
     value: Any
-    only_for: str | None = None  # a kind; the others pass
+    only_for: str | None = None  # if set, the condition applies only to records of this kind
 
 
 class Filters(Input):

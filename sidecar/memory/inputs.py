@@ -14,7 +14,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Input(BaseModel):
-    # Built on first use: a command pays only for the models that it touches.
+    # Build validators on first use, so that a command starts faster.
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
@@ -68,7 +68,7 @@ Share = Annotated[float, Field(ge=0, le=1), Number]
 Count = Annotated[int, Field(ge=0, le=2**53), Number]
 Limit = Annotated[int, Field(ge=1, le=limits.ITEMS), Number]
 
-# Times are held in the one written form, which `time.parse` always reads back.
+# Times are normalised to one ISO 8601 form, which `time.parse` can always read.
 _Moment = Annotated[str, BeforeValidator(_digits_as_text)]
 Time = Annotated[_Moment, AfterValidator(lambda text: time.iso(time.parse(text)))]
 EndTime = Annotated[_Moment, AfterValidator(lambda text: time.iso(time.parse(text, end_of_day=True)))]

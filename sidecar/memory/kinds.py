@@ -124,7 +124,7 @@ class Kind:
     required: tuple[str, ...]
     clock: str  # the field that orders it, and that `store` returns
     heading: tuple[str, ...]  # the fields that serve as its title
-    id_pattern: str | None = None  # without one, ids are dated and counted
+    id_pattern: str | None = None  # without one, an id is a date and a counter, such as 2026-03-02-001
     defaults: Json = field(default_factory=dict)
 
     def default_id(self, project: str, fields: Json) -> str | None:

@@ -1,4 +1,4 @@
-"""A project's rules, and the server's, which every project is also under."""
+"""The project's policy, and the server's policy, which applies to every project as well."""
 
 import json
 import math
@@ -52,7 +52,7 @@ class Policy(ServerPolicy):
     )
 
     def audience(self, learned: str) -> Literal["team", "review", "owner"]:
-        """Who first gets a note, rule or preference that was learned from a conversation."""
+        """Who initially sees a note, rule or preference that was learned from a conversation."""
         if learned == "preference" or self.share == "off":
             return "owner"
         return "review" if self.share == "review" or (learned == "rule" and self.require_review) else "team"

@@ -35,12 +35,12 @@ def new_uid(now: int) -> str:
 
 
 def fact_mark(fields: Json) -> str:
-    """What one fact's values have in common."""
+    """The mark that identifies a fact by its subject and key. All its versions share it."""
     return "fact:" + dumps([fields.get("subject"), fields.get("key")])
 
 
 def looks_captured(fields: Json) -> bool:
-    """How clients of the original tool mark an event that a script recorded."""
+    """Whether a script recorded this event, going by the conventions of the original tool's clients."""
     metadata = fields.get("metadata")
     from_file = isinstance(metadata, dict) and bool(metadata.get("source_path"))
     return from_file or fields.get("title", "").startswith("Task:")
@@ -74,8 +74,8 @@ class Record:
     lifecycle: Lifecycle
     at: int  # the kind's clock field, as an instant
     valid_from: int
-    valid_until: int  # where this version ended when it was recorded
-    valid_to: int  # where it ends now that later versions are known
+    valid_until: int  # the end of this version's span, as originally written
+    valid_to: int  # the end of its span now, which a later version may have moved earlier
     recorded_at: int
     by_key: str
     by_owner: str
@@ -123,7 +123,7 @@ class Record:
         return self.titled(self.content)
 
     def titled(self, text: str) -> str:
-        """Its content or a part of that, after its heading if that says anything more."""
+        """Prefix `text`, which is the content or an excerpt, with the heading unless that would only repeat it."""
         heading = one_line(self.heading, 120)
         repeats = heading.removesuffix("…") in one_line(text[:400])[: len(heading) + 40]
         return text if repeats or self.is_learned or self.kind == SUMMARY.name else f"{heading}: {text}"
@@ -135,9 +135,10 @@ class Record:
 
     @property
     def is_capture(self) -> bool:
-        """Whether a hook stored this very text.
+        """Whether this is a private event exactly as a hook stored it.
 
-        A script's event also has the origin `captured`, but starts out shared, so a private one is a later version.
+        A script's event also has the origin `captured`, but it starts out shared. If it is made private later, its
+        version is above 1.
         """
         return self.origin == "captured" and bool(self.scope) and self.version == 1
 
@@ -171,7 +172,7 @@ class Record:
 
     @property
     def marks(self) -> set[str]:
-        """What it can be looked up by, besides its own columns."""
+        """The record's secondary index keys, such as `tag:billing` or `file:src/app.py`."""
         shown = STORED[self.kind].defaults | self.fields
         return {
             *(f"tag:{tag}" for tag in self.tags),
