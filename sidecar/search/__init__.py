@@ -1,1 +1,1 @@
-"""Search: a per-project index in memory that follows the database, and the ranking over it."""
+"""Search: an in-memory index for each project, kept up to date with the database, and the ranking."""

@@ -9,7 +9,7 @@ Array = NDArray[Any]
 
 
 class Growing:
-    """Spare room doubles. Pages that are never written cost no memory."""
+    """An appendable array that doubles its capacity when full. Capacity that is never written uses no memory."""
 
     def __init__(self, dtype: DTypeLike, *row: int) -> None:
         self._room = np.empty((0, *row), dtype)

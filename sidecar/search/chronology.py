@@ -18,7 +18,7 @@ class Chronology:
         return self._keys.nbytes + self.order.nbytes + self.place.nbytes
 
     def catch_up(self, sessions: Array, times: Array) -> None:
-        """Take in the rows beyond those already ordered."""
+        """Insert the rows that were added to the index since the last call."""
         known = len(self.order)
         if known == len(times):
             return

@@ -29,7 +29,7 @@ _PRIORS = ("importance", "confidence", "recency", "origin", "date", "author")
 class Text(NamedTuple):
     record: Record
     terms: frozenset[str]
-    wording: frozenset[str]  # without numbers and ids, by which copies differ
+    wording: frozenset[str]  # the terms without numbers and ids, which often differ between near-duplicates
 
 
 class Texts(dict[int, Text]):
@@ -64,7 +64,7 @@ class Hit:
         return self.score - sum(self.signals[name] for name in _PRIORS)
 
     def overlap(self, other: "Hit") -> float:
-        """The share of their wording that they have in common; 0 if their sizes alone rule out a high one."""
+        """The Jaccard similarity of the two wordings, or 0 if their sizes are too different for it to be high."""
         if not 0.4 * len(other.terms) <= len(self.terms) <= 2.5 * len(other.terms):
             return 0
         common = len(self.wording & other.wording)
@@ -124,7 +124,7 @@ def _order(hit: Hit) -> tuple[float, int, int]:
 
 
 def _prefer_newer(hits: list[Hit], asked: frozenset[str]) -> None:
-    """Of two wordings of one statement, the newer matches at least as well as the older."""
+    """If a newer hit restates an older one and scores slightly lower, raise it to the older one's match score."""
     matches = [hit.match for hit in hits]
     found = [hit.terms & asked for hit in hits]
     for new, new_match, new_found in zip(hits, matches, found, strict=True):

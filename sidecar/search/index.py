@@ -1,4 +1,4 @@
-"""One project's index. It is only a cache: it follows the project's change number in the database."""
+"""One project's search index. It is only a cache, updated whenever the project's `change` counter advances."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class Index:
             **{name: Growing(np.int32) for name in index_changes.NAMES},
             "length": Growing(np.float32),
         }
-        # Text columns hold numbers; 0 stands for null.
+        # Text columns are stored as integer codes, which these dictionaries assign. 0 stands for null.
         self.names: dict[str, defaultdict[str | None, int]] = {
             name: defaultdict(count(1).__next__, {None: 0}) for name in index_changes.NAMES
         }

@@ -12,9 +12,10 @@ from sidecar.text.terms import terms, words
 
 K1 = 1.2
 B = 0.5
-# Candidates come from the rarest terms, up to about this many postings. Commoner ones then only add to them.
+# Candidates come from the rarest terms, up to about this many postings. More common terms only add to the scores of
+# those candidates.
 _POSTINGS = 50_000
-# In a small project every word is rare, so coverage weighs words as if there were this many more rows.
+# In a small project even common words look rare, so `coverage` computes rarity as if there were this many more rows.
 _UNSEEN_ROWS = 100
 
 
@@ -70,7 +71,7 @@ class Keywords:
         return np.asarray(rarity[:, None] * counts / (counts + self._damping(rows)))
 
     def coverage(self, parts: Array, subject: set[str]) -> Array:
-        """The share of the query that each row holds, by rarity. Words that only name a cue are left out."""
+        """The fraction of the query's terms in each row, weighted by rarity. Author and date words are left out."""
         weights = np.array([math.log((self._total + _UNSEEN_ROWS) / (term.holders + 1)) for term in self._terms])
         asked = np.array([len(term.spellings) != 1 or term.spellings[0] in subject for term in self._terms], bool)
         if asked.any():
@@ -87,7 +88,7 @@ def _as_one_term(index: Index, group: list[str]) -> tuple[Array, Array]:
 
 
 def may_hold_phrases(index: Index, query: Query) -> Array:
-    """Rows that have every word of every phrase. The text itself decides about their order."""
+    """A mask of the rows that have every word of every phrase. Word order is checked later, against the text."""
     needed = list({term for phrase in query.phrases for term in terms(words(phrase))})
     have = np.zeros(len(index), np.int16)
     for rows, _ in index.postings.lookup(needed):

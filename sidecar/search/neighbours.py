@@ -14,7 +14,7 @@ BATCH_GAP = 10 * time.MINUTE
 
 @dataclass(frozen=True)
 class Neighbours:
-    """Rows in the order in which they were written, a group at a time."""
+    """Rows in time order within each group. A group is a session, or a batch of rows stored close together."""
 
     rows: Array
     in_session: Array
@@ -23,7 +23,7 @@ class Neighbours:
 
     @classmethod
     def around(cls, index: Index, known: Array, candidates: Array, seeds: Array) -> "Neighbours":
-        """The candidates, with the rows of their groups on either side of the seeds."""
+        """The candidates, plus the rows of the same group within REACH of a seed (one of the best candidates)."""
         order, place = index.chronology.order, index.chronology.place
         beside = (place[seeds][:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(order) - 1)
         places = distinct(np.append(beside, place[candidates]))

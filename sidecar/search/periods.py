@@ -95,6 +95,6 @@ def _relative(unit: str, today: datetime, *, earlier: bool) -> Iterator[tuple[da
         return _calendar(day.year, day.month if unit == "month" else 0)
 
     yield in_effect(in_effect(today)[0] - timedelta(1)) if earlier else in_effect(today)
-    if earlier:  # people also mean "about one of these ago"
+    if earlier:  # "last week" can also mean "about a week ago"
         length = timedelta(_DAYS_IN[unit])
         yield today - length * 1.4, today - length * 0.5

@@ -9,7 +9,8 @@ from sidecar.text.terms import fold, stem, terms, words
 # A quote that touches a word on its outer side is an inch mark or code, not a phrase.
 _PHRASE = re.compile(r'(?<![A-Za-z0-9=])["“]([^"“”]+)["”](?![A-Za-z0-9])')
 _PREFIX = re.compile(r"(?<![\w*])(\w{2,})\*(?![\w*])")
-# Beside more words than this, quotes are the punctuation of pasted prose or an error, and no demand.
+# If the query has more than this many words outside quotes, it is probably pasted prose or an error message, so the
+# quoted parts are not required to match.
 _PROSE_WORDS = 6
 _MOST_TERMS = 200
 _MOST_PREFIXES = 4

@@ -23,9 +23,9 @@ _MOST_AUTHORS = 2000
 class QueryHints:
     authors: list[str]
     periods: list[periods.Period]
-    subject: set[str]  # the terms that are left
+    subject: set[str]  # the query's terms without the authors and dates
     to_embed: str
-    ask_for_the_period: bool  # as "what happened yesterday" does, and "redis yesterday" does not
+    ask_for_the_period: bool  # true for "what happened yesterday", false for "redis yesterday"
 
     @classmethod
     def read(cls, text: str, index: Index, known: Array, now: int) -> "QueryHints":
@@ -36,7 +36,8 @@ class QueryHints:
         authors = sorted(name for name in mentioned if (index.named("agent", [name]) & known).any())
         for name in authors:
             subject -= set(terms(name))
-            # A name that is all over the project says nothing of the subject, yet dominates a vector.
+            # A name that appears in many memories says nothing about the subject, but would dominate the query's
+            # embedding, so remove it.
             holders = min(np.count_nonzero(known[rows]) for rows, _ in index.postings.lookup(terms(name)))
             if holders > max(_COMMON_NAME * np.count_nonzero(known), 3):
                 to_embed = re.sub(rf"\b{re.escape(name)}\b(['’]s\b)?", "", to_embed, flags=re.IGNORECASE)
@@ -65,6 +66,6 @@ class QueryHints:
 
 
 def _is_in(name: str, spaced: str) -> bool:
-    """The whole name, or the first word of one like `claude-code` or `Ada Lovelace`."""
+    """Whether the query has the whole name, or the first word of a name like `claude-code` or `Ada Lovelace`."""
     parts = words(name).split()
     return f" {' '.join(parts)} " in spaced or (len(parts) > 1 and len(parts[0]) > 2 and f" {parts[0]} " in spaced)

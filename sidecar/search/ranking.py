@@ -107,7 +107,7 @@ class Ranker:
             similarity, standard = self._semantic.of(rows)
             # Until its vector arrives, a row is as close in meaning as its words suggest.
             signals["meaning"] = np.where(np.isnan(standard), 5 * coverage, standard)
-            # The best of many passages is high by chance alone.
+            # A row with many passages is more likely to have one that matches by chance, so penalise it.
             signals["passages"] = -np.log(np.maximum(self._index.vectors.count.values[rows], 1))
         return _weighted(signals), parts, coverage, similarity
 
@@ -120,24 +120,25 @@ class Ranker:
         gap = match[leader] - match
         length = np.maximum(self._index["length"][rows], 1)
         # Only short texts gain from their neighbours. A long note has enough words to be judged alone.
-        leaning = neighbours.in_session / (1 + (length / _FRAGMENT_TERMS) ** 3)
+        neighbour_weight = neighbours.in_session / (1 + (length / _FRAGMENT_TERMS) ** 3)
         beside = np.maximum.reduce([neighbours.shifted(parts, steps) for steps in (-2, -1, 1, 2)])
-        # In a project of conversations, "ok, thanks" is near every query in meaning and answers none.
-        slight = np.log(length / _SLIGHT_TERMS).clip(-1.5, 0) * neighbours.in_session.mean() if len(rows) else length
+        # Penalise very short events in projects that hold conversations: "ok, thanks" is close to every query in
+        # embedding space and answers none.
+        brevity = np.log(length / _SLIGHT_TERMS).clip(-1.5, 0) * neighbours.in_session.mean() if len(rows) else length
         signals = {
-            "reply": leaning * np.maximum(neighbours.shifted(match, 1) - match, 0) * (1 + answers),
-            "nearby_words": WEIGHTS["keywords"] * leaning * np.maximum(beside - parts, 0).sum(axis=0),
-            "session": gap * (leaning + (neighbours.in_session - leaning) / 3),
-            "fragment": slight
+            "reply": neighbour_weight * np.maximum(neighbours.shifted(match, 1) - match, 0) * (1 + answers),
+            "nearby_words": WEIGHTS["keywords"] * neighbour_weight * np.maximum(beside - parts, 0).sum(axis=0),
+            "session": gap * (neighbour_weight + (neighbours.in_session - neighbour_weight) / 3),
+            "fragment": brevity
             * (1 - coverage**2)
             * (self._index["kind"][rows] == self._index.names["kind"].get("event")),
         }
-        kinship = 0.5 * (coverage > 0)
+        affinity = 0.5 * (coverage > 0)
         if self._semantic and len(rows):
             directions = self._semantic.directions(rows)
-            kinship = (4 * np.einsum("ij,ij->i", directions, directions[leader])).clip(0, 1)
+            affinity = (4 * np.einsum("ij,ij->i", directions, directions[leader])).clip(0, 1)
         # Records stored together are often one piece of work, especially a few similar ones.
-        share = np.minimum(WEIGHTS["batch"] * kinship / np.sqrt(1 + neighbours.sizes() / 8), _MOST_LIFT)
+        share = np.minimum(WEIGHTS["batch"] * affinity / np.sqrt(1 + neighbours.sizes() / 8), _MOST_LIFT)
         lifts = _weighted(signals) | {"batch": ~neighbours.in_session * gap * share}
         names = ("reply", "nearby_words", "session")
         scale = np.minimum(1, _MOST_LIFT * gap / np.maximum(_total(lifts[name] for name in names), 1e-9))

@@ -38,7 +38,7 @@ class Searcher:
         self._cache: OrderedDict[_Slot, tuple[Index, int]] = OrderedDict()
         self._held = self._churn = 0
         self._cache_lock = threading.Lock()
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._project_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def search(self, project: str, read: Read, request: Request) -> list[Hit]:
         embeddings = self._embeddings
@@ -75,7 +75,7 @@ class Searcher:
             finally:
                 self._put_back((project, memories.in_the_past), index, size)
 
-        async with self._turns.setdefault(project, asyncio.Lock()):
+        async with self._project_locks.setdefault(project, asyncio.Lock()):
             return await read(run)
 
     def _take(self, memories: Memories) -> tuple[Index, int]:

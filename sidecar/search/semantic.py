@@ -1,4 +1,4 @@
-"""Closeness in meaning, measured against what is usual in the project."""
+"""Semantic similarity, normalised against the project's typical similarity to the query."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from sidecar.search.arrays import Array
 from sidecar.search.index import Index
 
 _SAMPLE = 128
-# A small project says little about what is usual, so it is mixed with this many ordinary rows.
+# A small project gives poor statistics, so they are blended with a prior that counts as this many rows.
 _PRIOR_ROWS = 30
 _PRIOR_SPREAD = 0.09
 _UNCENTRED_SHARE = 0.25

@@ -45,7 +45,7 @@ def _best_passage(content: str, weights: Mapping[str, float], passages: Sequence
 
 
 def _densest(content: str, start: int, end: int, weights: Mapping[str, float]) -> Span:
-    """The window with most of the query's words. If there are none, the meaning matched: show it all."""
+    """The window with the most query words, by weight. If it has none, the match was semantic: keep the passage."""
     if end - start <= SNIPPET_CHARS:
         return start, end
     pieces = [piece.span() for piece in _PIECE.finditer(content, start, end)]

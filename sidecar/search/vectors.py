@@ -78,7 +78,7 @@ class Vectors:
         rows = self._row.values
         if len(rows) <= count:
             return rows[allowed[rows]]
-        # A query's small components say little, and their signs are mostly noise.
+        # Compare only the query's largest 60% of components, since the signs of small ones are mostly noise.
         signs, telling = _words(np.stack([query > 0, np.abs(query) >= np.sort(np.abs(query))[len(query) * 2 // 5]]))
         distance = np.zeros(len(rows), np.min_scalar_type(len(query) * 3 // 5 + 2))
         scratch, bits = np.empty(self._SCAN, np.uint64), np.empty(self._SCAN, np.uint8)
@@ -104,9 +104,9 @@ class Vectors:
         return np.asarray(dots * self._scales.values.take(passages)[:, None])
 
     def best_passage(self, rows: Array, others: Sequence[Array], measure: Callable[[Array], Array]) -> Array:
-        """`measure` maps passages' products with `others` to scores. Return each row's highest.
+        """Each row's highest scores over its passages, or NaN for a row that has no vector yet.
 
-        A row that has no vector yet gets NaN.
+        `measure` turns the dot products of passages with `others` into scores.
         """
         found = np.full((len(rows), len(others)), np.nan, np.float32)
         embedded = np.flatnonzero(self.count.values[rows])
