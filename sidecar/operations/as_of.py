@@ -1,4 +1,4 @@
-"""The inputs of time travel."""
+"""The `as_of` and `known_at` arguments, for reading memory as it was at an earlier time."""
 
 from pydantic import Field
 

@@ -32,7 +32,7 @@ class Session(GetState):
 
 
 def is_consolidated(memories: Memories, lesson: Record) -> bool:
-    """A lesson returns when its principle is forgotten, or nothing would teach it any more."""
+    """Whether a principle has absorbed this lesson. If that principle is forgotten, the lesson is shown again."""
     ref = lesson.consolidated_to
     principles = memories.matches(ref, PRINCIPLE.name) if ref else []
     return bool(ref) and not (principles and all(each.lifecycle == "forgotten" for each in principles))

@@ -27,7 +27,7 @@ class Call:
     analysis: Analysis = AS_NEEDED
 
     async def read(self, work: Callable[[Memories], T], *, gated: bool = True) -> T:
-        """Only what governs a project is not `gated`, so that a closed gate can be seen and opened."""
+        """Run `work` on a snapshot. Policy operations pass `gated=False`, so an admin can reopen a closed project."""
 
         def run(tx: Tx) -> T:
             memories = Memories(tx, projects.find(tx, self.project), self.caller)
@@ -58,7 +58,7 @@ class Call:
         return await self.runtime.db.write(run, self.project)
 
     def showed(self, shown: Iterable[Shown], moment: AsOf | None = None) -> None:
-        """Keep receipts for the caller's session, without making the reply wait for the write."""
+        """Record what the caller's session was shown, in the background. Reads of the past are not recorded."""
         if self.caller.session and not (moment and (moment.as_of or moment.known_at)) and (listed := list(shown)):
 
             def note(tx: Tx) -> None:
@@ -67,7 +67,7 @@ class Call:
             self.runtime.write_later(note)
 
     async def finish_jobs(self) -> None:
-        """A command on the database file has no worker behind it, so it runs the jobs that it caused."""
+        """When a command runs directly on the database, there is no worker, so run the project's due jobs here."""
         if not self.runtime.in_background:
             project_id = await self.read(lambda memories: memories.project.id, gated=False)
             worker = self.runtime.worker

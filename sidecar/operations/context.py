@@ -75,7 +75,7 @@ async def _for_task(call: Call, query: str, when: GetState) -> Layers:
 
     if not query.strip():
         return {}
-    # A task is prose: its quotes demand nothing.
+    # Remove quotation marks, which search would treat as required phrases.
     request = Request(query.replace('"', " "), [], Filters(origin=NOT_CAPTURED), 2 * _MOST["relevant"])
     hits = [hit for hit in await find(call, request, when.view) if hit.relevance >= RELEVANT_FROM]
 

@@ -101,13 +101,13 @@ def _writes(writer: Writer, args: Undo) -> undoing.Writes:
     if (
         args.owner not in (None, own.owner)
         or others_key
-        or (not undoing.touched(writer, own) and _shows(writer, writes))
+        or (not undoing.touched(writer, own) and _has_visible_writes(writer, writes))
     ):
         raise Forbidden("only an admin can undo another owner's writes")
     return own
 
 
-def _shows(writer: Writer, writes: undoing.Writes) -> bool:
+def _has_visible_writes(writer: Writer, writes: undoing.Writes) -> bool:
     return any(writes.made(each) for uid in undoing.touched(writer, writes) for each in writer.history(uid))
 
 
@@ -127,7 +127,9 @@ async def undo(call: Call, args: Undo) -> replies.Undone:
         outcomes = defaultdict[str, list[Record]](list)
         for outcome, record in undoing.undo(writer, _writes(writer, args), dry_run=args.dry_run):
             outcomes[outcome].append(record)
-        if outcomes["restored"]:  # or undoing undos would grow a project without end
+        # Undo may exceed the quota, but only up to twice its size, or repeated undos could grow a project without
+        # limit.
+        if outcomes["restored"]:
             quota.enforce(writer.tx, writer.project, times=2)
         if not args.dry_run:
             counts = {outcome: len(records) for outcome, records in outcomes.items() if records}

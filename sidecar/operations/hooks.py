@@ -39,7 +39,7 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
     if not session:
         raise Invalid("session: required; send X-Session or a session argument")
     last = args.events[-1] if args.events else Observation(kind="tool")
-    # Events carry their own identity, so a retry needs no saved reply.
+    # Events are deduplicated by their own ids, so a retry needs no saved reply.
     call = replace(call, retry=None, caller=replace(call.caller, session=session, subagent=last.subagent or ""))
 
     def record(writer: Writer) -> tuple[replies.Observed, dict[str, int]]:
@@ -83,7 +83,7 @@ async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_
 
 
 async def _deliver(call: Call, made: ContextBlock, silent: list[Shown], seen: Mapping[str, int]) -> ContextBlock:
-    """Write the receipts. What a concurrent call, such as the same event fired twice, has just shown is left out."""
+    """Save the receipts, and drop any item that a concurrent call, such as a duplicate event, has just shown."""
 
     def note(writer: Writer) -> ContextBlock:
         meanwhile = receipts.seen(writer).items() - seen.items()
@@ -95,7 +95,7 @@ async def _deliver(call: Call, made: ContextBlock, silent: list[Shown], seen: Ma
 
 
 async def corrections_for(call: Call) -> str:
-    """For an agent without hooks: what has changed under its session, to go with its next tool result."""
+    """Notices of changes to what the session was shown. Agents without hooks get them with an MCP tool result."""
     (told, silent), seen = await call.read(lambda m: (notices.corrections(reports.Reporter(m)), receipts.seen(m)))
     return (
         await _deliver(call, context_block.assemble(reports.PREFACE, told, _NOTICE_TOKENS, seen), silent, seen)

@@ -22,7 +22,8 @@ from sidecar.text.values import Json, one_line
 
 
 def _sources(memories: Memories, proposal: Proposal) -> list[Record]:
-    if proposal.kind == "held" and proposal.scope:  # its author has put their private memory before the admins
+    # the author submitted this private memory for review, so admins may read it
+    if proposal.kind == "held" and proposal.scope:
         memories, author = memories.including(None), proposal.payload["by"]["owner"]
     else:
         author = None
@@ -114,7 +115,7 @@ def _apply(writer: Writer, proposal: Proposal, args: Accept) -> Record:
         return writer.update(right[0], {"supersedes": [*right[0].supersedes, *wrong]})
     kind = KINDS[proposal.payload["type"]]
     changes = validate(kind.fields, proposal.payload["data"] | (args.edits or {}), "edits").changes()
-    if proposal.kind == "held":  # it stays its author's
+    if proposal.kind == "held":  # store it as its original author, not as the admin
         record = Writer(writer.tx, writer.project, replace(writer.caller, **proposal.payload["by"])).store(
             kind, changes
         )

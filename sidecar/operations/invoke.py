@@ -1,4 +1,4 @@
-"""The one way into an operation: authorise, validate, run and measure."""
+"""The single entry point for operations: it authorises, validates, runs and records metrics."""
 
 import hashlib
 import json
@@ -39,7 +39,11 @@ async def invoke(
     idempotency_key: str | None = None,
     render: Callable[[Any, str], Awaitable[Any]] | None = None,
 ) -> Any:
-    """Return the reply, or raise a Problem. `render` is given it and the tenant, within the tenant's turn."""
+    """Run the operation and return its reply, or raise a Problem.
+
+    `render(reply, tenant)` runs before the tenant's scheduling slot is released, so that encoding a large reply counts
+    as that tenant's work.
+    """
     started, outcome = time.perf_counter(), "ok"
     try:
         call = authorise(runtime, operation, caller, claims)

@@ -79,7 +79,8 @@ def _submit(writer: Writer, args: StartJob) -> str:
     if args.kind != "curate":
         dedupe = args.kind + (dumps(payload) if payload else "")
         return jobs.submit(writer.tx, writer.project.id, args.kind, payload, dedupe=dedupe)
-    # Its payload and result hold the caller's text, so only those who may see what it stores may see the job.
+    # The job's payload and result hold the caller's text, so the job is as private as the memories that it stores. Even
+    # if they are shared, it belongs to the caller.
     visibility = args.visibility or writer.project.rules.project.default_visibility
     scope = writer.scope_for({"visibility": visibility, "agent": caller.agent, "session": caller.session})
     id_ = jobs.submit(writer.tx, writer.project.id, args.kind, payload, owner=scope or caller.owner)

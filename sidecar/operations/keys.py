@@ -1,4 +1,4 @@
-"""Managing keys. An admin governs the keys that lie within its own projects."""
+"""Managing keys. An admin can manage a key only if the admin's own key covers all of that key's projects."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -55,20 +55,20 @@ def _present(key: Key) -> replies.Key:
     }
 
 
-def _governs(caller: Caller, projects: Sequence[str]) -> bool:
+def _may_manage(caller: Caller, projects: Sequence[str]) -> bool:
     return all(caller.covers(name) for name in projects)
 
 
 def _find(tx: Tx, caller: Caller, id_: str) -> Key:
     for key in keys.every(tx, id_):
-        if _governs(caller, key.projects):
+        if _may_manage(caller, key.projects):
             return key
     shown = quoted(id_) if not id_.startswith("am_") else "like that (give the id, not the key)"
     raise NotFound(f"id: no key {shown} within this key's projects; `agentmem key list` shows them")
 
 
 def _bounded_expiry(tx: Tx, caller: Caller, expires_at: int | None) -> int | None:
-    """A key made by one that expires ends no later, or expiry could be escaped."""
+    """Cap a new key's expiry at the caller's own, or an expiring key could create one that outlives it."""
     ends = [key.expires_at for key in keys.every(tx, caller.key_id)] + [expires_at]
     return min((end for end in ends if end is not None), default=None)
 
@@ -79,7 +79,7 @@ def _audit(tx: Tx, call: Call, action: str, key: Key) -> None:
 
 
 async def _change(call: Call, write: Callable[[Tx], Key]) -> Key:
-    """One at a time across replicas, since each first looks at the keys that there are."""
+    """Change keys under a lock that all replicas share, since each change first checks the existing keys."""
 
     def locked(tx: Tx) -> Key:
         projects.lock(tx, EVERY_PROJECT)
@@ -91,7 +91,7 @@ async def _change(call: Call, write: Callable[[Tx], Key]) -> Key:
 
 
 def _insert(tx: Tx, call: Call, key: Key) -> None:
-    """A retry cannot be shown the secret again, since it is not kept. It learns that the key exists."""
+    """Insert the key. A retried request gets a Conflict that names the first key, whose secret is not stored."""
     if call.retry and (first := saved_replies.once(tx, 0, call.retry, lambda: key.id)) != key.id:
         raise Conflict(f"Idempotency-Key: this request already made key {first}; rotate it for a new secret")
     keys.insert(tx, key)
@@ -100,7 +100,7 @@ def _insert(tx: Tx, call: Call, key: Key) -> None:
 @operation("POST /v1/keys", "admin", command="key create")
 async def create_key(call: Call, args: NewKey) -> replies.NewKey:
     """Make a key, no wider and no longer-lived than the caller's own. Its secret is shown once."""
-    if not _governs(call.caller, args.projects):
+    if not _may_manage(call.caller, args.projects):
         raise Forbidden(f"projects: a key cannot be wider than its maker's ({', '.join(call.caller.projects)})")
     expires_at = time.parse(args.expires) if args.expires else None
     if expires_at is not None and expires_at <= time.now():
@@ -108,7 +108,7 @@ async def create_key(call: Call, args: NewKey) -> replies.NewKey:
     token, secret = await call.runtime.keyring.mint()
 
     def write(tx: Tx) -> Key:
-        if not all(_governs(call.caller, key.projects) for key in keys.every(tx) if key.owner == args.owner):
+        if not all(_may_manage(call.caller, key.projects) for key in keys.every(tx) if key.owner == args.owner):
             raise Forbidden("owner: that owner has keys beyond this key's projects; choose another name")
         key = Key(
             projects=(EVERY_PROJECT,) if EVERY_PROJECT in args.projects else tuple(dict.fromkeys(args.projects)),
@@ -133,7 +133,7 @@ async def create_key(call: Call, args: NewKey) -> replies.NewKey:
 @operation("GET /v1/keys", "admin", command="key list")
 async def list_keys(call: Call, args: NoInput) -> list[replies.Key]:
     """List keys, without their secrets."""
-    return [_present(key) for key in await call.runtime.db.read(keys.every) if _governs(call.caller, key.projects)]
+    return [_present(key) for key in await call.runtime.db.read(keys.every) if _may_manage(call.caller, key.projects)]
 
 
 class OneKey(Input):

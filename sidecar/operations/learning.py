@@ -1,4 +1,4 @@
-"""Saying something on purpose, and having past sessions learned from."""
+"""The `remember` operation, and `learn`, which extracts notes and rules from past sessions."""
 
 from pydantic import Field
 

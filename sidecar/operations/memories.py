@@ -80,7 +80,7 @@ async def store_batch(call: Call, args: Batch) -> list[replies.Stored | replies.
     return await call.write(write)
 
 
-# Recall's `type` is published as text, as in the original, so nothing has read it as a list yet.
+# Recall's schema declares `type` as a string, as the original tool's did, so `from_text` has not split it into a list.
 _KindsAsText = BeforeValidator(lambda value: list_from_text("type", value) if isinstance(value, str) else value)
 
 
@@ -215,7 +215,7 @@ async def update(call: Call, args: Update) -> replies.Updated | replies.Held:
         if changes.keys() <= {"expected_version"}:
             raise Invalid("data: names no field that can be changed")
         if record.kind == FACT.name and changes.get("effective_at") == record.fields["effective_at"] and "uid" in data:
-            del changes["effective_at"]  # sent back as it was read, which is no wish to rewrite the past
+            del changes["effective_at"]  # the client echoed the record back, and does not mean to backdate a value
 
         def change() -> replies.Updated:
             return {**present(writer.update(record, changes), writer.now), **writer.take_redacted()}

@@ -25,7 +25,7 @@ def apply(writer: Writer, changes: ServerPolicy) -> Json:
     projects.set_policy(writer.tx, writer.project, before.model_dump(exclude_unset=True) | given)
     if any(name.startswith("schedule_") for name in given):
         schedule.reset_schedule(writer.tx, writer.project)
-    # The terms are the very words that must not be stored all over the place.
+    # Audit only the number of excluded terms, since the terms themselves must not be stored.
     detail = given | ({"excluded_terms": len(given["excluded_terms"])} if "excluded_terms" in given else {})
     audit.record(writer.tx, writer.project.name, writer.caller, "policy", detail)
     return before.model_dump() | given

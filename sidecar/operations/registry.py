@@ -28,7 +28,7 @@ class OneSession(Input):
 
 
 class Page(list[T]):
-    """An array with more to come."""
+    """One page of a list, with the cursor for the next page if there is one."""
 
     next_cursor: str | None = None
 
@@ -44,8 +44,8 @@ class Operation:
     description: str
     run: Callable[..., Awaitable[object]]
     command: str
-    body: str | None  # the field that the whole REST body fills, if it is not the fields themselves
-    tool_fields: tuple[str, ...] | None  # set for the default tools: the few arguments that they list
+    body: str | None  # the input field that receives the whole REST body; None if the body holds the fields
+    tool_fields: tuple[str, ...] | None  # the arguments shown in the default MCP tool list; None if not listed
     changes_data: bool
     status: int
     whole_server: bool  # needs a key that covers every project
@@ -64,7 +64,7 @@ OPERATIONS: dict[str, Operation] = {}
 
 
 def _json_reply(returned: object) -> object:
-    """A page is sent as a plain array, and a reply that is text is not sent as JSON."""
+    """The JSON type of a reply: `Page[X]` becomes `list[X]`, and `X | str` becomes `X`, since text is not JSON."""
     match get_args(returned):
         case [item] if get_origin(returned) is Page:
             return GenericAlias(list, item)

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 MODEL_WAIT_SECONDS = 60
 CATCH_UP_SECONDS = 5
-USED_HITS = 3  # the rest of a list is seldom read, and should not keep a memory from fading
+USED_HITS = 3  # only the top hits count as used and so decay more slowly; the rest are seldom read
 
 QueryText = Annotated[str, Field(max_length=limits.QUERY_CHARS)]
 
@@ -42,7 +42,7 @@ class Search(AsOf):
 
 
 async def ready_to_search(call: Call) -> None:
-    """A command on the database file has no worker behind it, so it embeds what is owed itself."""
+    """When a command runs directly on the database, there is no worker, so embed the pending texts here."""
     runtime = call.runtime
     if not runtime.in_background:
         await runtime.services.embeddings.start(MODEL_WAIT_SECONDS)

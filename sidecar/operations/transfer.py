@@ -52,7 +52,7 @@ async def export(call: Call, args: Export) -> Page[Json]:
             if len(page) == limit or size > PAGE_CHARS:
                 page.next_cursor = str(record.seq)
                 return page, others
-        # Last, so that on the way back in a closed gate does not refuse the rest.
+        # The policy comes last. If it turns writing off, importing it first would block the other lines.
         chosen = memories.project.rules.project.model_dump(exclude={"quota_mb"}, exclude_unset=True)
         if chosen and is_admin and not conditions:
             page.append({"type": "policy", "data": chosen})
