@@ -22,7 +22,7 @@ class Bodies:
         await self._fairness.admit_large_body(request.scope["agentmem.key"], self.seconds, held)
 
     async def read(self, request: Request, held: ExitStack) -> bytes:
-        """Close `held` when done with the body. Only a caller with a key may send a large one."""
+        """Read the body. The caller must close `held` when done with it. A large body needs authentication."""
         most = limits.BODY_BYTES if "agentmem.key" in request.scope else SMALL_BYTES
         declared = request.headers.get("content-length", "")
         if declared.isdecimal() and int(declared) > most:

@@ -36,7 +36,7 @@ async def authenticate(runtime: Runtime, request: Request) -> Caller:
 
 
 def charge(runtime: Runtime, request: Request, caller: Caller) -> Caller:
-    """Count the request against the caller's rate limit. The log then names the key, even if that refuses it."""
+    """Count the request against the caller's rate limit. The key id is noted first, so that a 429 is logged with it."""
     request.scope["agentmem.key"] = caller.key_id
     runtime.fairness.count_request(caller.key_id)
     return caller

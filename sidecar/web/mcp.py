@@ -51,7 +51,7 @@ class McpEndpoint:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
-        # Origin is checked for every route by our middleware. Host is not: the key is what admits a caller.
+        # Our middleware checks Origin on every route. Host is not checked, because every call needs an API key.
         self.manager = StreamableHTTPSessionManager(
             server, stateless=True, json_response=True, max_request_body_size=limits.BODY_BYTES
         )
@@ -63,7 +63,8 @@ class McpEndpoint:
             await self._answer(await self._bodies.read(request, held), scope, receive, send)
 
     async def _answer(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
-        if b"\\ud" in body.lower():  # the SDK's parser refuses what we store as U+FFFD
+        # The SDK's parser rejects lone surrogates. Replace them with U+FFFD, as we would when storing them.
+        if b"\\ud" in body.lower():
             body = _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body)
         unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
 
@@ -101,12 +102,14 @@ class McpEndpoint:
         given = tools.DEFAULTS.get(name, {}) | {key: value for key, value in given.items() if value is not None}
         arguments = {key: given.pop(key) for key in operation.input.model_fields if key in given}
         claims = header_claims(request) | {key: given[key] for key in ("project", "session") if given.get(key)}
-        arguments |= {key: value for key, value in given.items() if key in tools.MEANINGFUL}  # to be refused
+        # keep misplaced fields, so that validation rejects them
+        arguments |= {key: value for key, value in given.items() if key in tools.MEANINGFUL}
         caller, retry = request.scope["agentmem.caller"], request.headers.get("idempotency-key")
         render = partial(tools.render, operation)
         texts = [await invoke(self._runtime, operation, caller, claims, arguments, retry, render)]
         if operation.in_project and claims["session"]:
-            # The call itself has succeeded. Notices that cannot be had now, as at a closed gate, keep until the next.
+            # The call has succeeded, so do not fail it if the notices cannot be read, as when the policy has turned
+            # reading off. They will come with a later call.
             with contextlib.suppress(Problem):
                 texts += filter(None, [await corrections_for(authorise(self._runtime, operation, caller, claims))])
         return texts

@@ -33,7 +33,8 @@ class RequestMiddleware:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        scope["app"] = self  # with this, the router raises its 404 and 405 for us to word
+        # when this is set, Starlette's router raises on 404 and 405, so that we can format the error
+        scope["app"] = self
         headers, started, status = Headers(scope=scope), time.perf_counter(), 0
         given = headers.get("x-request-id", "")
         request_id = given if _REQUEST_ID.fullmatch(given) else secrets.token_hex(8)
@@ -67,7 +68,7 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            if not scope["path"].startswith("/admin"):  # the console admits its own origin and no other
+            if not scope["path"].startswith("/admin"):  # the console does its own, stricter, same-origin check
                 self._check_origin(headers.get("origin"))
             await self._app(scope, receiving, sending)
         except Exception as error:
@@ -89,7 +90,7 @@ class RequestMiddleware:
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
-    # The route's template, never its path: an id can hold a memory's text.
+    # Log the route's template and never the real path, because an id can contain a memory's text.
     route = getattr(scope.get("route"), "name", "other")
     method = scope["method"] if scope["method"] in _METHODS else "other"
     REQUESTS.labels(method, route, status).inc()

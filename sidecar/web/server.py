@@ -25,15 +25,19 @@ from sidecar.telemetry import log
 from sidecar.web.app import MoreRoutes, application
 
 GRACE_SECONDS = 2
-# After this the process ends whatever is still running. Every acknowledged write is already on disk.
+# This long after a signal, the process exits even if work is still running. Every acknowledged write is already on
+# disk.
 LAST_SECONDS = 6
 
 
+# Hypercorn keeps the socket of a client that has disconnected until the keep-alive timer runs out, so many short
+# connections could use up our file descriptors. It has no setting or hook for this, so we wrap its private
+# `_read_data`.
 _read_data = TCPServer._read_data
 
 
 async def _read_until_closed(self: TCPServer) -> None:
-    """Hypercorn would hold the socket of a client that has left until its keep-alive timer ran out."""
+    """Read as Hypercorn does, then stop the keep-alive timer so that the socket is closed at once."""
     await _read_data(self)
     await self.idle_task.stop()
 
@@ -60,7 +64,8 @@ def configure(listener: socket.socket, client_timeout: float) -> Config:
     config.errorlog = logging.getLogger("hypercorn")
     config.graceful_timeout = GRACE_SECONDS
     config.include_server_header = False
-    config.keep_alive_timeout = 2.5 * client_timeout  # also for a request's head; longer than most proxies' own
+    # This also limits the wait for a request's headers. It is meant to be longer than a proxy's idle timeout.
+    config.keep_alive_timeout = 2.5 * client_timeout
     config.keep_alive_max_requests = 2**31
     return config
 
@@ -81,7 +86,8 @@ def on_signal() -> Callable[[], Awaitable[Any]]:
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:
-    # A search gives up the GIL hundreds of times, and beside a job would wait this long each time to get it back.
+    # A search releases the GIL hundreds of times. While a job is running, it would wait a whole switch interval (5 ms
+    # by default) each time to get it back.
     sys.setswitchinterval(0.0002)
     if sys.platform == "win32":
         asyncio.run(main)
@@ -90,7 +96,7 @@ def run(main: Coroutine[Any, Any, None]) -> None:
 
         import uvloop
 
-        # With the usual 1,024, idle connections could leave the database no file to open.
+        # Raise the limit on open files. At the usual 1,024, idle connections could leave none for the database.
         with contextlib.suppress(ValueError, OSError):
             most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

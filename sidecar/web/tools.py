@@ -29,7 +29,8 @@ REPLY_CHARS = 18_000
 _SHORTEST_CUT = 120
 _WHOLE = ("get", "get_state", "export_markdown", "export")
 
-# In the wrong place these must be an error: ignoring `visibility` would publish what was meant to be private.
+# Unknown arguments are ignored, but these names cause an error if they are misplaced. For example, ignoring a
+# `visibility` outside `data` would publish a memory that was meant to be private.
 MEANINGFUL = {
     *Filters.model_fields,
     *(name for kind in KINDS.values() for name in kind.fields.model_fields),
@@ -56,7 +57,7 @@ def describe(operation: Operation, everything: bool) -> Json:
     for name, value in DEFAULTS.get(operation.name, {}).items():
         shown[name]["default"] = value
     if operation.in_project:
-        # Every prompt pays for the default list, so there the instructions speak for these two.
+        # The default tool list costs tokens in every prompt, so it describes these two only on the `session` tool.
         for name, schema in _CLAIMS.items():
             shown.setdefault(name, schema if everything or operation.name == "session" else {"type": "string"})
     hints = {"destructiveHint": operation.method == "DELETE"} if operation.changes_data else {"readOnlyHint": True}
@@ -91,7 +92,7 @@ async def render(operation: Operation, reply: Any, tenant: str) -> str:
         return text
     if isinstance(reply, str):
         return _cut_briefing(reply)
-    # So many items cannot fit however they are cut, so the steps on the way are spared.
+    # A list this long cannot fit however its texts are cut, so go straight to the shortest cut.
     most = _SHORTEST_CUT + 1 if isinstance(reply, list) and len(reply) * _SHORTEST_CUT > REPLY_CHARS else REPLY_CHARS
     while len(text) > REPLY_CHARS and most > _SHORTEST_CUT:
         most = max(most * 3 // 4, _SHORTEST_CUT)
