@@ -17,7 +17,7 @@ from sidecar.text.values import Json, clean
 
 SECONDS = 180
 _MOST_BYTES = 2**20
-_PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "USER", "SYSTEMROOT", "USERPROFILE", "CODEX_HOME")
+_INHERITED_ENV = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "USER", "SYSTEMROOT", "USERPROFILE", "CODEX_HOME")
 
 
 class Answer(NamedTuple):
@@ -62,7 +62,7 @@ class Endpoint:
 
 
 class Command:
-    """The prompt goes to standard input. It runs in an empty folder, with next to none of our environment."""
+    """An LLM run as a command, with the prompt on stdin, in an empty folder and with a minimal environment."""
 
     def __init__(self, line: str) -> None:
         self._words = shlex.split(line)
@@ -74,7 +74,7 @@ class Command:
                 process = await asyncio.create_subprocess_exec(
                     *self._words,
                     cwd=folder,
-                    env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+                    env={name: os.environ[name] for name in _INHERITED_ENV if name in os.environ},
                     stdin=asyncio.subprocess.PIPE,
                     stdout=asyncio.subprocess.PIPE,
                     stderr=asyncio.subprocess.DEVNULL,

@@ -1,4 +1,4 @@
-"""What an embedder provides."""
+"""The interface of an embedder, and the errors that models raise."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -24,7 +24,7 @@ class Unreachable(ModelError):
 class Embedder(Protocol):
     id: str  # vectors are compared only within one id
     dimensions: int
-    batch: int  # passages worth embedding between two commits
+    batch: int  # how many passages to embed before each commit
 
     async def query(self, text: str) -> Floats: ...
 

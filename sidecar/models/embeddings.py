@@ -1,4 +1,4 @@
-"""The embedder's life: loaded in the background, retried when it fails, and never required."""
+"""Manages the embedder: loads it in the background, retries after failures, and lets callers do without it."""
 
 import asyncio
 import contextlib
@@ -51,7 +51,7 @@ class Embeddings:
 
     @property
     def will_embed(self) -> bool:
-        """Whether missing vectors are work in hand, rather than waiting for someone to mend a setting."""
+        """Whether missing vectors will be filled in. Not if embedding is off, or a local model has failed."""
         return not self.off and (self.status != "failed" or bool(self._settings.embedding_api_url))
 
     def describe(self) -> replies.EmbeddingStatus:
@@ -117,7 +117,7 @@ class Embeddings:
         return time.monotonic() < self._no_passages_until
 
     async def passages(self, embedder: Embedder, texts: Sequence[str]) -> Floats | None:
-        """None if the embedder is in trouble. That is no fault of these texts, so all work rests and resumes."""
+        """Embed the texts. If the embedder fails, return None and back off: see `resting`."""
         try:
             vectors = await embedder.passages(texts)
         except ModelError as error:
@@ -144,7 +144,7 @@ async def _unrelated_cosine(embedder: Embedder) -> float:
 
 
 async def _in_daemon_thread(load: Callable[[], Embedder]) -> Embedder:
-    """An executor would make the process wait, at exit, for a download that hangs."""
+    """Run `load` in a daemon thread. With an executor, a hung download would keep the process from exiting."""
     outcome: Future[Embedder] = Future()
     outcome.set_running_or_notify_cancel()
 

@@ -27,8 +27,8 @@ QUERY_CHARS = 1000
 
 
 def _yield_to_requests() -> None:
-    # Only slightly: a starved thread that holds the GIL would stall every request.
-    if sys.platform == "linux":  # where a priority belongs to one thread
+    # Lower the priority only slightly: a starved thread that holds the GIL would stall every request.
+    if sys.platform == "linux":  # only on Linux does this apply to a single thread
         with contextlib.suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 3)
 
@@ -47,7 +47,7 @@ def _folder(name: str) -> Path:
 
 
 def _register(folder: Path) -> str:
-    """Name a folder's model by its weights, so that moving the files keeps the vectors."""
+    """Register the model under a hash of its weights, so that stored vectors stay valid if the folder moves."""
     weights = fetch.in_folder(folder)
     with (folder / weights).open("rb") as file:
         name = "onnx-" + hashlib.file_digest(file, "sha256").hexdigest()[:16]

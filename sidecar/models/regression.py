@@ -22,7 +22,7 @@ def softmax(scores: Floats) -> Floats:
 
 
 def _fit(times: _Product, transposed_times: _Product, width: int, labels: Sequence[int]) -> Floats:
-    """Adam, on all the examples at once. Their matrix is given as its products, so it may be sparse."""
+    """Fit weights with full-batch Adam. The matrix is passed as two product functions, so that it can be sparse."""
     truth = np.eye(max(labels) + 1, dtype=np.float32)[list(labels)]
     weights, mean, square = np.zeros((3, width, truth.shape[1]), np.float32)
     for step in paced(range(1, _STEPS + 1)):
@@ -88,7 +88,7 @@ class OnVectors:
 
 
 def _centred(vectors: Floats, centre: Floats) -> Floats:
-    """With an intercept. Some models put all texts close together, and this spreads them out again."""
+    """Centre and normalise the vectors, and add an intercept. This spreads out embeddings that cluster tightly."""
     moved = vectors - centre
     moved /= np.maximum(np.linalg.norm(moved, axis=1, keepdims=True), 1e-9)
     return np.pad(moved, [(0, 0), (1, 0)], constant_values=1)

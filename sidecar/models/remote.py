@@ -61,7 +61,8 @@ class RemoteEmbedder:
             if len(texts) > 1:
                 half = len(texts) // 2
                 return np.concatenate([await self.passages(texts[:half]), await self.passages(texts[half:])])
-            # If the endpoint takes other text, this one alone goes without meaning rather than block the rest.
+            # Give this one text a zero vector, so that it does not block the rest. Embedding "size" first checks that
+            # the endpoint accepts other input.
             return np.zeros_like(await self._embed(["size"]))
 
     async def close(self) -> None:
