@@ -15,7 +15,7 @@ def analyse(text: str) -> Result:
 
 
 class Analysis:
-    """Answers from the results that it was given, and works out any other."""
+    """A cache of precomputed results. Any text that is not in it is analysed on demand."""
 
     def __init__(self, results: Iterable[tuple[str, Result]] = ()) -> None:
         self._redacted: dict[str, tuple[str, list[str]]] = {}

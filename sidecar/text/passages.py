@@ -39,12 +39,12 @@ def _last_break(text: str, shortest: int, longest: int) -> int:
     return longest
 
 
-@lru_cache(maxsize=2)  # a long text is embedded over many slices
+@lru_cache(maxsize=2)  # a long text is embedded over many batches, each of which calls this
 def telling(text: str) -> list[tuple[Span, str]]:
     """The passages worth embedding, each with the text to embed.
 
-    In a long log or listing, most of a passage is the same words again, which drown the one line that
-    differs. After the first, such passages keep only their other words, and are skipped if they have none.
+    In a long log or listing, most of each passage is the same words, which swamp the one line that differs. Such
+    passages, except the first, keep only their uncommon words, and are skipped if they have none.
     """
     spans = split(text)
     if len(spans) < _MANY_PASSAGES:

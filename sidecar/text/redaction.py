@@ -11,7 +11,7 @@ Redact = Callable[[str], tuple[str, list[str]]]
 
 _MARK = "[REDACTED:"
 
-# Kind, substrings of which a match holds at least one, and pattern.
+# Each entry is a kind, substrings for a quick pre-check (any match contains one of them), and a pattern.
 _TOKENS = (
     ("agentmem-key", ("am_",), r"am_[0-9a-f]{12}_[0-9a-f]{64,}"),
     ("aws-key", ("AKIA", "ASIA", "ABIA", "ACCA"), r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
@@ -91,7 +91,7 @@ _CODE = (
     r"|[(\[{]|[&*][A-Za-z_]+\Z|[~.]{0,2}/[a-z]+/"
 )
 _WORDS = r"[^\W\d]+(?:[/-][^\W\d]+){0,9}"
-# How many times over the text may be read in looking inside values. The cap keeps the time linear.
+# Searching inside matched values rescans text. This caps how many times, which keeps the time linear.
 _MOST_SCANS = 4
 
 _Span = tuple[int, int, str]  # a secret's start, end and kind
@@ -102,7 +102,8 @@ _compiled: "dict[str, re.Pattern[str]]" = {}
 def redact(text: str) -> tuple[str, list[str]]:
     """The text with each secret replaced, and the kind of each. Redacted text comes back unchanged."""
     kinds: list[str] = []
-    # A marker can give its neighbour the word boundary that it lacked. The cap keeps the time linear.
+    # Repeat, because a replacement can create the word boundary that an adjacent secret needs in order to match. The
+    # cap keeps the time linear.
     for _ in range(4):
         before = len(kinds)
         text = _redact_once(text, kinds)
@@ -179,7 +180,7 @@ def _redact_once(text: str, kinds: list[str]) -> str:
         spans += _assigned_values(_FLAG, text)
     if ("=" in text or ":" in text) and _has_any(lower, _NAME_HINTS) and _may_assign(lower):
         spans += _assigned_values(_ASSIGNMENT, text)
-    # All are found before any is replaced, since what one takes for a value may be the name of another.
+    # Find all spans before replacing any, since one match's value may be the name that identifies another secret.
     return _replace_spans(spans, text, kinds) if spans else text
 
 
@@ -209,7 +210,7 @@ def _replace(pattern: str, kind: str, text: str, kinds: list[str]) -> str:
 
 
 def _replace_spans(spans: list[_Span], text: str, kinds: list[str]) -> str:
-    """Of spans that start together the first one counts. Others that overlap become one."""
+    """Replace the spans with markers. Overlapping spans are merged; of two with the same start, the first is used."""
     parts: list[str] = []
     kept_from = 0
     for start, (end, kind) in sorted({start: (end, kind) for start, end, kind in reversed(spans)}.items()):
@@ -220,7 +221,10 @@ def _replace_spans(spans: list[_Span], text: str, kinds: list[str]) -> str:
 
 
 def _matches(pattern: str, text: str) -> "list[re.Match[str]]":
-    """Also those inside another's value, as in `credentials=Login(password="...")`. The last group is the value."""
+    """Find all matches, including those inside another's value, as in `credentials=Login(password="...")`.
+
+    The pattern's last group must be the value.
+    """
     found = []
     position = reached = scanned = 0
     while match := _regex(pattern).search(text, position):

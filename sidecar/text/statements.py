@@ -1,4 +1,4 @@
-"""Comparing two statements word by word. A model finds "is" and "is not" nearly equal; this does not."""
+"""Compares two statements word by word, since embeddings rate "is" and "is not" as nearly the same."""
 
 import re
 from collections import Counter

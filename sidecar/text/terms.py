@@ -1,6 +1,6 @@
-"""The one text analysis, used for what is stored and for what is asked.
+"""Turns text into search terms, in the same way for stored memories and for queries.
 
-Stored terms are its output. A change to it needs a migration that analyses every record again.
+The terms are stored in the database, so any change here needs a migration that re-analyses every record.
 """
 
 import re
@@ -30,7 +30,7 @@ _JOINTS = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<
 _NUMBERED = re.compile(r"([a-z]{3,})(\d+)|(\d+)([a-z]{2,})")
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+)", re.IGNORECASE)
 _LONGEST = 100
-_MOST_REMEMBERED = 30_000
+_MAX_CACHED = 30_000
 
 # English function words: too common to tell memories apart, and the longest postings to scan.
 STOP_WORDS = frozenset(
@@ -42,7 +42,7 @@ STOP_WORDS = frozenset(
     yourself""".split()  # noqa: SIM905
 )
 
-# Stored among the terms of a text that ends by asking something.
+# A pseudo-term that is added to a text that ends with a question.
 ASKS = "?"
 
 _local = threading.local()
@@ -62,11 +62,11 @@ def fold(text: str) -> str:
 
 
 class _Analysed(dict[str, tuple[str, ...]]):
-    """The terms of each run of text between spaces. A plain dict, as this is the hottest look-up of all."""
+    """Caches the terms of each whitespace-separated token. It is a dict for speed, as this is a very hot path."""
 
     def __missing__(self, run: str) -> tuple[str, ...]:
         found = tuple(term for token in _TOKEN.findall(fold(run)) for term in _expand(token))
-        if len(self) > _MOST_REMEMBERED:
+        if len(self) > _MAX_CACHED:
             self.clear()
         if len(run) <= _LONGEST:
             self[run] = found
