@@ -57,7 +57,9 @@ def parse(text: str, *, end_of_day: bool = False) -> int:
         return int(float(text))
     day, *clock = re.split("[T _]", text.upper(), maxsplit=1)
     try:
-        date.fromisoformat(day)  # or any character could end it, and the offset in 2026-03-02+02:00 would be the hour
+        # Validate the date alone. `datetime.fromisoformat` accepts any separator, so it would read the offset in
+        # 2026-03-02+02:00 as the time of day.
+        date.fromisoformat(day)
         instant = from_datetime(datetime.fromisoformat(text.upper()))
     except (ValueError, OverflowError):
         raise ValueError(f"{quoted(text)} is not a time like 2026-07-09 or 2026-07-09T10:51:00Z") from None
