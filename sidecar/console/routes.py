@@ -32,14 +32,15 @@ _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg"
 
 
 def _assets() -> dict[str, bytes]:
-    """Read once and by name, so that no request ever becomes a path."""
+    """Load the static files at startup, so that a request's path never reaches the file system."""
     static = files(__package__) / "static"
     folders = {"": static, "pages/": static / "pages"}
     return {at + file.name: file.read_bytes() for at in folders for file in folders[at].iterdir() if file.is_file()}
 
 
 def _check_site(request: Request) -> None:
-    # Another site can neither set this header without our leave nor hide where its request comes from.
+    # CSRF protection: another site cannot set our custom header without a CORS preflight, nor forge Sec-Fetch-Site or
+    # Origin.
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
     own = site == "same-origin" if site else not origin or urlsplit(origin).netloc == request.headers.get("host")
     if not own or CSRF_HEADER not in request.headers:
@@ -61,7 +62,7 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
         return Response(assets[name], headers=_HEADERS, media_type=_TYPES.get(name.rpartition(".")[2]))
 
     async def caller_of(key_id: str | None, otherwise: str) -> Caller:
-        """The key is looked at on every call, so a session dies with it."""
+        """Check the key on every call, so that a browser session ends when its key is revoked or expires."""
         if key_id == LOCAL.key_id:
             return LOCAL
         if key_id is None or (key := await runtime.keyring.current(key_id)) is None:
