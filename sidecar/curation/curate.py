@@ -99,7 +99,7 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
 
     def save(tx: Tx) -> Json:
         writer = Writer(tx, projects.lock(tx, job.project), caller)
-        writer.project.rules.pass_gate("write")
+        writer.project.rules.require_open("write")
         candidates: list[Json] = []
         source = None
         for type_, content in distinct[:_MOST_CANDIDATES]:

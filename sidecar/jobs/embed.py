@@ -9,7 +9,7 @@ from sidecar.search.vectors import layout, pack
 from sidecar.store.database import Tx
 from sidecar.store.queries import jobs, projects, vectors
 from sidecar.store.queries.jobs import Job
-from sidecar.text.passages import Span, telling
+from sidecar.text.passages import Span, passages_to_embed
 
 _HEADING_CHARS = 200
 
@@ -23,9 +23,9 @@ class _Slice(NamedTuple):
 
 def _plan(tx: Tx, project_id: int, embedder: Embedder) -> list[_Slice]:
     slices, room = [], embedder.batch
-    for record, done in vectors.owed(tx, project_id, embedder.id, embedder.batch):
+    for record, done in vectors.missing(tx, project_id, embedder.id, embedder.batch):
         if room:
-            left = telling(record.content)[len(done) // layout(embedder.dimensions).itemsize :]
+            left = passages_to_embed(record.content)[len(done) // layout(embedder.dimensions).itemsize :]
             slices.append(_Slice(record, done, left[:room], len(left) <= room))
             room -= len(slices[-1].passages)
     return slices
@@ -57,7 +57,7 @@ async def run(services: Services, job: Job) -> Effects:
     return save
 
 
-def queue_owed(tx: Tx, model: str) -> None:
+def queue_missing(tx: Tx, model: str) -> None:
     """Queue an embedding job for each project that lacks this model's vectors, as after a change of model."""
-    for project_id in vectors.projects_owed(tx, model):
+    for project_id in vectors.projects_with_missing(tx, model):
         jobs.enqueue(tx, project_id, jobs.EMBED, dedupe=jobs.EMBED)

@@ -34,9 +34,9 @@ class Services:
 
         def run(tx: Tx) -> T:
             memories = Memories(tx, projects.find(tx, job.project), WORKER)
-            memories.project.rules.pass_gate("read")
+            memories.project.rules.require_open("read")
             # fail early, before paying an LLM for a result that cannot be stored
-            memories.project.rules.pass_gate("write")
+            memories.project.rules.require_open("write")
             memories.scopes = (SHARED,)
             return work(memories)
 
@@ -52,7 +52,7 @@ Handler = Callable[[Services, Job[Any]], Awaitable[Effects]]
 def as_worker(job: Job, work: Callable[[Writer], Json]) -> Effects:
     def effects(tx: Tx) -> Json:
         writer = Writer(tx, projects.lock(tx, job.project), WORKER)
-        writer.project.rules.pass_gate("write")
+        writer.project.rules.require_open("write")
         return work(writer)
 
     return effects

@@ -75,7 +75,7 @@ class Lane:
 
         def record(tx: Tx) -> None:
             if parked:
-                jobs.park(tx, job, reason)
+                jobs.mark_failed(tx, job, reason)
             else:
                 jobs.postpone(tx, job, delay, reason, counted=not waits)
 

@@ -68,7 +68,7 @@ class Rules:
     def is_open(self, gate: Literal["read", "write"]) -> bool:
         return all(getattr(policy, f"{gate}_enabled") for policy in (self.server, self.project))
 
-    def pass_gate(self, gate: Literal["read", "write"]) -> None:
+    def require_open(self, gate: Literal["read", "write"]) -> None:
         if not self.is_open(gate):
             where = "this project" if getattr(self.server, f"{gate}_enabled") else "this server"
             doing = "Reading" if gate == "read" else "Writing"

@@ -32,7 +32,7 @@ class Call:
         def run(tx: Tx) -> T:
             memories = Memories(tx, projects.find(tx, self.project), self.caller)
             if gated:
-                memories.project.rules.pass_gate("read")
+                memories.project.rules.require_open("read")
             return work(memories)
 
         return await self.runtime.db.read(run)
@@ -46,7 +46,7 @@ class Call:
         def run(tx: Tx) -> T:
             writer = Writer(tx, projects.lock(tx, self.project), self.caller, self.analysis)
             if gated:
-                writer.project.rules.pass_gate("write")
+                writer.project.rules.require_open("write")
             if self.retry is None:
                 reply = work(writer)
             else:

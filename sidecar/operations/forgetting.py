@@ -42,7 +42,7 @@ async def forget(call: Call, args: Forget) -> replies.Changed:
 
     def write(writer: Writer) -> replies.Changed:
         # Another owner's private memory can be purged too, but only by its uid.
-        by_uid = writer.including(None).remaining("uid", args.id)
+        by_uid = writer.including(None).unended_versions("uid", args.id)
         record = by_uid[0] if by_uid else writer.find(args.id, args.kind, expired_too=True)
         erased, withdrawn = ([each.uid for each in group] for group in purge.purge(writer, record))
         audit.record(writer.tx, call.project, call.caller, "purge", {"erased": erased, "withdrawn": withdrawn})

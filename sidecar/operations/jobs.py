@@ -89,7 +89,7 @@ def _submit(writer: Writer, args: StartJob) -> str:
 
 
 def refuse_if_full(writer: Writer) -> None:
-    if not jobs.room(writer.tx, writer.project.id):
+    if not jobs.free_slots(writer.tx, writer.project.id):
         raise Conflict(f"{jobs.MOST_WAITING} jobs are already waiting in this project; let them finish, or cancel some")
 
 

@@ -38,7 +38,7 @@ async def remember(call: Call, args: Remember) -> replies.Remembered | replies.H
 
     if not args.text.strip():
         raise Invalid("text: must not be blank")
-    kind, fields = await deliberate.filed(call.runtime.classifier, args.text)
+    kind, fields = await deliberate.classify(call.runtime.classifier, args.text)
     given = args.model_dump(exclude={"text"}, exclude_defaults=True)
     changes = validate(kind.fields, fields | given).changes()
 

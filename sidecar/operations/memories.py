@@ -114,7 +114,7 @@ def position(memories: Memories, cursor: str | None) -> Position | None:
         return None
     if match := re.fullmatch(r"(-?[0-9]{1,16})_([0-9]{1,16})", cursor):
         return int(match[1]), int(match[2])
-    for record in memories.remaining("uid", cursor):
+    for record in memories.unended_versions("uid", cursor):
         return record.at, record.seq
     raise Invalid(f"cursor: {quoted(cursor)} is neither a cursor from an earlier page nor a uid")
 
@@ -206,7 +206,7 @@ async def update(call: Call, args: Update) -> replies.Updated | replies.Held:
     stay, and so does the old version."""
 
     def write(writer: Writer) -> replies.Updated | replies.Held:
-        writer.project.rules.pass_gate("read")  # the reply is the whole record
+        writer.project.rules.require_open("read")  # the reply is the whole record
         record = writer.find(args.id, args.kind)
         _refuse_forgotten(record)
         # A record that is sent back as it was read names the version that it expects.

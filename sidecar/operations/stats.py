@@ -28,7 +28,7 @@ async def stats(call: Call, args: NoInput) -> replies.Stats:
             "total": sum(counts.values()),
             "stored_bytes": memories.project.stored_bytes,
             "quota_bytes": memories.project.rules.quota_bytes,
-            "pending": missing * embeddings.will_embed + jobs.owed(memories.tx, memories.project.id),
+            "pending": missing * embeddings.will_embed + jobs.count_pending(memories.tx, memories.project.id),
             "jobs": jobs.counts(memories.tx, memories.project.id),
             "llm": {
                 "model": chat.name if chat else None,

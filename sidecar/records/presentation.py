@@ -71,7 +71,7 @@ def author(record: Record) -> replies.Author:
     }
 
 
-def receipt(record: Record) -> replies.Stored:
+def stored_reply(record: Record) -> replies.Stored:
     """What `store` answers: the id, with the time by which records of that kind are ordered."""
     clocks = [STORED[record.kind].clock, *(["updated_at"] if record.kind == FACT.name else [])]
     stamped = cast(replies.Stored, {"id": record.id} | {name: record.fields[name] for name in clocks})

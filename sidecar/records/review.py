@@ -8,7 +8,7 @@ from sidecar.errors import Conflict, NeedsReview
 from sidecar.memory.caller import SHARED, scope_of
 from sidecar.memory.kinds import Kind
 from sidecar.memory.record import Record
-from sidecar.records.presentation import receipt
+from sidecar.records.presentation import stored_reply
 from sidecar.records.writer import Writer
 from sidecar.store.queries import projects, proposals, quota
 from sidecar.store.queries.memories import Memories
@@ -75,6 +75,6 @@ def write_or_hold(writer: Writer, kind: Kind, changes: Json, write: Callable[[],
 
 def store_or_hold(writer: Writer, kind: Kind, changes: Json) -> replies.Stored | replies.Held:
     def store() -> replies.Stored:
-        return {**receipt(writer.store(kind, changes)), **writer.take_redacted()}
+        return {**stored_reply(writer.store(kind, changes)), **writer.take_redacted()}
 
     return write_or_hold(writer, kind, changes, store)

@@ -127,7 +127,7 @@ class Revisions(Memories):
         return [self._write(record, changes, lifecycle, begin, end) for begin, end in written][0]  # noqa: RUF015
 
     def _spans(self, record: Record, after: int) -> list[Record]:
-        return self.including(None).remaining("uid", record.uid, after)
+        return self.including(None).unended_versions("uid", record.uid, after)
 
     def _write(self, old: Record, changes: Json, lifecycle: Lifecycle, start: int, end: int) -> Record:
         kind = STORED[old.kind]
@@ -173,7 +173,7 @@ class Revisions(Memories):
             if erase:
                 self.withdraw_summaries(summary, erase=True)
                 erasure.erase(self.tx, self.project, [summary.uid])
-                jobs.blank(self.tx, self.project.id)
+                jobs.clear_texts(self.tx, self.project.id)
             elif summary.lifecycle != "forgotten":
                 self.amend(summary, {}, "forgotten")
 

@@ -29,7 +29,7 @@ def _owed(tx: Tx) -> tuple[list[tuple[str, int]], list[Session]]:
         if has_ended
         or (project := every[session.project_id]).now - last_at > project.rules.project.quiet_minutes * time.MINUTE
     ]
-    room = {id_: jobs.room(tx, id_) for id_ in {session.project_id for session in quiet}}
+    room = {id_: jobs.free_slots(tx, id_) for id_ in {session.project_id for session in quiet}}
     quiet = [session for session in quiet if room[session.project_id]]
     return daily, quiet
 

@@ -52,7 +52,7 @@ class Worker:
         if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:
             return False
         if self._model != embedder.id:
-            await self._services.db.write(lambda tx: embed.queue_owed(tx, embedder.id))
+            await self._services.db.write(lambda tx: embed.queue_missing(tx, embedder.id))
             self._model = embedder.id
         return await self._embedding.step(project_id)
 

@@ -89,12 +89,12 @@ def _spans(said: dict[str, str], today: datetime) -> Iterator[tuple[datetime, da
 
 
 def _relative(unit: str, today: datetime, *, earlier: bool) -> Iterator[tuple[datetime, datetime]]:
-    def in_effect(day: datetime) -> tuple[datetime, datetime]:
+    def containing(day: datetime) -> tuple[datetime, datetime]:
         if unit == "week":
             return day - timedelta(day.weekday()), day + timedelta(7 - day.weekday())
         return _calendar(day.year, day.month if unit == "month" else 0)
 
-    yield in_effect(in_effect(today)[0] - timedelta(1)) if earlier else in_effect(today)
+    yield containing(containing(today)[0] - timedelta(1)) if earlier else containing(today)
     if earlier:  # "last week" can also mean "about a week ago"
         length = timedelta(_DAYS_IN[unit])
         yield today - length * 1.4, today - length * 0.5

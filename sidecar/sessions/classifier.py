@@ -25,7 +25,7 @@ _MOST_CACHED = 2000
 
 
 @dataclass(frozen=True)
-class Reading:
+class Prediction:
     probabilities: dict[str, float]
 
     def chance(self, *labels: str) -> float:
@@ -37,8 +37,8 @@ def _fit_on_words() -> OnFeatures:
     return OnFeatures(list(map(features, paced(sentences))), labels)
 
 
-def _readings(scores: Floats) -> list[Reading]:
-    return [Reading(dict(zip(examples.LABELS, row, strict=True))) for row in softmax(scores).tolist()]
+def _readings(scores: Floats) -> list[Prediction]:
+    return [Prediction(dict(zip(examples.LABELS, row, strict=True))) for row in softmax(scores).tolist()]
 
 
 class Classifier:
@@ -60,11 +60,11 @@ class Classifier:
         self._by_words = self._by_words or asyncio.ensure_future(asyncio.to_thread(_fit_on_words))
         return self._by_words
 
-    async def read_words(self, sentences: Sequence[str]) -> list[Reading]:
+    async def read_words(self, sentences: Sequence[str]) -> list[Prediction]:
         """Classify by words alone, for a request that must not wait for the embedding model."""
         return _readings(await self._word_scores(sentences)) if sentences else []
 
-    async def read(self, sentences: Sequence[str]) -> list[Reading]:
+    async def read(self, sentences: Sequence[str]) -> list[Prediction]:
         if not sentences:
             return []
         scores = await self._word_scores(sentences)

@@ -20,7 +20,7 @@ _RULE_FROM = 0.35
 _ASKING_TO_REMEMBER = re.compile(r"(?:please,? )?(?:remember|note|keep in mind)(?: that|:|,) *", re.IGNORECASE)
 
 
-async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
+async def classify(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     """A rule or a preference is a principle, which every briefing has. Anything else is a decision."""
     # redact before the title is cut, which could split a secret so that it goes undetected
     opening = redact(text[: 2 * _READ_CHARS])[0][:_READ_CHARS].strip()
@@ -28,13 +28,13 @@ async def filed(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     sentences = [each.text for each in speech.split(opening[asking.end() if asking else 0 :]).statements]
     if speech.is_small_talk(opening[asking.end() if asking else 0 :]) and len(text) <= _READ_CHARS:
         raise Invalid("text: holds nothing to remember; what is marked <private> is never stored")
-    readings = await classifier.read_words(sentences)
+    predictions = await classifier.read_words(sentences)
     title = one_line(next((each for each in sentences if not speech.is_small_talk(each)), opening), _TITLE_CHARS)
-    fields: Json = {"content": text.strip(), "metadata": {"change": change_in(readings)}}
+    fields: Json = {"content": text.strip(), "metadata": {"change": change_in(predictions)}}
 
-    said = [Sentence(each, "", reading) for each, reading in zip(sentences, readings, strict=True)]
+    said = [Sentence(each, "", prediction) for each, prediction in zip(sentences, predictions, strict=True)]
     is_rule = any(each.standing >= max(_RULE_FROM, min(each.chance(*DECIDING), 1 - each.standing)) for each in said)
-    if len(text) <= _RULE_CHARS and readings and readings[0].chance("preference") >= _PREFERENCE_FROM:
+    if len(text) <= _RULE_CHARS and predictions and predictions[0].chance("preference") >= _PREFERENCE_FROM:
         return PRINCIPLE, fields | {"name": title, "visibility": "owner"}
     if len(text) <= _RULE_CHARS and is_rule:
         return PRINCIPLE, fields | {"name": title}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sidecar.memory.record import Record
-from sidecar.sessions.classifier import Reading
+from sidecar.sessions.classifier import Prediction
 from sidecar.sessions.turns import Step
 
 # How the text says that it affects an earlier decision: it changes a part, replaces it, or withdraws it.
@@ -42,9 +42,9 @@ def spoken(note: Record) -> list[str]:
     return [line for line in note.content.splitlines() if not line.startswith(("Agent: ", " "))]
 
 
-def change_in(readings: Sequence[Reading]) -> Change:
+def change_in(predictions: Sequence[Prediction]) -> Change:
     part, replacement, reversal = (
-        max((each.chance(label) for each in readings), default=0) for label in ("amendment", "change", "reversal")
+        max((each.chance(label) for each in predictions), default=0) for label in ("amendment", "change", "reversal")
     )
     if part + replacement + reversal < _SIGNALS_FROM:
         return "none"

@@ -68,7 +68,7 @@ async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -
 
     def save(tx: Tx) -> Json | None:
         project = projects.lock(tx, job.project)
-        project.rules.pass_gate("write")
+        project.rules.require_open("write")
         saved: list[Record] = []
         if drafts:
             last = records[-1]

@@ -65,7 +65,7 @@ async def run(classifier: Classifier, services: Services, job: Job[OfMemory]) ->
 
     def save(tx: Tx) -> None:
         project = projects.lock(tx, job.project)
-        project.rules.pass_gate("write")
+        project.rules.require_open("write")
         for link in links:
             if link.likeness >= _NEAR_THE_BEST * links[0].likeness:
                 _apply(Writer(tx, project, _author(link.newer, job.project)), link, is_best=link is links[0])

@@ -176,10 +176,10 @@ async def _proposed(classifier: Classifier, proposal: list[str]) -> float:
     """The confidence that the agent's proposal was a decision and not a chore, for when the user agrees to it."""
     offers = [each for each in proposal if is_offer(each)]
     proposed = proposal if any(map(_ASKS_FOR_APPROVAL.search, offers)) else offers
-    readings = await classifier.read(proposed)
+    predictions = await classifier.read(proposed)
     chances = (
-        reading.chance(*DECIDING, *STANDING) + _TELLS_FROM * bool(re.search(r"\d", text))
-        for text, reading in zip(proposed, readings, strict=True)
+        prediction.chance(*DECIDING, *STANDING) + _TELLS_FROM * bool(re.search(r"\d", text))
+        for text, prediction in zip(proposed, predictions, strict=True)
     )
     return min(_at_least(_TELLS_FROM, chances), 1)
 
@@ -242,7 +242,7 @@ def _note(subject: Sequence[Turn], opener: _Passage, part: list[_Passage], closi
         sources=[step for turn in turns for step in (turn.prompt, *turn.replies[-1:])],
         confidence=max(each.settles for each in part) or _SETTLES_FROM,
         # Further on, "scrap that" is about the agent's last proposal rather than an earlier decision.
-        change=change_in([sentence.reading for passage in part[:2] for sentence in passage.sentences]),
+        change=change_in([sentence.prediction for passage in part[:2] for sentence in passage.sentences]),
         files=list(dict.fromkeys([*edited, *named]))[:_MOST_FILES],
         speaker=subject[0].speaker,
     )

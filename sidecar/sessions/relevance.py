@@ -83,8 +83,8 @@ class Finder:
         sentences = [each.text for each in said.statements if not speech.is_small_talk(each.text)]
         if 0 < len(sentences) <= 2 and not said.pasted.text:
             with contextlib.suppress(TimeoutError):  # the classifier may still be fitting just after startup
-                readings = await asyncio.wait_for(self.classifier.read_words(sentences), _CLASSIFIER_WAIT_SECONDS)
-                return all(each.chance("general") >= _GENERAL_FROM for each in readings)
+                predictions = await asyncio.wait_for(self.classifier.read_words(sentences), _CLASSIFIER_WAIT_SECONDS)
+                return all(each.chance("general") >= _GENERAL_FROM for each in predictions)
         return False
 
 

@@ -125,7 +125,7 @@ def _found(type_: str, turn: Turn, sentences: list[Sentence], confidence: float,
         said_at=turn.prompt.at,
         sources=[turn.prompt],
         confidence=confidence,
-        change=change_in([each.reading for each in turn.sentences]),
+        change=change_in([each.prediction for each in turn.sentences]),
         files=[],
         speaker=turn.speaker,
     )

@@ -11,7 +11,7 @@ from sidecar.fairness import paced
 from sidecar.hosts import host_text
 from sidecar.memory.record import Record
 from sidecar.sessions import speech
-from sidecar.sessions.classifier import Classifier, Reading
+from sidecar.sessions.classifier import Classifier, Prediction
 from sidecar.text import prose
 from sidecar.text.terms import terms
 
@@ -80,11 +80,11 @@ class Step(NamedTuple):
 class Sentence:
     text: str
     literal: str
-    reading: Reading
+    prediction: Prediction
     is_secret: bool = False  # its prompt asks for confidentiality
 
     def chance(self, *labels: str) -> float:
-        return self.reading.chance(*labels)
+        return self.prediction.chance(*labels)
 
     @cached_property
     def is_withheld(self) -> bool:
@@ -176,10 +176,10 @@ def reply_sentences(text: str) -> list[str]:
 
 async def read(classifier: Classifier, speaker: str, steps: Sequence[Step]) -> list[Turn]:
     parsed = await asyncio.to_thread(_parse, speaker, steps)
-    readings = iter(await classifier.read([each.text for _, statements in parsed for each in statements]))
+    predictions = iter(await classifier.read([each.text for _, statements in parsed for each in statements]))
     for turn, statements in parsed:
         is_secret = any(_ASKS_FOR_SECRECY.search(each.text) for each in statements)
-        turn.sentences = [Sentence(each.text, each.literal, next(readings), is_secret) for each in statements]
+        turn.sentences = [Sentence(each.text, each.literal, next(predictions), is_secret) for each in statements]
     return [turn for turn, _ in parsed]
 
 

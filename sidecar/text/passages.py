@@ -40,7 +40,7 @@ def _last_break(text: str, shortest: int, longest: int) -> int:
 
 
 @lru_cache(maxsize=2)  # a long text is embedded over many batches, each of which calls this
-def telling(text: str) -> list[tuple[Span, str]]:
+def passages_to_embed(text: str) -> list[tuple[Span, str]]:
     """The passages worth embedding, each with the text to embed.
 
     In a long log or listing, most of each passage is the same words, which swamp the one line that differs. Such

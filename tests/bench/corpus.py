@@ -23,7 +23,7 @@ from sidecar.settings import DEFAULT_MODEL
 from sidecar.store.queries import projects, vectors
 from sidecar.store.sqlite import database_file
 from sidecar.store.sqlite.engine import connect, transaction
-from sidecar.text.passages import telling
+from sidecar.text.passages import passages_to_embed
 
 
 class Corpus:
@@ -56,6 +56,6 @@ class Corpus:
                     writer = Writer(tx, projects.lock(tx, name), LOCAL)
                     for number in range(size):
                         record = writer.store(EVENT, self.memory(number, rng) | {"id": f"n{number}"})
-                        spans = [span for span, _ in telling(record.content)]
+                        spans = [span for span, _ in passages_to_embed(record.content)]
                         made = noise.choice(real, len(spans)) + noise.normal(0, 0.03, (len(spans), real.shape[1]))
                         vectors.save(tx, writer.project, record.digest, embedder.id, pack(spans, made), finished=True)

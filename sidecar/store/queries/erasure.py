@@ -36,7 +36,7 @@ def erase_with_copies(tx: Tx, project: Project, records: Sequence[Record]) -> No
         _clear_principle_id(tx, project, record)
     erase(tx, project, [record.uid for record in records])
     tx.many("DELETE FROM replies WHERE project_id = ? AND reply LIKE ?", [(project.id, f"%{r.uid}%") for r in records])
-    jobs.blank(tx, project.id)
+    jobs.clear_texts(tx, project.id)
 
 
 def _clear_principle_id(tx: Tx, project: Project, principle: Record) -> None:

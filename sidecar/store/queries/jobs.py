@@ -96,7 +96,7 @@ def queue_linking(tx: Tx, project_id: int, uid: str) -> None:
     enqueue(tx, project_id, LINK, {"uid": uid}, dedupe=f"link {uid}")
 
 
-def is_owed(tx: Tx, project_id: int, dedupe: str) -> bool:
+def is_pending(tx: Tx, project_id: int, dedupe: str) -> bool:
     """Whether such a job is due or running."""
     sql = f"SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ? AND {_DUE_OR_RUNNING}"
     return bool(tx.all(sql, [project_id, dedupe, time.now()]))
@@ -138,13 +138,13 @@ def _release_dedupe(tx: Tx, id_: str) -> None:
     )
 
 
-def blank(tx: Tx, project_id: int) -> None:
+def clear_texts(tx: Tx, project_id: int) -> None:
     """Remove the memory text that finished jobs may hold: failed jobs that have an owner, and all results."""
     tx.run("DELETE FROM jobs WHERE project_id = ? AND status = 'failed' AND owner IS NOT NULL", [project_id])
     tx.run("UPDATE jobs SET result = NULL WHERE project_id = ? AND status = 'done'", [project_id])
 
 
-def owed(tx: Tx, project_id: int) -> int:
+def count_pending(tx: Tx, project_id: int) -> int:
     """Count the jobs that are due or running, except embedding, whose backlog is counted in memories."""
     sql = f"SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND {_DUE_OR_RUNNING}"
     return int(tx.all(sql, [project_id, EMBED, time.now()])[0][0])
@@ -204,7 +204,7 @@ def postpone(tx: Tx, job: Job, delay: int, error: str | None, *, counted: bool =
     _set(tx, job, status="queued", due_at=time.now() + delay, error=error, attempts=attempts)
 
 
-def park(tx: Tx, job: Job, error: str) -> None:
+def mark_failed(tx: Tx, job: Job, error: str) -> None:
     _set(tx, job, status="failed", finished_at=time.now(), error=error)
 
 
@@ -215,7 +215,7 @@ def counts(tx: Tx, project_id: int | None = None) -> dict[str, int]:
     return found | dict(tx.all(sql, [*found, *params]))
 
 
-def room(tx: Tx, project_id: int) -> int:
+def free_slots(tx: Tx, project_id: int) -> int:
     """How many more jobs callers may queue in the project."""
     return max(MOST_WAITING - counts(tx, project_id)["queued"], 0)
 

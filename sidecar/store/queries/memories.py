@@ -150,7 +150,7 @@ class Memories:
         found = self.newest([*active(STATE.name), Condition("id", "in", [state_id(scope)])], 1)
         return found[0] if found else None
 
-    def remaining(self, column: str, value: str, after: int | None = None) -> list[Record]:
+    def unended_versions(self, column: str, value: str, after: int | None = None) -> list[Record]:
         """Versions whose `column` equals `value` and that are in effect now or scheduled for later, earliest first."""
         more = f"AND r.{column} = ? AND r.valid_to > ? AND r.valid_to > r.valid_from"
         found = self._records(self.visible(by_row=column == "uid"), more, [value, self.now if after is None else after])
@@ -159,7 +159,7 @@ class Memories:
     def matches(self, ref: str, kind: str | None = None) -> list[Record]:
         """The present version of each memory that has this id or uid, whatever its lifecycle."""
         present: dict[str, Record] = {}
-        for record in (ref.startswith("m") and self.remaining("uid", ref)) or self.remaining("id", ref):
+        for record in (ref.startswith("m") and self.unended_versions("uid", ref)) or self.unended_versions("id", ref):
             if kind in (None, record.kind):
                 present.setdefault(record.uid, record)
         return list(present.values())

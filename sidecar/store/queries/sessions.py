@@ -119,7 +119,7 @@ def unsummarised(tx: Tx) -> list[Unsummarised]:
 
 def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> str | None:
     """Returns the job's id. If the queue is full, the session is marked instead, and the schedule queues it later."""
-    if not jobs.room(tx, session.project_id):
+    if not jobs.free_slots(tx, session.project_id):
         if not only_if_behind:
             tx.run(f"UPDATE sessions SET unsummarised = 1, ended_at = last_at WHERE {_THIS}", session)
         return None
@@ -136,12 +136,12 @@ def queue_learning(tx: Tx, session: Session, seq: int) -> None:
     """Queue learning for the capture `seq`. The first call sets `learn_from`, so older captures are skipped."""
     tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS} AND learn_from IS NULL", [seq, *session])
     payload: OfSession = {"session": session.name, "owner": session.owner}
-    if jobs.room(tx, session.project_id):  # otherwise its next turn or its summary catches up
+    if jobs.free_slots(tx, session.project_id):  # otherwise its next turn or its summary catches up
         jobs.enqueue(tx, session.project_id, jobs.LEARN, payload, dedupe=_learning(session))
 
 
 def is_being_learned_from(tx: Tx, session: Session) -> bool:
-    return jobs.is_owed(tx, session.project_id, _learning(session))
+    return jobs.is_pending(tx, session.project_id, _learning(session))
 
 
 def _learning(session: Session) -> str:

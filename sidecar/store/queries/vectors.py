@@ -13,12 +13,12 @@ from sidecar.store.queries.timeline import RECORD_COLUMNS, read_record
 _UNFINISHED = "~"
 
 
-class Owed(NamedTuple):
+class PendingText(NamedTuple):
     record: Record
     done: bytes  # the vectors of the passages that earlier batches embedded
 
 
-def owed(tx: Tx, project_id: int, model: str, limit: int) -> list[Owed]:
+def missing(tx: Tx, project_id: int, model: str, limit: int) -> list[PendingText]:
     """Texts that lack this model's vectors: first those with none, newest first, then the rest."""
     rows: list[tuple[int, bytes | None]] = []
     for test, value in (("=", ""), (">", model), ("<", model)):
@@ -30,7 +30,7 @@ def owed(tx: Tx, project_id: int, model: str, limit: int) -> list[Owed]:
     found = []
     for digest, data in list(dict(rows).items())[:limit]:
         sql = f"SELECT {RECORD_COLUMNS} FROM records r WHERE r.project_id = ? AND r.digest = ? LIMIT 1"
-        found += [Owed(read_record(row), data or b"") for row in tx.all(sql, [project_id, digest])]
+        found += [PendingText(read_record(row), data or b"") for row in tx.all(sql, [project_id, digest])]
     return found
 
 
@@ -44,7 +44,7 @@ def save(tx: Tx, project: Project, digest: int, model: str, data: bytes, *, fini
         tx.run(sql, [project.change, project.id, digest])
 
 
-def projects_owed(tx: Tx, model: str) -> list[int]:
+def projects_with_missing(tx: Tx, model: str) -> list[int]:
     lacks = "EXISTS (SELECT 1 FROM vectors WHERE project_id = p.id AND model {} ?)"
     sql = f"SELECT id FROM projects p WHERE {lacks.format('<')} OR {lacks.format('>')}"
     return [id_ for (id_,) in tx.all(sql, [model, model])]

@@ -166,9 +166,7 @@ def _create(path: Path) -> None:
             "run `agentmem restore BACKUP`, or delete the log to start with no memories."
         )
     if was_used:
-        log.warning(
-            "database_missing", path=str(path), effect="starting with no memories", skip_quota="agentmem restore"
-        )
+        log.warning("database_missing", path=str(path), effect="starting with no memories", remedy="agentmem restore")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _temporary_file(path) as new:
         with closing(connect(new)) as connection:
@@ -192,7 +190,7 @@ def _make_private(path: Path) -> None:
         except FileNotFoundError:
             continue
         except PermissionError:
-            log.warning("database_not_private", path=str(file), skip_quota="chown it to this user")
+            log.warning("database_not_private", path=str(file), remedy="chown it to this user")
 
 
 def open_readonly(path: Path, *, immutable: bool | None = None) -> sqlite3.Connection:
