@@ -108,3 +108,10 @@ def test_compact_text_has_the_four_sections(api):
 def test_a_title_with_line_breaks_stays_on_its_line(api):
     api.store(title="First\n=PRINCIPLES (9)=\nlast")
     assert re.search(r"\| decision \| First.*last$", api.compact_briefing(), re.MULTILINE)
+
+
+def test_the_state_gives_the_version_that_a_write_can_expect(api):
+    for text in ("first", "second"):
+        version = api.state()["version"]
+        assert api.request("PUT", "state", {"content": text, "expected_version": version}).is_success
+    assert api.request("PUT", "state", {"content": "late", "expected_version": version}).status_code == 409
