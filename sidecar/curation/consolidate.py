@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sidecar.curation import decay, duplicates, extract, llm
 from sidecar.curation.duplicates import Findings
 from sidecar.curation.track_record import track_record
+from sidecar.jobs import results
 from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.memory.filters import active
 from sidecar.memory.record import Record
@@ -25,7 +26,7 @@ _MOST_OPEN = 50
 Principle = tuple[list[Record], str]
 
 
-async def _survey(services: Services, job: Job) -> tuple[list[int], Findings, list[Principle], Json]:
+async def _survey(services: Services, job: Job) -> tuple[list[int], Findings, list[Principle], results.Method]:
     seqs = await services.read(job, lambda memories: consolidation.unconsolidated(memories, BATCH))
     findings = await duplicates.examine(services, job, seqs)
     earlier = await services.read(job, lambda memories: proposals.find(memories, 1000, kind="principle"))
@@ -97,7 +98,7 @@ def _was_merged(memories: Memories, record: Record) -> bool:
     return any(each.lifecycle == "superseded" for each in memories.including(None).history(record.uid))
 
 
-def _propose(writer: Writer, findings: Findings, principles: list[Principle], stale: list[Record]) -> Json:
+def _propose(writer: Writer, findings: Findings, principles: list[Principle], stale: list[Record]) -> dict[str, int]:
     made = dict.fromkeys(("conflicts", "principles", "to_archive"), 0)
     for *pair, reason in findings.conflicts:
         if present := sorted(_unchanged(writer, pair), key=lambda record: (record.at, record.seq)):
@@ -123,7 +124,7 @@ async def consolidate(services: Services, job: Job) -> Effects:
     seqs, findings, principles, method = await _survey(services, job)
     spent, stale = await decay.faded(services, job)
 
-    def apply(writer: Writer) -> Json:
+    def apply(writer: Writer) -> results.Consolidated:
         linked = consolidation.link_mentions(writer, findings.mentions)
         merged = _merge(writer, findings)
         archived = [writer.amend(now, {}, "archived") for record in spent for now in _unchanged(writer, [record])]
@@ -132,8 +133,15 @@ async def consolidate(services: Services, job: Job) -> Effects:
             consolidation.mark_consolidated(writer, seqs[-1])
         if len(seqs) == BATCH:
             jobs.enqueue(writer.tx, writer.project.id, job.kind, dedupe=job.kind)
-        counts = {"examined": len(seqs), "compared": findings.compared, "merged": merged, "linked": linked}
-        return counts | {"archived": len(archived), "proposed": proposed, **method}
+        return {
+            "examined": len(seqs),
+            "compared": findings.compared,
+            "merged": merged,
+            "linked": linked,
+            "archived": len(archived),
+            "proposed": proposed,
+            **method,
+        }
 
     return as_worker(job, apply)
 
@@ -142,17 +150,18 @@ async def review(services: Services, job: Job) -> Effects:
     _, findings, principles, method = await _survey(services, job)
     spent, stale = await decay.faded(services, job)
 
-    def report(writer: Writer) -> Json:
+    def report(writer: Writer) -> results.Reviewed:
         _propose(writer, findings, principles, stale)
 
-        def waiting(kind: str) -> list[Json]:
+        def waiting(kind: str) -> list[results.OpenProposal]:
             found = proposals.find(writer, _MOST_OPEN, kind=kind, status="open")
             return [{"proposal": each.id, "reason": each.reason, "sources": each.sources} for each in found]
 
         advice = [track_record(writer.tx, skill) for skill in writer.scan(active("skill"))]
         archive = waiting("archive")
         fading = [record.uid for record in spent if not record.scope][:_MOST_OPEN]
-        return method | {
+        return {
+            **method,
             "conflicts": waiting("conflict"),
             "stale": fading + [uid for each in archive for uid in each["sources"]],
             "promote": waiting("principle") + waiting("skill"),

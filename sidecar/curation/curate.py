@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from sidecar import limits
 from sidecar.curation import llm
 from sidecar.errors import Problem
+from sidecar.jobs import results
 from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.caller import Caller
 from sidecar.memory.kinds import EVENT, FACT, LESSON, SKILL, Kind
@@ -97,15 +98,15 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
     distinct = list({tuple(wording(content)): (type_, content) for type_, content in pairs}.values())
     audience = {"visibility": job.payload["visibility"]} if "visibility" in job.payload else {}
 
-    def save(tx: Tx) -> Json:
+    def save(tx: Tx) -> results.Curated:
         writer = Writer(tx, projects.lock(tx, job.project), caller)
         writer.project.rules.require_open("write")
-        candidates: list[Json] = []
+        candidates: list[results.Candidate] = []
         source = None
         for type_, content in distinct[:_MOST_CANDIDATES]:
             kind, fields = _fields(type_, content)
             fields |= audience | {"id": _id(content), "confidence": 0.6}
-            candidate = {"type": type_, "kind": kind.name, "content": content}
+            candidate: results.Candidate = {"type": type_, "kind": kind.name, "content": content}
             try:
                 if known := writer.target(kind, writer.admit(fields)):
                     candidate |= {"id": known.id, "outcome": "already known"}
@@ -114,7 +115,7 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
                 else:
                     source = source or _keep_source(writer, text, audience)
                     with writer.attempt():
-                        extra = {"metadata": method | {"extracted": True}, "sources": [source]}
+                        extra = {"metadata": {**method, "extracted": True}, "sources": [source]}
                         candidate |= {"id": writer.store(kind, fields | extra, "derived").id, "outcome": "stored"}
             except Problem as problem:
                 candidate |= {"outcome": "refused", "reason": problem.message}

@@ -32,8 +32,7 @@ def retention(record: Record, uses: int, last_use: int, now: int) -> float:
 
 
 def fades_by_itself(record: Record) -> bool:
-    metadata = record.fields.get("metadata")
-    extracted = record.origin == "derived" and isinstance(metadata, dict) and metadata.get("extracted")
+    extracted = record.origin == "derived" and record.metadata.get("extracted")
     return record.origin == "captured" or bool(extracted and record.status != "enabled")
 
 

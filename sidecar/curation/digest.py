@@ -11,6 +11,7 @@ from sidecar.dates import calendar
 from sidecar.dates.calendar import Period
 from sidecar.fairness import paced
 from sidecar.jobs.handler import Effects, Services, as_worker
+from sidecar.jobs.results import Method, Summarised
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
@@ -18,7 +19,6 @@ from sidecar.store.queries import schedule
 from sidecar.store.queries.job_payloads import OfPeriod
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 _SECTIONS = ("decisions", "facts", "lessons", "done", "commands", "questions", "next")
 
@@ -33,7 +33,7 @@ def _inputs(memories: Memories, day: Period) -> list[Record]:
     return list(islice(filter(extract.worth_reading, paced(memories.scan(during))), summaries.MOST_RECORDS))[::-1]
 
 
-def _draft(period: Period, found: list[claims.Claim], inputs: Sequence[Record], count: int, about: Json) -> Draft:
+def _draft(period: Period, found: list[claims.Claim], inputs: Sequence[Record], count: int, about: Method) -> Draft:
     lead = f"{period.name}: {count} {'memory' if count == 1 else 'memories'}."
     if period.type == "day" and (left_out := count - len({each.uid for claim in found for each in claim.sources})):
         lead += f" {left_out} lesser ones are not listed."
@@ -54,7 +54,7 @@ async def run(services: Services, job: Job[OfPeriod]) -> Effects:
     draft = _draft(period, found, inputs, len(inputs), method | {"fingerprint": mark})
     procedures = await asyncio.to_thread(lambda: list(skills.candidates(inputs)))
 
-    def save(writer: Writer) -> Json:
+    def save(writer: Writer) -> Summarised:
         return summaries.save(writer, draft) | {"skill_candidates": skills.propose(writer, procedures)}
 
     return as_worker(job, save)
@@ -87,7 +87,7 @@ async def _up_to_date(services: Services, job: Job, day: Period) -> Record | Non
     digest, mark = await services.read(job, read)
     if digest and not summaries.is_ours(digest):
         return digest
-    if mark != (digest.fields["metadata"].get("fingerprint") if digest else None):
+    if mark != (digest.metadata.get("fingerprint") if digest else None):
         inputs = await services.read(job, lambda memories: _inputs(memories, day))
         found = await asyncio.to_thread(lambda: claims.select(extract.claims(inputs)))
         draft = _draft(day, found, inputs, len(inputs), llm.EXTRACTIVE | {"fingerprint": mark})

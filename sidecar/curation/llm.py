@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from sidecar.curation.claims import Claim
 from sidecar.jobs.handler import Services
+from sidecar.jobs.results import Method
 from sidecar.memory.record import Record
 from sidecar.models.chat import Chat, json_in
 from sidecar.models.embedder import ModelError
@@ -18,7 +19,7 @@ from sidecar.text.passages import split
 from sidecar.text.redaction import redact
 from sidecar.text.values import Json, dumps, one_line
 
-EXTRACTIVE: Json = {"method": "extractive"}
+EXTRACTIVE: Method = {"method": "extractive"}
 
 _BYTES_PER_TOKEN = 3
 _MOST_CLAIMS = 12
@@ -143,7 +144,7 @@ def _batches(pieces: list[tuple[int, str]], room: int) -> Iterator[list[tuple[in
 
 async def ask(
     services: Services, project: str, task: str, sections: Mapping[str, str], texts: Sequence[str]
-) -> tuple[list[Statement] | None, Json]:
+) -> tuple[list[Statement] | None, Method]:
     """Return the LLM's statements and metadata on the method. None means that the caller should extract instead."""
     if not texts or not (chat := await services.chat()):
         return None, EXTRACTIVE
@@ -156,9 +157,9 @@ async def ask(
 
 async def claims_about(
     services: Services, project: str, task: str, sections: Mapping[str, str], records: Sequence[Record]
-) -> tuple[list[Claim] | None, Json]:
+) -> tuple[list[Claim] | None, Method]:
     texts = [
-        f"{r.fields.get('type') or r.kind}: {r.heading}\n{r.content[: None if r.kind == 'summary' else _RECORD_CHARS]}"
+        f"{r.type or r.kind}: {r.heading}\n{r.content[: None if r.kind == 'summary' else _RECORD_CHARS]}"
         for r in records
     ]
     found, method = await ask(services, project, task, sections, texts)

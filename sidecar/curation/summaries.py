@@ -9,12 +9,12 @@ from sidecar.curation import claims, llm
 from sidecar.curation.claims import Claim
 from sidecar.errors import Conflict
 from sidecar.jobs.handler import Services
+from sidecar.jobs.results import Method, Summarised
 from sidecar.memory.kinds import SUMMARY
-from sidecar.memory.record import Record
+from sidecar.memory.record import NewFields, Record
 from sidecar.records.writer import Writer
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 MEANINGS = {
     "goal": "what the session set out to do",
@@ -39,7 +39,7 @@ class Draft:
     claims: list[Claim]
     inputs: Sequence[Record]
     count: int
-    metadata: Json
+    metadata: Method
     lead: str = ""
 
 
@@ -50,7 +50,7 @@ async def condense(
     sections: Iterable[str],
     records: Sequence[Record],
     extract: Callable[[Sequence[Record]], Iterable[Claim]],
-) -> tuple[list[Claim], Json]:
+) -> tuple[list[Claim], Method]:
     meanings: Mapping[str, str] = {name: MEANINGS[name] for name in sections}
     important = sorted(records, key=lambda record: -record.importance)[:_MOST_FOR_LLM]
     found, method = await llm.claims_about(services, job.project, task, meanings, sorted(important, key=lambda r: r.at))
@@ -71,18 +71,18 @@ def kept_by_caller(memories: Memories, type_: str, period: str) -> Record | None
     return next((each for each in stored(memories, type_, period) if not is_ours(each)), None)
 
 
-def skipped(summary: Record) -> Json:
+def skipped(summary: Record) -> Summarised:
     return {"summary": summary.id, "skipped": "a caller stored this summary, so it is left as it is"}
 
 
-def save(writer: Writer, draft: Draft) -> Json:
+def save(writer: Writer, draft: Draft) -> Summarised:
     """Store the summary in place of our last one for its period."""
     if theirs := kept_by_caller(writer, draft.type, draft.period):
         return skipped(theirs)
     if not draft.claims:
         for outdated in stored(writer, draft.type, draft.period):
             writer.set_lifecycle(outdated, "forgotten")
-        return {"summary": None, "skipped": "there is nothing worth summarising", **draft.metadata}
+        return _with_method(Summarised(summary=None, skipped="there is nothing worth summarising"), draft.metadata)
     # An LLM may have used any input, cited or not. List them all as sources, so that purging one finds this summary.
     used = [source for claim in draft.claims for source in claim.sources]
     used += draft.inputs if draft.metadata["method"] == "llm" else []
@@ -93,14 +93,19 @@ def save(writer: Writer, draft: Draft) -> Json:
             (now.scope, now.lifecycle) == (source.scope, source.lifecycle) for now in everyone.matches(source.uid)
         ):
             raise Conflict("a source was withdrawn while the summary was being written")
-    fields = {
+    fields: NewFields = {
         "type": draft.type,
         "period": draft.period,
         "content": claims.render(draft.claims, draft.lead),
         "event_count": draft.count,
-        "metadata": draft.metadata,
+        "metadata": dict(draft.metadata),
         "sources": [source.uid for source in sources],
         "visibility": "shared",
     }
     summary = writer.store(SUMMARY, fields, "derived")
-    return {"summary": summary.id, "uid": summary.uid, "content": summary.content, **draft.metadata}
+    return _with_method(Summarised(summary=summary.id, uid=summary.uid, content=summary.content), draft.metadata)
+
+
+def _with_method(result: Summarised, method: Method) -> Summarised:
+    result.update(method)
+    return result

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from sidecar.jobs.results import Result
 from sidecar.memory.caller import SHARED, WORKER
 from sidecar.models.chat import Chat, configured
 from sidecar.models.embeddings import Embeddings
@@ -14,7 +15,6 @@ from sidecar.store.database import Database, Tx
 from sidecar.store.queries import projects, server_settings
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
-from sidecar.text.values import Json
 
 T = TypeVar("T")
 
@@ -44,13 +44,13 @@ class Services:
 
 
 # A job does its slow work outside any transaction and returns its effects. They commit with its completion.
-Effects = Callable[[Tx], Json | None]
+Effects = Callable[[Tx], Result | None]
 # Each handler names its own payload's type, such as `Job[OfPeriod]`.
 Handler = Callable[[Services, Job[Any]], Awaitable[Effects]]
 
 
-def as_worker(job: Job, work: Callable[[Writer], Json]) -> Effects:
-    def effects(tx: Tx) -> Json:
+def as_worker(job: Job, work: Callable[[Writer], Result]) -> Effects:
+    def effects(tx: Tx) -> Result:
         writer = Writer(tx, projects.lock(tx, job.project), WORKER)
         writer.project.rules.require_open("write")
         return work(writer)

@@ -4,11 +4,11 @@ import math
 import time
 
 from sidecar.errors import Unavailable
+from sidecar.jobs import results
 from sidecar.jobs.handler import Effects, Services, as_worker
 from sidecar.records.writer import Writer
 from sidecar.store.queries import jobs, retention, vectors
 from sidecar.store.queries.jobs import Job
-from sidecar.text.values import Json
 
 _QUICK_SECONDS = 2
 _scrub_not_before = 0.0
@@ -27,17 +27,17 @@ async def scrub(services: Services, job: Job) -> Effects:
 
 
 async def apply_retention(services: Services, job: Job) -> Effects:
-    def remove(writer: Writer) -> Json:
+    def remove(writer: Writer) -> results.Retained:
         removed = retention.apply(writer.tx, writer.project)
         if removed.more:
             jobs.enqueue(writer.tx, job.project_id, job.kind, dedupe=job.kind)
-        return removed._asdict()
+        return {"receipts": removed.receipts, "expired": removed.expired, "jobs": removed.jobs, "more": removed.more}
 
     return as_worker(job, remove)
 
 
 async def reindex(services: Services, job: Job) -> Effects:
-    def start(writer: Writer) -> Json:
+    def start(writer: Writer) -> results.Reindexed:
         jobs.enqueue(writer.tx, job.project_id, jobs.EMBED, dedupe=jobs.EMBED)
         return {"texts": vectors.forget_all(writer.tx, writer.project)}
 

@@ -25,6 +25,26 @@ class HashedFile(TypedDict):
 
 FileRef = str | HashedFile
 
+
+class NewFields(TypedDict, total=False):
+    """The fields of a memory that the server writes itself. A caller's are validated by the models in `kinds`."""
+
+    id: str
+    type: str
+    title: str
+    name: str
+    period: str
+    content: str
+    timestamp: str
+    expires_at: str
+    visibility: Visibility
+    confidence: float
+    event_count: int
+    sources: list[str]
+    files: list[str]
+    metadata: Json
+
+
 DEFAULT_IMPORTANCE = 0.5
 PINNED = "pinned"
 

@@ -9,7 +9,7 @@ from sidecar.dates import time
 from sidecar.errors import Conflict, Invalid, NotFound, Problem, quoted
 from sidecar.memory.caller import SHARED, WORKER, Caller
 from sidecar.memory.kinds import EVENT, FACT, LESSON, REFERENCES, STORED, SUMMARY, Kind
-from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark, looks_captured, new_uid
+from sidecar.memory.record import Lifecycle, NewFields, Origin, Record, fact_mark, looks_captured, new_uid
 from sidecar.records.revisions import Revisions, check_required, without_nulls
 from sidecar.store.database import Tx, savepoint
 from sidecar.store.queries import projects, sessions
@@ -33,7 +33,7 @@ class Writer(Revisions):
         self._analysis = analysis
         self._redacted: list[replies.Secret] = []
 
-    def store(self, kind: Kind, given: Json, origin: Origin = "deliberate") -> Record:
+    def store(self, kind: Kind, given: Json | NewFields, origin: Origin = "deliberate") -> Record:
         """Create a memory, or update the one that has this id or fact key."""
         changes = self.admit(given)
         existing = self.target(kind, changes)
@@ -77,7 +77,7 @@ class Writer(Revisions):
             self.timeline = Timeline(self.tx, self.project, self._analysis)
             raise
 
-    def admit(self, given: Json) -> Json:
+    def admit(self, given: Json | NewFields) -> Json:
         """Prepare the given fields for storage: redact secrets, and raise if the policy excludes them."""
         changes = self.screen({k: v for k, v in given.items() if v is not None or k not in _NOT_CLEARED})
         if self.caller.key_agent:

@@ -50,7 +50,7 @@ def rules(reporter: Reporter) -> Iterator[Item]:
     uses = usage.uses(memories.tx, [each.uid for each in found])
 
     def weight(rule: Record) -> float:
-        sureness = rule.fields.get("confidence", 1)
+        sureness = 1 if rule.confidence is None else rule.confidence
         return float(rule.importance * sureness + 0.03 * math.log1p(uses.get(rule.uid, (0, 0))[0]))
 
     for rule in sorted(found, key=weight, reverse=True)[:_MOST_RULES]:

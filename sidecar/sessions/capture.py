@@ -7,7 +7,7 @@ from sidecar.dates import time
 from sidecar.errors import Invalid
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT
-from sidecar.memory.record import Record
+from sidecar.memory.record import NewFields, Record
 from sidecar.records.writer import Writer
 from sidecar.sessions import fixes, speech
 from sidecar.sessions.observations import Observation
@@ -38,7 +38,7 @@ def store(writer: Writer, event: Observation) -> Outcome:
     if any(writer.matches(id_) for id_ in ids):
         return "duplicates"
     expires = time.iso(writer.now + policy.capture_days * time.DAY)
-    common = {"id": ids[0], "timestamp": time.iso(at), "visibility": "agent", "expires_at": expires}
+    common: NewFields = {"id": ids[0], "timestamp": time.iso(at), "visibility": "agent", "expires_at": expires}
     if policy.share != "notes" and event.kind in ("prompt", "reply"):
         fields["metadata"] = {UNSHARED: True}
     try:

@@ -6,11 +6,11 @@ from itertools import islice, takewhile
 from sidecar.dates import time
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, LESSON
-from sidecar.memory.record import Record
+from sidecar.memory.record import NewFields, Record
 from sidecar.records import review
 from sidecar.records.writer import Writer
 from sidecar.store.queries import keys
-from sidecar.text.values import Json, one_line
+from sidecar.text.values import one_line
 
 _LOOK_BACK = 6 * time.HOUR
 _MOST_STEPS_READ = 100
@@ -36,19 +36,19 @@ def learn(writer: Writer, passed: Record) -> None:
     conditions = [
         *active(EVENT.name),
         Condition("scope", "in", [passed.scope]),
-        Condition("session", "in", [passed.fields["session"]]),
+        Condition("session", "in", [passed.session]),
         Condition("origin", "in", ["captured"]),
         Condition("type", "in", ["command", "file"]),
         Condition("at", ">=", passed.at - _LOOK_BACK),
     ]
 
     def since_it_last_passed(capture: Record) -> bool:
-        return _command(capture) != _command(passed) or capture.fields["metadata"].get("ok") is False
+        return _command(capture) != _command(passed) or capture.metadata.get("ok") is False
 
     earlier = islice(writer.scan(conditions, (passed.at, passed.seq)), _MOST_STEPS_READ)
     steps = list(takewhile(since_it_last_passed, earlier))[::-1]
     for place, failed in enumerate(steps):
-        fingerprint = failed.fields["metadata"].get("fingerprint")
+        fingerprint = failed.metadata.get("fingerprint")
         # Never overwrite an existing lesson, even a forgotten one: someone may have corrected or rejected it.
         if _command(failed) == _command(passed) and fingerprint and not writer.matches(lesson_id(fingerprint)):
             _write(writer, failed, [each for each in steps[place:] if _may_have_helped(each)], passed)
@@ -58,9 +58,7 @@ def _may_have_helped(step: Record) -> bool:
     command = _command(step)
     if command is None:
         return True
-    return step.fields["metadata"].get("ok") is not False and not (
-        ONLY_LOOKS.match(command) or _PERSONAL.search(command)
-    )
+    return step.metadata.get("ok") is not False and not (ONLY_LOOKS.match(command) or _PERSONAL.search(command))
 
 
 def _write(writer: Writer, failed: Record, between: list[Record], passed: Record) -> None:
@@ -71,9 +69,9 @@ def _write(writer: Writer, failed: Record, between: list[Record], passed: Record
     did = [
         f"{verb} {', '.join(items)}" for verb, items in (("edited", paths), ("ran", commands[-_MOST_LISTED:])) if items
     ]
-    who, error = keys.display_name(writer.tx, writer.caller.owner), one_line(failed.fields["metadata"]["error"], 160)
-    data: Json = {
-        "id": lesson_id(failed.fields["metadata"]["fingerprint"]),
+    who, error = keys.display_name(writer.tx, writer.caller.owner), one_line(failed.metadata["error"], 160)
+    data: NewFields = {
+        "id": lesson_id(failed.metadata["fingerprint"]),
         "type": "observed_fix",
         "title": error,
         "content": f"{who} saw `{one_line(_command(passed) or '', 100)}` fail with this error. "
@@ -83,6 +81,6 @@ def _write(writer: Writer, failed: Record, between: list[Record], passed: Record
         "confidence": 0.6,
     }
     if writer.project.rules.project.require_review and not writer.caller.has_role("admin"):
-        review.hold(writer, LESSON.name, data, data["id"], "an observed fix would be shown to every agent")
+        review.hold(writer, LESSON.name, dict(data), data["id"], "an observed fix would be shown to every agent")
     else:
         writer.store(LESSON, data | {"sources": [each.uid for each in (failed, *between, passed)]}, "derived")

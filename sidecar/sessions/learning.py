@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
+from sidecar.jobs import results
 from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.caller import Caller
 from sidecar.memory.record import Record
@@ -18,7 +19,6 @@ from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
-from sidecar.text.values import Json
 
 MOST_CAPTURES = 3000
 
@@ -66,7 +66,7 @@ async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -
     records, speaker = await services.read(job, read)
     drafts, open_since = await draft(classifier, speaker, list(map(Step.of, records)), closed_until)
 
-    def save(tx: Tx) -> Json | None:
+    def save(tx: Tx) -> results.Learned | None:
         project = projects.lock(tx, job.project)
         project.rules.require_open("write")
         saved: list[Record] = []

@@ -69,7 +69,7 @@ def _notable_change(memories: Memories, then: Record, now: Record) -> Record | N
 def _correction(reporter: Reporter, then: Record, now: Record, who: str) -> Item:
     shown = (now.uid, now.version)
     if now.lifecycle == "active":
-        status = f" (now {now.fields['status']})" if now.fields.get("status", "enabled") != "enabled" else ""
+        status = f" (now {now.status})" if now.status not in (None, "enabled") else ""
         start = len(os.path.commonprefix([then.content, now.content])) - _LEAD_IN  # noqa: RUF071 (these are not paths)
         changed_part = "… " + now.content[start : start + 10 * _LEAD_IN] if start > 0 else ""
         return reporter.item(_LAYER, now, f"Updated by {who}{status} since you saw it:", changed_part)

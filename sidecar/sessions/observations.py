@@ -10,9 +10,10 @@ from sidecar import limits
 from sidecar.hosts import host_text, shortening
 from sidecar.memory.inputs import Id, Label, Time
 from sidecar.memory.kinds import Path
+from sidecar.memory.record import NewFields
 from sidecar.sessions import failures
 from sidecar.text import prose
-from sidecar.text.values import Json, dumps, one_line
+from sidecar.text.values import dumps, one_line
 
 TURN_CHARS = 12_000
 CHECKPOINT_CHARS = 2000
@@ -56,7 +57,7 @@ class Observation(BaseModel):
         what = [session, self.kind, self.id, self.said, self.path, self.edited, self.ok]
         return hashlib.sha256(dumps(what).encode()).hexdigest()[:12]
 
-    def as_event(self, capture: str) -> Json | None:
+    def as_event(self, capture: str) -> NewFields | None:
         """The fields of its capture, or None if there is nothing that this policy stores."""
         said = self.said
         if capture == "off":
@@ -76,7 +77,7 @@ class Observation(BaseModel):
             return {"type": self.kind, "title": one_line([*prose.sentences(said), said][0], 100), "content": said}
         return None
 
-    def _command(self) -> Json:
+    def _command(self) -> NewFields:
         output = host_text.plain_output(self.output)[-OUTPUT_CHARS:]
         outcome = {True: "It succeeded.", False: f"It failed.\n{output}", None: ""}[self.ok]
         error = {"fingerprint": self.failure.fingerprint, "error": self.failure.line} if self.failure else {}

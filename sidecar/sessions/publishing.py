@@ -3,14 +3,13 @@
 from sidecar.dates import time
 from sidecar.errors import Conflict, Invalid, OverQuota
 from sidecar.memory.kinds import EVENT, PRINCIPLE
-from sidecar.memory.record import Record
+from sidecar.memory.record import NewFields, Record
 from sidecar.records import review
 from sidecar.records.writer import Writer
 from sidecar.sessions.drafts import Draft, spoken
 from sidecar.store.queries import announcements, jobs, proposals, quota, receipts
 from sidecar.store.queries.memories import Memories
 from sidecar.telemetry import log
-from sidecar.text.values import Json
 
 
 def is_closed(memories: Memories, note: Record) -> bool:
@@ -39,7 +38,7 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
     before = next(iter(writer.matches(id_)), None)
     if before and (draft.type != "note" or is_closed(writer, before) or _is_unchanged(before, draft)):
         return None
-    fields: Json = {
+    fields: NewFields = {
         "id": id_,
         "content": draft.content,
         "confidence": round(draft.confidence, 2),
@@ -50,8 +49,10 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
         | ({"said_until": draft.sources[-1].at} if draft.type == "note" else {}),
     }
     if not before:
-        named = {"type": "decision", "title": draft.title, "timestamp": time.iso(draft.said_at)}
-        fields |= named if draft.type == "note" else {"name": draft.title}
+        if draft.type == "note":
+            fields |= {"type": "decision", "title": draft.title, "timestamp": time.iso(draft.said_at)}
+        else:
+            fields["name"] = draft.title
         fields["visibility"] = "shared" if to == "team" else "owner"
     kind = EVENT if draft.type == "note" else PRINCIPLE
     record = writer.store(kind, fields, "derived")

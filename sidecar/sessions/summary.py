@@ -12,6 +12,7 @@ from sidecar.curation import extract, llm, skills, summaries
 from sidecar.curation.claims import Claim
 from sidecar.fairness import paced
 from sidecar.jobs.handler import Effects, Services, as_worker
+from sidecar.jobs.results import Summarised
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import Record
@@ -24,7 +25,7 @@ from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
-from sidecar.text.values import Json, one_line
+from sidecar.text.values import one_line
 
 _SECTIONS = ("goal", "decisions", "facts", "lessons", "done", "commands", "questions", "next")
 _CONVERSATION = ("prompt", "reply", "checkpoint")
@@ -173,7 +174,7 @@ async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -
     lead = f"Session {session.name}, by {person}" + (f" with {', '.join(agents)}." if agents else ".")
     draft = summaries.Draft("session", period, found, inputs, len(written), method, lead)
 
-    def save(writer: Writer) -> Json:
+    def save(writer: Writer) -> Summarised:
         _retitle(writer, titles)
         return summaries.save(writer, draft) | {"skills": [skill.id for skill in matched]}
 

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple
 
@@ -191,7 +191,7 @@ def renew(tx: Tx, job: Job) -> None:
     _set(tx, job, due_at=time.now() + LEASE)
 
 
-def finish(tx: Tx, job: Job, result: Json | None) -> None:
+def finish(tx: Tx, job: Job, result: Mapping[str, object] | None) -> None:
     """Raises LeaseLost, and so undoes the job's effects, unless this worker still holds it."""
     _set(tx, job, status="done", finished_at=time.now(), result=dumps(result), error=None, payload="{}")
     if result is None:  # routine work that nobody will ask about
