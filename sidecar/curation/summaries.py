@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from sidecar import limits
 from sidecar.curation import claims, llm
@@ -107,5 +108,4 @@ def save(writer: Writer, draft: Draft) -> Summarised:
 
 
 def _with_method(result: Summarised, method: Method) -> Summarised:
-    result.update(method)
-    return result
+    return cast(Summarised, {**result, **method})
