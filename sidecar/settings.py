@@ -1,21 +1,19 @@
 """Settings: the environment first, then `~/.agentmem/.env`."""
 
-import io
 import json
-import os
 import re
 import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from dotenv import dotenv_values
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, ValidationError
 
+from sidecar.client.resolver import DEFAULT_PORT
+from sidecar.client.variables import PREFIX as PREFIX
+from sidecar.client.variables import Unreadable, Variables
 from sidecar.errors import Invalid
-from sidecar.text.values import decode
 
-PREFIX = "AGENTMEM_"
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
@@ -58,7 +56,7 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     db_path: Annotated[Path, AfterValidator(Path.expanduser)] = Path("~/.agentmem/memory.db")
     database_url: SecretStr | None = None
     host: str = "127.0.0.1"
-    port: int = Field(8422, ge=0, le=65535)
+    port: int = Field(DEFAULT_PORT, ge=0, le=65535)
     allowed_origins: Annotated[tuple[str, ...], BeforeValidator(_commas)] = ()
     rate_limit: float = Field(5000, ge=0)
     client_timeout: float = Field(30, ge=1, le=3600)
@@ -92,7 +90,7 @@ class Settings(BaseModel, frozen=True, validate_default=True):
         return bool(self.llm_api_url or self.llm_command)
 
     def with_saved_llm(self, saved: dict[str, Any]) -> "Settings":
-        """A saved endpoint gets none of the environment's LLM secrets, which were meant for another."""
+        """Uses the LLM saved in the console, unless one is set here. It is not sent the environment's LLM secrets."""
         if self.names_llm:
             return self
         return Settings.model_validate(saved | {"llm_context_tokens": self.llm_context_tokens})
@@ -103,27 +101,16 @@ class Settings(BaseModel, frozen=True, validate_default=True):
 
 
 def load() -> Settings:
-    saved = Path("~/.agentmem/.env").expanduser()
-    from_file = dotenv_values(stream=io.StringIO(_read(saved)), interpolate=False) if saved.is_file() else {}
-    values: dict[str, str | None] = {}
-    for source in (from_file, os.environ):
-        for name, field in Settings.model_fields.items():
-            variable = PREFIX + name.upper()
-            if variable in source:
-                values[name] = source[variable]
-            if "SecretStr" in str(field.annotation) and (path := source.get(f"{variable}_FILE")):
-                values[name] = source.get(variable) or _read(Path(path), f"{variable}_FILE: ").strip()
     try:
-        # An empty variable means the default, so the environment can switch off what the file sets.
+        variables = Variables()
+        values = {
+            name: variables.get(name.upper(), secret="SecretStr" in str(field.annotation)).value
+            for name, field in Settings.model_fields.items()
+        }
         return Settings.model_validate({name: value for name, value in values.items() if value})
+    except Unreadable as error:
+        raise Invalid(str(error)) from None
     except ValidationError as error:
         fault = error.errors()[0]
         reason = fault["msg"].removeprefix("Value error, ")
         raise Invalid(f"{PREFIX}{str(fault['loc'][0]).upper()}: {reason}") from None
-
-
-def _read(path: Path, label: str = "") -> str:
-    try:
-        return decode(path.read_bytes())
-    except OSError as error:
-        raise Invalid(f"{label}cannot read {path}: {error.strerror}") from None

@@ -1,13 +1,13 @@
 """Keeps one marked block of AGENTS.md in step with the project's memory, and leaves the rest alone."""
 
-import codecs
+import json
 import re
-import shutil
 from pathlib import Path
 
 from sidecar import limits
 from sidecar.cli.backend import Backend
 from sidecar.errors import Invalid
+from sidecar.files import replacing
 from sidecar.text.values import Json, one_line
 
 BEGIN = "<!-- agentmem:begin -->"
@@ -48,15 +48,9 @@ async def write(backend: Backend, target: Path) -> Json:
     return {"path": str(target.resolve()), "changed": changed, **{name.lower(): len(s) for name, s in sections.items()}}
 
 
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16-le" if data.startswith(codecs.BOM_UTF16_LE) else "utf-16-be"
-    return "utf-8"
-
-
 def _replace_block(path: Path, block: str) -> bool:
     data = path.read_bytes() if path.exists() else b""
-    encoding = _encoding(data)
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:
@@ -64,18 +58,15 @@ def _replace_block(path: Path, block: str) -> bool:
     newline = "\r\n" if "\r\n" in text else "\n"
     block = block.replace("\n", newline)
     # Only on a line of its own, since the file's prose may well mention a marker.
-    markers = list(re.finditer(f"(?m)(?:^|(?<=^\ufeff))({BEGIN}|{END})(?=[ \t]*\r?$)", text))
+    markers = list(re.finditer(f"(?m)^({BEGIN}|{END})(?=[ \t]*\r?$)", text))
     if not markers:
-        gap = newline * (1 if text.endswith("\n") else 2) if text.strip("\ufeff") else ""
+        gap = newline * (1 if text.endswith("\n") else 2) if text else ""
         updated = text + gap + block + newline
     elif [marker[1] for marker in markers] == [BEGIN, END]:
         updated = text[: markers[0].start()] + block + text[markers[1].end() :]
     else:
         raise Invalid(f"{path} must have one {BEGIN} and then one {END}. It was left as it is.")
     if updated != text:
-        aside = path.with_name(f".{path.name}.part")
-        aside.write_bytes(updated.encode(encoding))
-        if data:
-            shutil.copymode(path, aside)
-        aside.replace(path)
+        with replacing(path, mode=0o666, keep_mode=True) as file:
+            file.write(updated.encode(encoding))
     return updated != text

@@ -1,11 +1,17 @@
-"""Where a command's operations run: on the database itself, or on the server at AGENTMEM_URL."""
+"""Where a command's operations run: on the database itself, or on a server."""
 
 import json
+import os
+import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import quote
 
+from sidecar.client.failures import Failure, Refusal, no_answer, not_agentmem, read_reply
+from sidecar.client.resolver import Target, choose_project, find_server
+from sidecar.client.wire import project_path
 from sidecar.errors import Invalid, Problem, Unauthorized, Unavailable
 from sidecar.memory.caller import LOCAL
 from sidecar.memory.inputs import validate
@@ -13,7 +19,7 @@ from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import Claims, invoke
 from sidecar.operations.registry import Page
 from sidecar.runtime.process import Runtime, open_runtime
-from sidecar.settings import Settings
+from sidecar.settings import Settings, load
 from sidecar.text.values import Json, clean, dumps
 
 if TYPE_CHECKING:
@@ -27,36 +33,63 @@ class Backend(Protocol):
 
 
 class Local:
-    def __init__(self, runtime: Runtime, claims: Json) -> None:
-        self._runtime = runtime
+    """Opens the database at the first call that needs it.
+
+    Once `~/.agentmem/memory.db` exists, commands prefer it to the server that `install` saved. So only a write that
+    succeeds creates it. Until then reads run on an empty temporary database, and each write is tried there first.
+    """
+
+    def __init__(self, settings: Settings, claims: Json, stack: AsyncExitStack) -> None:
+        self._settings = settings
         self._claims = claims
+        self._stack = stack
+        self._runtime: Runtime | None = None
 
     async def call(self, name: str, arguments: Json) -> Any:
         operation = OPERATIONS[name]
         if operation.in_project and not self._claims["project"]:
             raise Invalid(_NO_PROJECT)
+        if self._runtime is None:
+            if self._is_first_use():
+                reply = await self._call_on_empty_database(name, arguments)
+                if not operation.changes_data:
+                    return reply
+            self._runtime = await self._stack.enter_async_context(open_runtime(self._settings))
         return await invoke(self._runtime, operation, LOCAL, self._claims, arguments)
+
+    def _is_first_use(self) -> bool:
+        # A log or marker without its database is not a first use: opening the database reports the loss.
+        path = self._settings.db_path
+        return not names_database(self._settings) and not any(path.parent.glob(f"*{path.name}*"))
+
+    async def _call_on_empty_database(self, name: str, arguments: Json) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            async with open_runtime(self._settings.model_copy(update={"db_path": Path(folder, "empty.db")})) as runtime:
+                return await invoke(runtime, OPERATIONS[name], LOCAL, self._claims, arguments)
 
 
 class Remote:
-    def __init__(self, client: "httpx2.AsyncClient", project: str | None) -> None:
+    def __init__(self, client: "httpx2.AsyncClient", target: Target) -> None:
         self._client = client
-        self._project = project
+        self._target = target
+        self._project = target.named_project.value
 
-    async def _only_project(self) -> str:
-        covered = await self.call("whoami", {})
-        if len(covered["projects"]) != 1 or covered["projects"] == ["*"]:
+    async def _choose_project(self) -> str:
+        target = self._target
+        if target.covered is None:
+            target = target._replace(covered=(await self.call("whoami", {}))["projects"])
+        if not (project := choose_project(target, os.getcwd(), or_only=True).value):
             raise Invalid(_NO_PROJECT)
-        return str(covered["projects"][0])
+        return project
 
     async def call(self, name: str, arguments: Json) -> Any:
         import httpx2
 
         operation, rest = OPERATIONS[name], clean(arguments)
         if operation.in_project:
-            self._project = self._project or await self._only_project()
+            self._project = self._project or await self._choose_project()
         names = {"project": self._project or "", "id": rest.pop("id") if "{id}" in operation.path else ""}
-        # Dots too, or an id of `..` would be taken for a step up.
+        # Escape dots too, or an id of `..` would be read as the parent path.
         path = operation.path.format_map({k: quote(v, safe="").replace(".", "%2E") for k, v in names.items()})
         body: Any = None
         content = None
@@ -67,51 +100,81 @@ class Remote:
         elif operation.method not in ("GET", "DELETE"):
             body, rest = rest, {}
         query = {key: value if isinstance(value, str) else json.dumps(value) for key, value in rest.items()}
+        url = self._target.url.value
         try:
             response = await self._client.request(operation.method, path, params=query, json=body, content=content)
+            return _reply(url, response)
         except httpx2.HTTPError as error:
-            raise Unavailable(
-                f"no answer from {self._client.base_url} ({error or type(error).__name__}); "
-                "start the server, or correct AGENTMEM_URL"
-            ) from None
-        return _reply(response)
+            raise Unavailable(f"{no_answer(url, error)}; start the server, or correct AGENTMEM_URL") from None
+        except Refusal as refusal:
+            if "errors" in refusal.error:  # an import in which every line failed gets the usual report
+                return {name: value for name, value in refusal.error.items() if name not in ("code", "message")}
+            raise Problem(refusal.error["message"]) from None
+        except Failure as failure:
+            raise Unavailable(f"{failure}; check AGENTMEM_URL") from None
 
 
-def _reply(response: "httpx2.Response") -> Any:
-    if response.is_success and response.headers.get("content-type", "").startswith("text/plain"):
+def _reply(url: str | None, response: "httpx2.Response") -> Any:
+    content_type = response.headers.get("content-type", "") if response.is_success else ""
+    if content_type.startswith("text/plain"):
         return response.text
+    if content_type.startswith("application/x-ndjson"):
+        page = Page(read_reply(url, response.status_code, line) for line in response.content.split(b"\n") if line)
+        page.next_cursor = response.headers.get("x-next-cursor")
+        return page
+    return read_reply(url, response.status_code, response.content)
+
+
+def ask(target: Target, path: str, project: str | None = None) -> Json:
+    """One GET for `install`, `doctor` or `status`. With `project`, the path is within that project."""
+    import httpx2
+
+    url, key = target.url.value, target.key.value or "none"
+    if project:
+        path = f"{project_path(project)}/{path}"
     try:
-        if response.is_success and response.headers.get("content-type", "").startswith("application/x-ndjson"):
-            page = Page(json.loads(line) for line in response.content.split(b"\n") if line)
-            page.next_cursor = response.headers.get("x-next-cursor")
-            return page
-        if response.is_success:
-            return response.json()
-        error = response.json()["error"]
-        if "errors" in error:  # an import of which no line went in is reported like any other
-            return {name: value for name, value in error.items() if name not in ("code", "message")}
-        raise Problem(error["message"])
-    except (ValueError, LookupError, TypeError):
-        raise Unavailable(
-            f"{response.url.host} answered HTTP {response.status_code}, but not as agentmem; check AGENTMEM_URL"
-        ) from None
+        response = httpx2.get(f"{url}{path}", headers={"Authorization": f"Bearer {key}"}, timeout=5)
+        reply = read_reply(url, response.status_code, response.content)
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+        raise no_answer(url, error) from None
+    except Refusal as refusal:
+        raise Failure(f"{url} refused: {refusal.error['message']}", refusal.status) from None
+    if not isinstance(reply, dict):
+        raise not_agentmem(url, response.status_code)
+    return reply
+
+
+def names_database(settings: Settings) -> bool:
+    return bool(settings.database_url) or "db_path" in settings.model_fields_set
+
+
+def server_for_commands(settings: Settings, project: str | None = None) -> Target | None:
+    """The server that commands call, or None if they work on a database.
+
+    The order is AGENTMEM_URL, a database that is named or exists, the server that `install` saved, a new database.
+    """
+    if not settings.url and (names_database(settings) or settings.db_path.exists()):
+        return None
+    target = find_server(project=project)
+    return target if settings.url or (target.url.value and target.key.value) else None
 
 
 @asynccontextmanager
-async def connect(settings: Settings, claims: Json) -> AsyncIterator[Backend]:
+async def connect(claims: Json) -> AsyncIterator[Backend]:
+    settings = load()
     claims = clean(claims | {"project": claims.get("project") or settings.project})
     validate(Claims, claims)
-    if not settings.url:
-        async with open_runtime(settings) as runtime:
-            yield Local(runtime, claims)
+    if not (target := server_for_commands(settings, claims["project"])):
+        async with AsyncExitStack() as stack:
+            yield Local(settings, claims, stack)
         return
     import httpx2
 
-    key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
+    key = target.key.value or ""
     if not key.replace("_", "").isalnum():
         raise Unauthorized("AGENTMEM_URL is set, so AGENTMEM_API_KEY must hold a key for that server")
     headers = {f"X-{name}": value.strip() for name in ("agent", "session") if (value := claims.get(name))}
     encoded = {name.encode(): value.encode() for name, value in {**headers, "Authorization": f"Bearer {key}"}.items()}
     timeout = httpx2.Timeout(120, connect=5)
-    async with httpx2.AsyncClient(base_url=settings.url, headers=encoded, timeout=timeout) as client:
-        yield Remote(client, claims["project"])
+    async with httpx2.AsyncClient(base_url=target.url.value or "", headers=encoded, timeout=timeout) as client:
+        yield Remote(client, target)

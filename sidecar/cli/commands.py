@@ -1,4 +1,4 @@
-"""Commands whose shape is fixed by habit, or that are not one operation."""
+"""Commands that are not generated from one operation, because they need their own arguments or do more."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ import click
 
 from sidecar import __version__, settings
 from sidecar.cli import export, shell
+from sidecar.cli.backend import server_for_commands
 from sidecar.cli.generated import add_hashes, command, options
 from sidecar.cli.importing import command as importing
 from sidecar.errors import Invalid, Unavailable
@@ -127,11 +128,12 @@ def _until_stopped(name: str, text: str) -> click.Command:
 
 def console() -> click.Command:
     def run() -> None:
-        loaded = shell.client_settings()
-        if not (loaded.url or loaded.database_url or loaded.db_path.exists()):
+        loaded = settings.load()
+        target = server_for_commands(loaded)
+        if not (target or loaded.database_url or loaded.db_path.exists()):
             raise Invalid(f"there is no database at {loaded.db_path}; for a server elsewhere, set AGENTMEM_URL")
         host = "127.0.0.1" if loaded.host in ("0.0.0.0", "::") else loaded.host
-        base = loaded.url or f"http://{f'[{host}]' if ':' in host else host}:{loaded.port}"
+        base = (target and target.url.value) or f"http://{f'[{host}]' if ':' in host else host}:{loaded.port}"
         shell.show({"url": base + shell.call("console_link", {})["path"]})
 
     return command("console", OPERATIONS["console_link"].description, [], run)

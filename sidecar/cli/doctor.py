@@ -1,6 +1,5 @@
 """`status` and `doctor`: whether it runs, and what is wrong."""
 
-import json
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -8,12 +7,15 @@ from pathlib import Path
 
 from sidecar import settings
 from sidecar.cli import shell
-from sidecar.cli.installing import ask
-from sidecar.errors import Invalid, NotFound, Problem
-from sidecar.hosts import config, spool
+from sidecar.cli.backend import ask, names_database, server_for_commands
+from sidecar.client import home
+from sidecar.client.failures import Failure
+from sidecar.client.resolver import Target, choose_project, find_server
+from sidecar.client.variables import Sourced
+from sidecar.errors import Invalid, Problem
+from sidecar.hosts import spool
 from sidecar.hosts.install.changes import plan
 from sidecar.hosts.install.table import Host, hosts
-from sidecar.hosts.project import resolve
 from sidecar.text.values import Json
 
 _INSTALL = "Run `agentmem install --url=... --key=...`."
@@ -23,59 +25,74 @@ def _check(name: str, detail: str, fix: str | None = None, *, level: str = "erro
     return {"check": name, "status": level if fix else "ok", "detail": detail, **more} | ({"fix": fix} if fix else {})
 
 
-def _activity(host: str) -> Json:
-    try:
-        return dict(json.loads(Path(config.folder(), "status", f"{host}.json").read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-
-
 def _last_capture(host: str) -> str | None:
-    seconds = _activity(host).get("last_capture")
+    seconds = spool.status(host).get("last_capture")
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if seconds else None
 
 
-def _url() -> str:
-    return (config.load().url or f"http://127.0.0.1:{settings.load().port}").rstrip("/")
-
-
-def _server(project: str | None) -> Iterator[Json]:
-    url, key = _url(), config.load().key
+def _server(target: Target) -> Iterator[Json]:
+    url, key = target.url, target.key
     try:
-        ready = ask(url, key or "none", "/ready")
-    except Problem as problem:
-        yield _check("server", problem.message, "Start it with `agentmem serve`, or install again with another --url.")
+        ready = ask(target, "/ready")
+    except Failure as failure:
+        fix = "Start it with `agentmem serve`, or install again with another --url."
+        yield _check("server", str(failure), fix, source=url.source)
         return
-    yield _check("server", f"{url} runs version {ready.get('version')}")
+    yield _check("server", f"{url.value} runs version {ready.get('version')}", source=url.source)
     model = ready.get("embeddings", {}).get("status")
     fix = "Search is by keyword only. See the server's log, and check AGENTMEM_EMBEDDING_MODEL."
     yield _check("model", str(model), None if model in ("ready", "loading", "off") else fix)
-    if not key:
+    if not key.value:
         yield _check("key", "none is saved", _INSTALL)
         return
     try:
-        identity = ask(url, key, "/v1/whoami")
-    except Problem as problem:
-        yield _check("key", problem.message, f"Get a new one from `agentmem key create`. {_INSTALL}")
+        identity = ask(target, "/v1/whoami")
+    except Failure as failure:
+        yield _check("key", str(failure), f"Get a new one from `agentmem key create`. {_INSTALL}", source=key.source)
         return
     fix_role = "Nothing is captured with it: install again with a write key." if identity["role"] == "read" else None
-    yield _check("key", f"{identity['role']} on {', '.join(identity['projects'])}", fix_role, level="warning")
-    yield from _project(url, key, project)
+    detail = f"{identity['role']} on {', '.join(identity['projects'])}"
+    yield _check("key", detail, fix_role, level="warning", source=key.source)
+    yield from _project(target, choose_project(target, os.getcwd(), lambda: identity["projects"]))
+    yield from _commands(target, identity["key_id"])
 
 
-def _project(url: str, key: str, project: str | None) -> Iterator[Json]:
+def _commands(target: Target, key_id: str) -> Iterator[Json]:
+    """Reports it if commands work on a database that the hooks' server does not use."""
+    try:
+        loaded = settings.load()
+        if server_for_commands(loaded):
+            return
+        # The server knows our key, so its database is the one that lists the key.
+        exists = loaded.database_url or loaded.db_path.exists()
+        if exists and any(each["id"] == key_id for each in shell.call("list_keys", {})):
+            return
+    except Problem as problem:
+        yield _check("commands", problem.message, "Other commands fail until this is corrected.", level="warning")
+        return
+    database = "the database at AGENTMEM_DATABASE_URL" if loaded.database_url else loaded.db_path
+    detail = f"commands use {database}, but hooks use {target.url.value}, which has another database"
+    fix = f"Set AGENTMEM_URL={target.url.value} in {Path(home.folder(), '.env')}"
+    if names_database(loaded):  # the user chose this database, so the split may be intended
+        yield _check("commands", detail, f"{fix}, if commands should use the server.", level="warning")
+    else:
+        yield _check("commands", detail, f"{fix}. To keep what the file holds, `agentmem export` it first.")
+
+
+def _project(target: Target, chosen: Sourced) -> Iterator[Json]:
     relink = "Run `agentmem link PROJECT` in the repository."
-    if not project:
+    if not (project := chosen.value):
         yield _check("project", "this folder has none, so hooks do nothing here", relink, level="warning")
         return
     try:
-        policy, stats = ask(url, key, "policy", project), ask(url, key, "stats", project)
-    except NotFound:
-        yield _check("project", f"{project}, still empty")
-    except Problem as problem:
-        yield _check("project", problem.message, relink)
+        policy, stats = ask(target, "policy", project), ask(target, "stats", project)
+    except Failure as failure:
+        if failure.status == 404:
+            yield _check("project", f"{project}, still empty", source=chosen.source)
+        else:
+            yield _check("project", str(failure), relink, source=chosen.source)
     else:
-        yield _check("project", f"{project}, capture: {policy['capture']}")
+        yield _check("project", f"{project}, capture: {policy['capture']}", source=chosen.source)
         failed = stats["jobs"].get("failed", 0)
         fix = "See why in `agentmem job list`, then run `agentmem job retry ID`." if failed else None
         yield _check("queue", f"{stats['pending']} pending, {failed} failed", fix, level="warning")
@@ -90,12 +107,12 @@ def _host(host: Host) -> Json:
         return _check(host.name, problem.message, f"Correct the file, then run {again}.")
     if not host.captures:
         return _check(host.name, "tools are set up")
-    activity, last = _activity(host.name), _last_capture(host.name)
+    activity, last = spool.status(host.name), _last_capture(host.name)
     if activity.get("last_error") and (activity.get("last_error_at") or 0) > (activity.get("last_ok") or 0):
         fix = "Put the server and key right, then send the agent a prompt."
         return _check(host.name, f"its last hook failed: {activity['last_error']}", fix, last_capture=last)
     if dropped := activity.get("dropped"):
-        fix = f"Keep the server reachable. Deleting status/{host.name}.json in {config.folder()} resets the count."
+        fix = f"Keep the server reachable. Deleting status/{host.name}.json in {home.folder()} resets the count."
         return _check(host.name, f"{dropped} events were lost", fix, level="warning", last_capture=last)
     if not last:
         fix = f"Restart it and send a prompt in a linked repository. {host.todo or ''}".strip()
@@ -104,15 +121,15 @@ def _host(host: Host) -> Json:
 
 
 def _client() -> Iterator[Json]:
-    file = Path(config.folder(), "client.json")
+    file = Path(home.saved_path())
     if os.name != "nt" and file.exists() and file.stat().st_mode & 0o077:
         yield _check("settings", "other users can read the key", f"Run `chmod 600 {file}`.")
     waiting = spool.waiting()
-    folder = Path(config.folder(), "spool")
+    folder = Path(home.folder(), "spool")
     advice = f"The next hook that reaches their server delivers them. If its URL has changed, delete {folder}."
     fix = advice if waiting else None
     yield _check("spool", f"{waiting} waiting", fix, level="warning")
-    installed = config.read().get("hosts", [])
+    installed = home.read_saved().get("hosts", [])
     if not installed:
         yield _check("hosts", "none is set up", _INSTALL)
     for name, host in hosts().items():
@@ -123,19 +140,23 @@ def _client() -> Iterator[Json]:
 
 
 def doctor(project: str | None) -> int:
-    checks = [*_server(project or resolve(config.load(), os.getcwd())), *_client()]
+    checks = [*_server(find_server(project=project, or_local=True)), *_client()]
     healthy = all(check["status"] != "error" for check in checks)
     shell.show({"ok": healthy, "checks": checks})
     return 0 if healthy else 1
 
 
 def status() -> None:
-    url = _url()
+    target = find_server(or_local=True)
     try:
-        ready = ask(url, "none", "/ready")
+        ready = ask(target._replace(key=Sourced()), "/ready")
         server = {"running": True, "version": ready.get("version"), "embeddings": ready.get("embeddings")}
-    except Problem as problem:
-        server = {"running": False, "error": problem.message}
-    captures = {name: {"last_capture": _last_capture(name)} for name in config.read().get("hosts", [])}
-    project = resolve(config.load(), os.getcwd())
+    except Failure as failure:
+        server = {"running": False, "error": str(failure)}
+    captures = {name: {"last_capture": _last_capture(name)} for name in home.read_saved().get("hosts", [])}
+    try:
+        project = choose_project(target, os.getcwd(), lambda: ask(target, "/v1/whoami").get("projects", [])).value
+    except Failure:
+        project = None
+    url = target.url.value
     shell.show({"url": url, **server, "project": project, "spooled": spool.waiting(), "hosts": captures})

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import unicodedata
 from pathlib import Path
 from typing import IO, Any
@@ -13,6 +12,7 @@ from sidecar.cli import agents_md, generated, shell
 from sidecar.cli.backend import Backend
 from sidecar.cli.progress import progress
 from sidecar.errors import Invalid
+from sidecar.files import replacing
 from sidecar.operations import OPERATIONS
 from sidecar.text.values import Json, dumps
 
@@ -62,20 +62,13 @@ def _run(target: str | None, format: str | None, **arguments: Any) -> None:
 
 
 async def write_lines(backend: Backend, target: Path, arguments: Json) -> Json:
-    """The file is private, and replaces the target only once it is whole."""
+    """Writes a file that only the user can read. The target is replaced only when the export is complete."""
     path = target.expanduser().resolve()
     if path.exists() and not path.is_file():
         raise Invalid(f"{target} is not a file; name one such as memory.jsonl, or - for standard output")
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, aside = tempfile.mkstemp(".part", ".agentmem-", path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            written = await _stream(backend, file, arguments)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(aside, path)
-    finally:
-        Path(aside).unlink(missing_ok=True)
+    with replacing(path) as file:
+        written = await _stream(backend, file, arguments)
     return {"lines_written": written, "path": str(path)}
 
 
@@ -111,7 +104,7 @@ async def write_markdown(backend: Backend, target: Path, arguments: Json) -> Jso
 
 
 def _spelling(name: str) -> str:
-    """Some file systems take names that differ only in case or composition for one."""
+    """Some file systems treat names that differ only in case or Unicode normalisation as the same file."""
     return unicodedata.normalize("NFC", name).casefold()
 
 

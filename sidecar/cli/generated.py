@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from sidecar.cli import shell
-from sidecar.hosts import checkout, project
+from sidecar.client.repository import Repo, repository
+from sidecar.hosts import checkout
 from sidecar.operations import Operation
 from sidecar.text.values import Json
 
@@ -52,7 +53,7 @@ def for_operation(operation: Operation) -> click.Command:
 
 def add_hashes(data: object) -> None:
     here = os.path.realpath(".")
-    checkout.add_hashes(data, project.repository(here) or project.Repo(here, os.path.join(here, ".git")))
+    checkout.add_hashes(data, repository(here) or Repo(here, os.path.join(here, ".git")))
 
 
 def _with_documents(arguments: Json) -> Json:

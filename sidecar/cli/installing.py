@@ -2,18 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
-import httpx2
-
-from sidecar import settings
 from sidecar.cli import shell
-from sidecar.errors import Invalid, NotFound, Problem, Unauthorized, Unavailable
-from sidecar.hosts import config
+from sidecar.cli.backend import ask
+from sidecar.client import home
+from sidecar.client.failures import Failure, not_agentmem
+from sidecar.client.repository import repository
+from sidecar.client.resolver import Target, choose_project, covers, find_server, only_project
+from sidecar.client.variables import Sourced
+from sidecar.errors import Invalid
 from sidecar.hosts.install import changes
 from sidecar.hosts.install.table import Host, hosts
-from sidecar.hosts.project import repository, resolve
 from sidecar.memory.inputs import validate
 from sidecar.operations.invoke import Claims
 from sidecar.text.values import Json
@@ -25,42 +25,9 @@ _CAPTURE = {
 }
 
 
-def ask(url: str, key: str, path: str, project: str | None = None) -> Any:
-    """One GET, of the server or within a project."""
-    if project:
-        path = f"/v1/projects/{quote(project, safe='')}/{path}"
-    try:
-        response = httpx2.get(url + path, headers={"Authorization": f"Bearer {key}"}, timeout=5)
-        body = response.json()
-        if response.is_success:
-            return dict(body)
-        kind = {401: Unauthorized, 404: NotFound}.get(response.status_code, Problem)
-        raise kind(f"{url} refused: {body['error']['message']}")
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        raise Unavailable(f"no answer from {url} ({error or type(error).__name__})") from None
-    except (ValueError, LookupError, TypeError):
-        raise Unavailable(f"{url} does not answer as agentmem") from None
-
-
-def _credentials(url: str | None, key: str | None, saved: Json) -> tuple[str, str]:
-    url = (url or os.environ.get("AGENTMEM_URL") or saved.get("url") or "").strip().rstrip("/")
-    url = url or f"http://127.0.0.1:{settings.load().port}"
-    if not url.startswith(("http://", "https://")):
-        raise Invalid("--url must start with http:// or https://")
-    # The saved key is never offered to another server.
-    key = (key or os.environ.get("AGENTMEM_API_KEY") or (saved.get("url") == url and saved.get("key")) or "").strip()
-    if not (key.isascii() and key.replace("_", "").isalnum()):
-        raise Invalid("give a key with --key or AGENTMEM_API_KEY; `agentmem key create` makes one")
-    return url, key
-
-
-def _only(projects: list[str]) -> str | None:
-    return projects[0] if len(projects) == 1 and projects != ["*"] else None
-
-
 def _check_covered(project: str, projects: list[str]) -> None:
     validate(Claims, {"project": project})
-    if not {"*", project} & set(projects):
+    if not covers(projects, project):
         raise Invalid(f"the key does not cover {project!r}, only {', '.join(projects)}")
 
 
@@ -93,19 +60,20 @@ def _change(chosen: list[Host], *, remove: bool, dry_run: bool, strict: bool) ->
     return report
 
 
-def _capture(url: str, key: str, project: str | None) -> Json:
+def _capture(target: Target, project: str | None) -> Json:
     policy = "turns"
     if project:
         try:
-            policy = ask(url, key, "policy", project)["capture"]
-        except NotFound:
-            policy = "turns"  # the default, which a project has until its first write
+            policy = ask(target, "policy", project)["capture"]
+        except Failure as failure:
+            if failure.status != 404:  # a project has the default policy until its first write creates it
+                raise
     return {"policy": policy, "meaning": _CAPTURE[policy] + ("" if project else " A project may choose otherwise.")}
 
 
-def _saved() -> Json:
-    """What is about to be rewritten must not be taken for empty because it is damaged."""
-    saved, file = config.read(), Path(config.folder(), "client.json")
+def _saved() -> home.Saved:
+    """Reads `client.json` in order to change it. A damaged file is an error here, so that it is not overwritten."""
+    saved, file = home.read_saved(), Path(home.saved_path())
     if not saved and file.exists() and file.read_bytes().strip() not in (b"", b"{}"):
         raise Invalid(f"{file} is damaged; correct or delete it")
     return saved
@@ -116,20 +84,26 @@ def install(
 ) -> None:
     _named(host, hosts())
     saved, with_key = _saved(), key is not None
-    url, key = _credentials(url, key, saved)
-    identity = ask(url, key, "/v1/whoami")
+    target = find_server(url, key, or_local=True)
+    url, key = target.url.value or "", target.key.value or ""
+    if not url.startswith(("http://", "https://")):
+        raise Invalid("--url must start with http:// or https://")
+    if not (key.isascii() and key.replace("_", "").isalnum()):
+        raise Invalid("give a key with --key or AGENTMEM_API_KEY; `agentmem key create` makes one")
+    identity = ask(target, "/v1/whoami")
     if not (projects := identity.get("projects")):
-        raise Unavailable(f"{url} does not answer as agentmem")
+        raise not_agentmem(url, 200)
     if project:
         _check_covered(project, projects)
-    default, links, repo = project or _only(projects), dict(saved.get("links", {})), repository(os.getcwd())
-    links = {folder: name for folder, name in links.items() if {"*", name} & set(projects)}
-    # Repairing a host must not link whichever repository one happens to be in, nor a home that is a repository.
+    default, links, repo = project or only_project(projects), dict(saved.get("links", {})), repository(os.getcwd())
+    links = {folder: name for folder, name in links.items() if covers(projects, name)}
+    # Link the current repository only when a key is being set up, and never a home folder that is a repository.
     setting_up = (with_key or key != saved.get("key")) and repo and Path(repo.root) != Path.home().resolve()
     if repo and default and (project or (setting_up and str(repo.common_dir) not in links)):
         links[str(repo.common_dir)] = default
-    here = repo and (links.get(str(repo.common_dir)) or ({"*", repo.remote_name} & set(projects) and repo.remote_name))
-    capture = _capture(url, key, here or default)
+    # Agents may not inherit this shell's AGENTMEM_PROJECT, so report the project that they find without it.
+    here = choose_project(target._replace(named_project=Sourced(), covered=projects, links=links), os.getcwd()).value
+    capture = _capture(target, here or default)
 
     table = hosts(default)
     chosen = _named(host, table) or [each for each in table.values() if each.found]
@@ -138,9 +112,9 @@ def install(
     report = _change(chosen, remove=False, dry_run=dry_run, strict=strict)
     ready = [each for each in chosen if report[each.name]["status"] != "failed"]
     names = sorted({*saved.get("hosts", []), *(each.name for each in ready)})
-    wanted = saved | {"url": url, "key": key, "projects": projects, "links": links, "hosts": names}
+    wanted: home.Saved = saved | {"url": url, "key": key, "projects": projects, "links": links, "hosts": names}
     if wanted != saved and not dry_run:
-        config.save(wanted)
+        home.save(wanted)
 
     todo = [f"{name}: {entry['error']}. Then install again." for name, entry in report.items() if "error" in entry]
     todo += [f"{each.name}: {each.todo}" for each in ready if each.todo]
@@ -153,7 +127,7 @@ def install(
         "Restart running agents, then check with `agentmem doctor`.": any(e.get("files") for e in report.values()),
     }
     todo += [text for text, applies in advice.items() if applies]
-    shell.show({"url": url, "project": here or None, "capture": capture, "hosts": report, "todo": todo})
+    shell.show({"url": url, "project": here, "capture": capture, "hosts": report, "todo": todo})
 
 
 def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
@@ -162,7 +136,10 @@ def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
     left = [name for name in saved.get("hosts", []) if name not in report or report[name]["status"] == "failed"]
     forget = not host and not left
     if saved and not dry_run:
-        config.save({name: value for name, value in saved.items() if name != "key" or not forget} | {"hosts": left})
+        kept = saved | {"hosts": left}
+        if forget:
+            kept.pop("key", None)
+        home.save(kept)
     shown = {name: entry for name, entry in report.items() if host or entry["status"] != "unchanged"}
     shell.show({"hosts": shown, "key_removed": forget and "key" in saved and not dry_run})
 
@@ -175,9 +152,9 @@ def link(name: str | None, project: str | None, remove: bool) -> None:
     if not remove:
         if not saved.get("key"):
             raise Invalid("run `agentmem install --url=... --key=...` first")
-        if not (project := name or project or _only(saved.get("projects", []))):
+        if not (project := name or project or only_project(saved.get("projects", []))):
             raise Invalid("name the project: `agentmem link PROJECT`")
         _check_covered(project, saved.get("projects", []))
         links[str(repo.common_dir)] = project
-    config.save(saved | {"links": links})
-    shell.show({"repository": str(repo.root), "project": resolve(config.load(), os.getcwd())})
+    home.save(saved | {"links": links})
+    shell.show({"repository": str(repo.root), "project": choose_project(find_server(), os.getcwd()).value})

@@ -10,6 +10,7 @@ from functools import partial
 import click
 
 from sidecar.cli import commands, generated
+from sidecar.client.failures import Failure
 from sidecar.errors import Problem
 from sidecar.operations import OPERATIONS
 
@@ -72,7 +73,7 @@ def _known(name: str) -> bool:
 
 
 def _flags_then_text(command: click.Command, rest: list[str]) -> list[str]:
-    """Keep text that merely starts with a dash, such as a Markdown list, from being read as a flag."""
+    """Keep text that only starts with a dash, such as a Markdown list, from being read as a flag."""
     valued = {flag for p in command.params if isinstance(p, click.Option) and not p.is_flag for flag in p.opts}
     flags: list[str] = []
     text: list[str] = []
@@ -113,6 +114,8 @@ def run(arguments: Sequence[str]) -> int:
         message = "interrupted"
     except Problem as problem:
         message = problem.message
+    except Failure as failure:
+        message = str(failure)
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     print(f"Error: {message}", file=sys.stderr)

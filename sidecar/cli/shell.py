@@ -2,20 +2,17 @@
 
 import asyncio
 import json
-import os
 import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import click
-from pydantic import SecretStr
 
-from sidecar import settings
 from sidecar.cli.backend import Backend, connect
 from sidecar.errors import Invalid
-from sidecar.hosts import config, project
+from sidecar.files import decode
 from sidecar.telemetry import configure_logging
-from sidecar.text.values import Json, decode, loads
+from sidecar.text.values import Json, loads
 
 
 def _claim(context: click.Context, parameter: click.Parameter, value: str | None) -> None:
@@ -32,23 +29,11 @@ def common_options() -> list[click.Option]:
     return [click.Option(list(names), help=text, expose_value=False, callback=_claim) for names, text in flags.items()]
 
 
-def client_settings() -> settings.Settings:
-    """On a machine with no database of its own, commands go to the server and project that hooks use."""
-    loaded = settings.load()
-    if loaded.url or loaded.database_url or "db_path" in loaded.model_fields_set or loaded.db_path.exists():
-        return loaded
-    client = config.load()
-    if not (client.url and client.key):
-        return loaded
-    name = project.resolve(client, os.getcwd())
-    return loaded.model_copy(update={"url": client.url, "api_key": SecretStr(client.key), "project": name})
-
-
 def execute(work: Callable[[Backend], Awaitable[Any]]) -> Any:
     configure_logging("warning")
 
     async def run() -> Any:
-        async with connect(client_settings(), click.get_current_context().meta.get("claims", {})) as backend:
+        async with connect(click.get_current_context().meta.get("claims", {})) as backend:
             return await work(backend)
 
     return asyncio.run(run())

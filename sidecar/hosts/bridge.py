@@ -9,9 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from sidecar.hosts import checkout, config, live_sessions, project, wire
+from sidecar.client import wire
+from sidecar.client.failures import Failure
+from sidecar.client.home import Json
+from sidecar.client.repository import Repo, repository
+from sidecar.client.resolver import choose_project, find_server
+from sidecar.hosts import checkout, live_sessions
 from sidecar.hosts.calls import as_object, first
-from sidecar.hosts.config import Json
 
 USAGE = (
     "Usage: agentmem mcp [--host=NAME]\n\nRelay MCP between standard input and the server. NAME is the agent's name."
@@ -66,7 +70,7 @@ class _Bridge:
 
     def _relay(self, message: Json) -> Json:
         # Read anew each time, so that `link` and a new key take effect without a restart.
-        settings, cwd, deadline = config.load(), os.getcwd(), time.monotonic() + _TIMEOUT
+        target, cwd, deadline = find_server(), os.getcwd(), time.monotonic() + _TIMEOUT
         method, params = first(message, "method"), as_object(message.get("params"), "")
         meta = as_object(params.get("_meta"), "")
         revision = first(meta, _REVISION) or self._revision
@@ -74,8 +78,8 @@ class _Bridge:
         if method != "initialize":
             headers["MCP-Protocol-Version"] = revision
         if method == "tools/call":
-            arguments, repo = as_object(params.get("arguments"), ""), project.repository(cwd)
-            headers["X-Project"] = project.resolve(settings, cwd, lambda: wire.covered(settings, deadline)) or ""
+            arguments, repo = as_object(params.get("arguments"), ""), repository(cwd)
+            headers["X-Project"] = choose_project(target, cwd, lambda: wire.covered(target, deadline)).value or ""
             # The server would fall back on the key's only project, which is right only where there is no repository.
             if repo and not headers["X-Project"] and not arguments.get("project"):
                 result = {"content": [{"type": "text", "text": _UNLINKED}], "isError": True, "resultType": "complete"}
@@ -84,11 +88,11 @@ class _Bridge:
             if repo:
                 _add_hashes(first(params, "name"), arguments, repo)
         headers = {name: value for name, value in headers.items() if value}
-        status, body = wire.exchange(settings, "/mcp", message, headers, deadline)
+        status, body = wire.exchange(target, "/mcp", message, headers, deadline)
         reply = as_object(body.decode(errors="replace"), "")
         if "jsonrpc" not in reply:
             reason = first(as_object(reply.get("error"), "message"), "message") or "not an MCP reply"
-            raise wire.Failure(f"HTTP {status}: {reason}", status)
+            raise Failure(f"HTTP {status}: {reason}", status)
         if method == "initialize":
             self._revision = first(as_object(reply.get("result"), ""), "protocolVersion")
         return reply
@@ -103,7 +107,7 @@ def _error(code: int, message: str) -> Json:
     return {"error": {"code": code, "message": message}}
 
 
-def _add_hashes(tool: str, arguments: Json, repo: project.Repo) -> None:
+def _add_hashes(tool: str, arguments: Json, repo: Repo) -> None:
     if tool == "remember":
         checkout.add_hashes(arguments, repo)
     elif tool in ("store", "update", "store_batch"):

@@ -1,10 +1,10 @@
-"""A host's tool call as observations. Hosts differ in the names of tools and fields, and little else."""
+"""Converts a host's tool call into events. Hosts differ mainly in the names of tools and fields."""
 
 import json
 import re
 from typing import Any
 
-from sidecar.hosts.config import Json
+from sidecar.client.home import Json
 
 # In lower case and without underscores.
 _SHELLS = "bash shell powershell execcommand shellcommand runshellcommand runcommand runinterminal runterminalcmd"
@@ -57,7 +57,7 @@ def text_of(content: Any) -> str:
 
 
 def observe(tool: str, given: Any, result: Any, ok: bool | None) -> list[Json]:
-    """`ok` is what the host implies of the outcome, where the result itself does not tell."""
+    """The events for one tool call. `ok` is the outcome to assume if the result does not state one."""
     arguments, name = as_object(given, "input"), tool.lower().replace("_", "")
     if "agentmem" in name + first(arguments, "tool_name", "ServerName"):
         return []
@@ -84,7 +84,7 @@ def _outcome(result: Json, ok: bool | None, is_shell: bool) -> tuple[bool | None
     output = "\n".join(dict.fromkeys(filter(None, parts)))
     fields = as_object(result.get("metadata"), "") | result
     code = next((fields[name] for name in ("exit_code", "exitCode") if isinstance(fields.get(name), int)), None)
-    # Where the host tells the outcome in another way, a line like this is only something that the command printed.
+    # Look for an exit code in the output only as a last resort, since the command itself may have printed the line.
     if code is None and ok is None and is_shell and (found := re.search(_EXIT, f"{output[:500]}\n{output[-500:]}")):
         code = int(found[1])
     if code is not None:

@@ -2,8 +2,8 @@
 
 import os
 
-from sidecar.hosts.config import Json
-from sidecar.hosts.project import Repo
+from sidecar.client.home import Json
+from sidecar.client.repository import Repo
 
 CHANGED = "(file changed since)"
 GONE = "(file gone)"
@@ -47,7 +47,7 @@ def _verdict(repo: Repo, file: Json) -> str | None:
 
 
 def checked(text: str, items: list[Json], repo: Repo) -> str:
-    """Marks the items whose files have changed. They keep their place, since a decision often outlasts an edit."""
+    """Marks the items whose files have changed. They are not removed, since a decision often survives an edit."""
     marks: dict[str, str] = {}
     hashed = [(item["line"], file) for item in items for file in item["files"] if isinstance(file, dict)]
     for line, file in hashed[:_MOST_FILES]:

@@ -3,12 +3,12 @@
 import json
 import os
 
+from sidecar.client.home import Json
 from sidecar.hosts import calls, transcripts
 from sidecar.hosts.calls import first, listed
-from sidecar.hosts.config import Json
 
 PLUGINS = ("opencode", "hermes", "openclaw")
-# The events, by our name for them, in answer to which a host shows its model text.
+# For each host, the events (by our names) at which it passes a hook's output to the model.
 _SHOWS = {
     "claude-code": ("start", "subagent", "prompt", "tool", "failure"),
     "codex": ("start", "subagent", "prompt", "tool"),
@@ -140,7 +140,7 @@ class HookCall:
             code = transcripts.exit_code(self._transcript, first(payload, "tool_use_id"))
             result = result if code is None else {"output": result, "exit_code": code}
         error = first(payload, "error", "error_message")
-        # Claude Code has an event of its own for a failure, and Gemini gives the exit code only for one.
+        # Claude Code has an event of its own for a failure, and Gemini gives an exit code only on failure.
         ok = False if error or self._moment == "failure" else self.host == "claude-code" or None
         events = calls.observe(first(call, "tool_name", "toolName", "name"), given, error or result, ok)
         for event in events:

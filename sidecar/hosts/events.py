@@ -1,12 +1,12 @@
-"""Makes observations fit to leave the machine: nothing of ours, no secrets, no outside paths, and short."""
+"""Prepares events for sending: drops injected text, secrets and paths outside the repository, and shortens them."""
 
 import re
 import time
 from datetime import datetime
 
+from sidecar.client.home import Json
+from sidecar.client.repository import Repo
 from sidecar.hosts import host_text, shortening
-from sidecar.hosts.config import Json
-from sidecar.hosts.project import Repo
 from sidecar.text.redaction import redact
 
 SPEECH_CHARS = 12_000  # a prompt or reply
@@ -15,7 +15,7 @@ TEXT_CHARS = 2000  # a command or a compaction's summary
 _KINDS = ("start", "prompt", "reply", "command", "file", "compact", "end", "tool")
 # How far into a command we look for a call of our own program.
 _SEARCHED_CHARS = 50_000
-# A variable's value stops where another attempt would start, which keeps the time linear.
+# Matches `NAME=value`. The value ends where another match could start, which avoids quadratic backtracking.
 _VARIABLE = r"\w+=(?:(?![;&|(`]\w+=)\S)*+"
 _OUR_COMMAND = (
     rf"""(?m)(?:^|[;&|(`]|\s-l?c\s+["']?)[ \t]*(?:(?:{_VARIABLE}|env|sudo|time|uvx|uv run|pipx run)[ \t]+){{0,9}}"""
@@ -29,14 +29,14 @@ def now() -> str:
 
 
 def prepare(events: list[Json], repo: Repo | None, cwd: str, branch: str | None) -> list[Json]:
-    """An event with nothing left to store becomes a `tool` event, which is still a chance to inject."""
+    """An event with nothing left to store becomes a `tool` event, so the server can still reply with memories."""
     prepared = (_prepare(each, repo, cwd, branch) for each in events if each.get("kind") in _KINDS)
     # A subagent's reply goes to its parent, not to the user, and its end is not the session's.
     return [each for each in prepared if not ("subagent" in each and each["kind"] in ("reply", "end"))]
 
 
 def is_lasting(event: Json) -> bool:
-    """Whether it is still worth delivering once its moment has passed."""
+    """Whether the event should be spooled and sent later if the server cannot be reached now."""
     if "subagent" in event and event["kind"] in ("start", "prompt", "compact"):
         return False
     return bool(event["kind"] not in ("tool", "file") or event.get("edited"))
@@ -83,7 +83,7 @@ def _command(text: str, ok: object, output: str) -> Json:
 
 
 def _is_time(text: str) -> bool:
-    """Whether the server can read it. One time that it cannot would cost the whole delivery."""
+    """Whether the server accepts this timestamp. One invalid timestamp makes it refuse the whole request."""
     try:
         return 1 < datetime.fromisoformat(text).year < 9999 and text[4:8:3] == "--" and text[10:11] in "T "
     except ValueError:

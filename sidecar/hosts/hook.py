@@ -1,4 +1,4 @@
-"""`agentmem hook HOST [EVENT]`. Whatever happens, it exits 0 in time; what went wrong is left for `doctor`."""
+"""`agentmem hook HOST [EVENT]`. It always exits 0 within two seconds, and records any error for `doctor`."""
 
 import json
 import os
@@ -8,19 +8,23 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from sidecar.hosts import checkout, config, dialects, events, host_text, live_sessions, project, spool, wire
+from sidecar.client import wire
+from sidecar.client.failures import Failure
+from sidecar.client.home import Json
+from sidecar.client.repository import Repo, repository
+from sidecar.client.resolver import Target, choose_project, find_server
+from sidecar.hosts import checkout, dialects, events, host_text, live_sessions, spool
 from sidecar.hosts.calls import first
-from sidecar.hosts.config import Config, Json
 from sidecar.text.redaction import redact
 
 USAGE = f"Usage: agentmem hook HOST [EVENT]\n\nRun by a host's hooks. HOST is one of {', '.join(dialects.HOSTS)}."
 
-# Seconds from the start. What is left of the promised two is for the interpreter to start on a busy machine.
+# Deadlines, in seconds from the start. The rest of the two seconds allows for Python's start-up on a busy machine.
 _BACKLOG_UNTIL = 0.5
 _REQUEST_UNTIL = 1.3
 _EXIT_AT = 1.5
 _STDIN_BYTES = 64 * 2**20
-# The server will never take these. Anything else, a wrong key included, may be put right.
+# HTTP statuses that a retry cannot fix. After any other, even a wrong key, the capture stays in the spool.
 _FINAL = (400, 403, 413)
 
 
@@ -56,7 +60,7 @@ class _Hook:
     def _guarded(self) -> None:
         try:
             self._work()
-        except wire.Failure as failure:
+        except Failure as failure:
             self._fail(str(failure))
         except Exception as error:  # no input may break the agent, and `doctor` reports this
             self._fail(f"{type(error).__name__}: {error}")
@@ -68,28 +72,28 @@ class _Hook:
 
     def _work(self) -> None:
         firing = self._firing = dialects.HookCall(*self._named, _input())
-        settings, cwd, deadline = config.load(), firing.cwd, self._began + _REQUEST_UNTIL
-        if not settings.url or not (cwd or settings.project):
+        target, cwd, deadline = find_server(), firing.cwd, self._began + _REQUEST_UNTIL
+        if not target.url.value or not (cwd or target.named_project.value):
             return
         if not (found := firing.events()) and not firing.calls_us:
             return
         try:
-            name = project.resolve(settings, cwd, lambda: wire.covered(settings, deadline))
-        except wire.Failure:  # without a project it cannot even be spooled
+            name = choose_project(target, cwd, lambda: wire.covered(target, deadline)).value
+        except Failure:  # without a project it cannot even be spooled
             spool.count_lost(firing.host)
             raise
         if not name:
             return
         if not firing.session.strip():
             raise ValueError("the host's input names no session")
-        repo = project.repository(cwd) if cwd else None
+        repo = repository(cwd) if cwd else None
         found = events.prepare(found, repo, cwd, repo.branch if repo else None)
         session = redact(firing.session)[0][:200]
-        with suppress(OSError):  # without the note, tool calls only lack their session
+        with suppress(OSError):  # if this fails, MCP calls still work, but without a session
             _note_session(firing, session, found, repo)
         if not found:
             return
-        entry = {"url": settings.url, "project": name, "host": firing.host, "session": session}
+        entry = {"url": target.url.value, "project": name, "host": firing.host, "session": session}
         saved, unsaved = None, None
         if lasting := [each for each in found if events.is_lasting(each)]:
             try:  # before it is sent, as a host may kill its last hook early
@@ -98,32 +102,32 @@ class _Hook:
                 unsaved = f"cannot write the spool: {error}"
         elif not firing.inject:
             return
-        refusal = self._catch_up(settings)
-        if firing.notify:  # only now, as nobody would see the answer to a spooled event
+        refusal = self._catch_up(target)
+        if firing.notify:  # set after spooling, since the user would not see the reply to an event sent later
             found = [each | {"notify": True} for each in found]
-        reply = _deliver(settings, entry | {"events": found}, saved, firing.inject, deadline)
+        reply = _deliver(target, entry | {"events": found}, saved, firing.inject, deadline)
         self._message = " ".join(host_text.without_escape_codes(first(reply, "message")).split())
         text = text if isinstance(text := reply.get("text"), str) and firing.inject else ""
         self._text = checkout.checked(text, reply["items"], repo) if text and repo else text
         spool.note(firing.host, unsaved or refusal, captured=bool(reply["stored"]))
 
-    def _catch_up(self, settings: Config) -> str | None:
+    def _catch_up(self, target: Target) -> str | None:
         """Delivers the backlog first, to keep the order. Returns why any of it had to be given up."""
         refusal, deadline = None, self._began + _BACKLOG_UNTIL
-        for path, entry in spool.claim(settings.url):
+        for path, entry in spool.claim(target.url.value):
             try:
-                _deliver(settings, entry, path, False, deadline + 0.2)
-            except wire.Failure as failure:
+                _deliver(target, entry, path, False, deadline + 0.2)
+            except Failure as failure:
                 if failure.status in _FINAL:
                     refusal = f"a spooled capture was refused: {failure}"
-                elif failure.status != 500:  # which may be about this one entry alone
+                elif failure.status != 500:  # a 500 may be caused by this entry alone, so try the next
                     break
             if time.monotonic() > deadline:
                 break
         return refusal
 
 
-def _note_session(firing: dialects.HookCall, session: str, found: list[Json], repo: project.Repo | None) -> None:
+def _note_session(firing: dialects.HookCall, session: str, found: list[Json], repo: Repo | None) -> None:
     kinds = [each["kind"] for each in found]
     if "start" in kinds or "end" in kinds:
         live_sessions.remove_old()
@@ -142,11 +146,11 @@ def _input() -> Json:
     raise ValueError("the host's input is not a JSON object")
 
 
-def _deliver(settings: Config, entry: Json, saved: str | None, inject: bool, deadline: float) -> Json:
-    """Sends an entry, and settles its file in the spool."""
+def _deliver(target: Target, entry: Json, saved: str | None, inject: bool, deadline: float) -> Json:
+    """Sends an entry. Its spool file is then deleted, or released for a retry if the failure may be temporary."""
     try:
-        reply = _send(settings, entry, inject, deadline)
-    except wire.Failure as failure:
+        reply = _send(target, entry, inject, deadline)
+    except Failure as failure:
         if saved:
             (spool.drop if failure.status in _FINAL else spool.release)(saved)
         raise
@@ -155,15 +159,15 @@ def _deliver(settings: Config, entry: Json, saved: str | None, inject: bool, dea
     return reply
 
 
-def _send(settings: Config, entry: Json, inject: bool, deadline: float) -> Json:
+def _send(target: Target, entry: Json, inject: bool, deadline: float) -> Json:
     path, body = wire.project_path(entry["project"]), {"events": entry["events"], "inject": inject}
     headers = {"X-Agent": entry["host"], "X-Session": entry["session"]}
     try:
-        reply = wire.call(settings, f"{path}/observe", body, headers, deadline)
-    except wire.Failure as failure:
+        reply = wire.call(target, f"{path}/observe", body, headers, deadline)
+    except Failure as failure:
         if failure.status != 403 or "write role" not in str(failure):
             raise
-        reply = wire.call(settings, f"{path}/inject", body, headers, deadline)
+        reply = wire.call(target, f"{path}/inject", body, headers, deadline)
     if not isinstance(reply, dict) or "stored" not in reply:
-        raise wire.Failure(f"{settings.url} answered, but not as agentmem")
+        raise Failure(f"{target.url.value} answered, but not as agentmem")
     return reply

@@ -6,7 +6,7 @@ Hooks, plugins, transcript import and the server all use these functions. Each t
 import re
 from itertools import chain, islice
 
-# Our own frame, and those in which hosts wrap what a hook or plugin gave them.
+# The tag around text that we inject, and the tags in which hosts wrap the output of a hook or plugin.
 _FRAMES = ("agentmem-context", "hook_context", "memory-context", "system-reminder", "user-prompt-submit-hook")
 _NOTICES = (
     # Claude Code
@@ -133,7 +133,7 @@ def _without_tags(text: str, names: tuple[str, ...]) -> str:
 
 
 def _ends(text: str, tags: list[re.Match[str]]) -> list[int | None]:
-    """Where the element that each tag opens ends. None for a tag that is never closed, which is only a mention."""
+    """The end position of each tag's element. None for a tag that is never closed, which counts as plain text."""
     ends: list[int | None] = [None] * len(tags)
     unclosed: dict[str, list[int]] = {}
     for index, tag in enumerate(tags):
@@ -157,7 +157,7 @@ def _is_added(text: str, tag: re.Match[str], end: int, is_first: bool, starts_li
     ends_line = end == len(text) or text.startswith(("\n", "\r"), end)
     if tag["name"] in _NOTICES:
         return starts_line or ends_line or text.startswith("<", end)
-    if tag["name"] == "channel" and not tag["attributes"]:  # a news feed has one too, with a title inside
+    if tag["name"] == "channel" and not tag["attributes"]:  # RSS has a plain <channel> tag too
         return is_first and text.find("<title>", tag.end(), end) < 0
     is_attached = tag["name"] in ("terminal", "browser") and bool(tag["attributes"])
     return is_first or (is_attached and starts_line and ends_line)

@@ -10,21 +10,21 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sidecar.hosts import config
+from sidecar.client import home
+from sidecar.client.home import Json
+from sidecar.client.repository import Repo
 from sidecar.hosts.calls import first
-from sidecar.hosts.config import Json
-from sidecar.hosts.project import Repo
 
-# A session that was killed never says that it ended. One that was only idle is noted again at its next prompt.
+# Notes expire, because a killed session sends no end event. An idle session is noted again at its next prompt.
 MOST_SECONDS = 24 * 3600
 
 
 def note(host: str, session: str, repo: Repo | None, call: str = "") -> None:
     """Records that a session is active now. `call` is the host's id for a coming call of one of our tools."""
     text = json.dumps({"host": host, "session": session, "at": time.time(), **_place(repo)})
-    config.write_private(_path("session", host, session), text)
+    home.write_private(_path("session", host, session), text)
     if call:
-        config.write_private(_path("call", host, call), text)
+        home.write_private(_path("call", host, call), text)
 
 
 def end(host: str, session: str) -> None:
@@ -45,7 +45,7 @@ def of_call(host: str, meta: Json, repo: Repo | None) -> str:
     if host in ("codex", "") and (session := first(meta, "sessionId")):
         return session
     if call := first(meta, "claudecode/toolUseId"):
-        session = first(config.read_json(path := _path("call", host, call)), "session")
+        session = first(home.read_json(path := _path("call", host, call)), "session")
         _remove(path)
         if session:
             return session
@@ -66,7 +66,7 @@ def _place(repo: Repo | None) -> Json:
 
 
 def _folder() -> str:
-    return os.path.join(config.folder(), "sessions")
+    return os.path.join(home.folder(), "sessions")
 
 
 def _path(kind: str, host: str, id_: str) -> str:
@@ -85,7 +85,7 @@ def _notes(prefix: str) -> Iterator[tuple[str, Json]]:
     for path in _paths(prefix):
         with suppress(OSError):  # another process has just removed it
             if path.endswith(".json") and not _is_old(path):
-                yield path, config.read_json(path)
+                yield path, home.read_json(path)
 
 
 def _is_old(path: str) -> bool:

@@ -10,13 +10,14 @@ OUTPUT_CHARS = 1200
 _OPENING_CHARS = 500
 _GAP = "…"
 
-# Far more is redacted than is kept, so that no cut can hide a secret's shape; but not so much as to miss the deadline.
+# How many characters are redacted before a cut. A secret cut in half would not be recognised, so this is far more
+# than is kept. Redacting all of a huge text would miss the hook's deadline.
 _WINDOW = 50_000
-# Of a huge text, about this much at each end is searched for lines worth keeping.
+# In a huge text, only about this many lines and characters at each end are considered.
 _MOST_LINES = 50_000
 _MOST_CHARS = 4_000_000
 _MOST_PRIVATE_TAGS = 20_000
-# Fewer lines than this that only begin alike are more likely prose than a log.
+# Lines that only start alike are treated as a log when there are at least this many.
 _FEWEST_ALIKE = 10
 
 
@@ -27,7 +28,7 @@ def head(text: str, most: int) -> str:
 
 
 def failure_output(text: str) -> str:
-    """Both ends, since some tools name the error before a long trace, and some after it."""
+    """Keeps the start and the end, since some tools name the error before a long trace, and some after it."""
     if len(text) > _WINDOW:
         text = _without_long_secrets(text)
     tail = _tail(text, OUTPUT_CHARS)
@@ -59,7 +60,7 @@ def _tail(text: str, most: int) -> str:
     if len(text) <= _WINDOW:
         return redact(text)[0][-most:]
     window = redact(text[-_WINDOW:])[0]
-    # The window may begin inside a secret, so its start goes, and all of its first word however long that is.
+    # The window may begin inside a secret, so drop its start, and at least its whole first word.
     first_word = re.match(r"[!-~]*", window)
     return window[max(most, first_word.end() if first_word else 0) :][-most:]
 
@@ -84,7 +85,7 @@ def _without_long_secrets(text: str) -> str:
 
 
 def _outer_lines(text: str) -> str:
-    """The whole lines at both ends, if there are too many to look at."""
+    """Drops the middle lines of a text that is too long to examine in full."""
     first, last = text[:_MOST_CHARS], text[-_MOST_CHARS:]
     head_chars = len(first) - len(first.split("\n", _MOST_LINES)[-1])
     tail_chars = len(last) - len(last.rsplit("\n", _MOST_LINES)[0])
@@ -98,20 +99,20 @@ def _without_repeats(text: str, most: int) -> str:
 
 
 def _shape(line: str) -> bytes:
-    """What lines of a log have in common when they differ only in times, counts and ids."""
+    """The line without hex digits, so that log lines which differ only in times, counts and ids compare equal."""
     return line.encode(errors="replace").translate(None, b"0123456789abcdefABCDEF")
 
 
 def _opening_shape(line: str) -> bytes:
-    """What they have in common when their words differ too: the form of a timestamp, or the `at` of a stack trace."""
+    """The shape of the first words only, such as a timestamp or the `at` of a stack trace."""
     words = 1 if line[:1].isspace() else 2
     return b" ".join(_shape(line[:60]).split()[:words])
 
 
 def _drop_alike(text: str, most: int, shape: Callable[[str], bytes], fewest: int) -> str:
-    """Keeps only the first line of a shape, until the text fits.
+    """Groups lines by `shape`, and reduces each group to its first line until the text fits.
 
-    The shapes that take the most room go first, so that a short table survives beside a long log.
+    The largest groups are reduced first, so that a short table survives beside a long log.
     """
     if (excess := len(text) - most) <= 0:
         return text

@@ -1,7 +1,7 @@
-"""Captures on their way to the server, one file a hook call, and each host's status for `doctor`.
+"""A disk queue of captures to send, with one file per hook call, and each host's status for `doctor`.
 
 There are no locks, since a host may kill a hook at any moment. A hook claims a file by renaming it to end in the
-time; a claim that is not settled soon lapses. The server ignores an event that reaches it twice.
+current time, and the claim expires after `_CLAIM_SECONDS`. The server ignores duplicate events.
 """
 
 import json
@@ -10,8 +10,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sidecar.hosts import config
-from sidecar.hosts.config import Json
+from sidecar.client import home
+from sidecar.client.home import Json
 
 MOST_FILES = 2000
 MOST_BYTES = 8 * 2**20
@@ -22,14 +22,14 @@ _FREE = "json"
 def add(host: str, entry: Json) -> str:
     """Saves an entry, already claimed, and returns its path."""
     path = os.path.join(_folder(), f"{time.time_ns():020}{os.urandom(3).hex()}.{host}.{int(time.time())}")
-    config.write_private(path, json.dumps(entry))
+    home.write_private(path, json.dumps(entry))
     return path
 
 
 def claim(url: str | None) -> Iterator[tuple[str, Json]]:
     """Claims, oldest first and one at a time, the entries that were meant for this server."""
     for path in _unclaimed():
-        entry = config.read_json(path)
+        entry = home.read_json(path)
         if entry and entry.get("url") != url:
             continue
         try:
@@ -53,7 +53,7 @@ def remove(path: str) -> None:
 
 
 def drop(path: str) -> None:
-    """Gives an entry up, and counts it against its host."""
+    """Deletes an entry that was not delivered, and adds it to its host's count of lost events."""
     with suppress(FileNotFoundError):
         os.unlink(path)
         count_lost(os.path.basename(path).split(".")[1])
@@ -64,7 +64,7 @@ def count_lost(host: str) -> None:
 
 
 def trim() -> None:
-    """Drops the oldest entries that are beyond the bounds."""
+    """Drops the oldest entries beyond `MOST_FILES` or `MOST_BYTES`."""
     size = 0
     for count, path in enumerate(reversed(_unclaimed()), 1):
         with suppress(FileNotFoundError):
@@ -79,7 +79,7 @@ def waiting() -> int:
 
 
 def status(host: str) -> Json:
-    return {"last_ok": None, "last_error": None, "last_error_at": None, "dropped": 0} | config.read_json(_status(host))
+    return {"last_ok": None, "last_error": None, "last_error_at": None, "dropped": 0} | home.read_json(_status(host))
 
 
 def note(host: str, error: str | None, *, captured: bool = False) -> None:
@@ -93,15 +93,15 @@ def note(host: str, error: str | None, *, captured: bool = False) -> None:
 
 
 def _set_status(host: str, **changes: object) -> None:
-    config.write_private(_status(host), json.dumps(status(host) | changes))
+    home.write_private(_status(host), json.dumps(status(host) | changes))
 
 
 def _status(host: str) -> str:
-    return os.path.join(config.folder(), "status", f"{host}.json")
+    return os.path.join(home.folder(), "status", f"{host}.json")
 
 
 def _folder() -> str:
-    return os.path.join(config.folder(), "spool")
+    return os.path.join(home.folder(), "spool")
 
 
 def _ending(path: str, state: str) -> str:

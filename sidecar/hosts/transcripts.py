@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from sidecar.hosts import calls, events, project
+from sidecar.client.home import Json
+from sidecar.client.repository import Repo, repository
+from sidecar.hosts import calls, events
 from sidecar.hosts.calls import as_object, first, listed, text_of
-from sidecar.hosts.config import Json
 
 _TAIL_BYTES = 2**19
 _WRITTEN_WITHIN = 0.5
@@ -21,9 +22,9 @@ class Transcript:
         self.path, self.host, self.session, self.cwd = path, host, session, cwd
 
     def events(self) -> Iterator[Json]:
-        """Redacted and shortened as a hook's would be."""
-        # A repository that has since been deleted still tells which paths were inside it.
-        repo = project.repository(self.cwd) or project.Repo(self.cwd, os.path.join(self.cwd, ".git"))
+        """The transcript's events, redacted and shortened in the same way as a hook's."""
+        # If the repository has been deleted, its folder's path is still enough to make paths relative.
+        repo = repository(self.cwd) or Repo(self.cwd, os.path.join(self.cwd, ".git"))
         with open(self.path, "rb") as file:
             for event in (_codex if self.host == "codex" else _claude_code)(_rows(file)):
                 prepared = events.prepare([event], repo, self.cwd, event.get("branch"))
@@ -43,7 +44,7 @@ def recognise(path: str) -> Transcript | None:
 
 
 def last_turn(path: str) -> dict[str, str]:
-    """The `prompt` or `reply` with which a transcript of Copilot or Antigravity ends. Their hooks are not told it."""
+    """The last `prompt` or `reply` in a Copilot or Antigravity transcript. Their hooks do not receive it."""
     turn: dict[str, str] = {}
     for row in _last_rows(path):
         data = as_object(row.get("data"), "")
@@ -82,20 +83,20 @@ def _open_tasks(path: str, subagent: str) -> list[str]:
             if block.get("type") == "tool_use" and block.get("name") in ("Agent", "Task"):
                 tasks[first(block, "id")] = first(as_object(block.get("input"), ""), "prompt")
             task = tasks.pop(first(block, "tool_use_id"), "")
-            # A subagent that runs in the background has its result at once, and that names it.
+            # For a background subagent, the tool result is written at once and contains the subagent's id.
             if task and as_object(row.get("toolUseResult"), "").get("agentId") == subagent:
                 return [task]
     return list(tasks.values())
 
 
 def exit_code(path: str, call: str) -> int | None:
-    """Of a command in a transcript of Codex, whose hook is given only the output."""
+    """A command's exit code from a Codex transcript, since Codex gives its hook only the output."""
     items = (as_object(as_object(row.get("payload"), "").get("item"), "") for row in _last_rows(path))
     return next((item.get("exit_code") for item in items if item.get("id") == call), None)
 
 
 def _last_rows(path: str) -> Iterator[Json]:
-    with suppress(OSError, ValueError), open(path, "rb") as file:  # the latter for a path with a NUL
+    with suppress(OSError, ValueError), open(path, "rb") as file:  # ValueError: the path contains a NUL
         file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
         yield from _rows(file)
 
@@ -112,7 +113,7 @@ def _rows(lines: Iterable[bytes]) -> Iterator[Json]:
 
 def _claude_code(rows: Iterator[Json]) -> Iterator[Json]:
     asked: dict[str, Json] = {}
-    reply: list[Json] = []  # held back until it proves to be the turn's last word
+    reply: list[Json] = []  # held back, because only the last reply of a turn is kept
     for row in rows:
         if row.get("type") not in ("user", "assistant") or row.get("isSidechain") or row.get("isMeta"):
             continue

@@ -1,6 +1,5 @@
-"""JSON and text from outside, made safe to store, search and write out again."""
+"""Validates and cleans JSON and text from callers, so that it can be stored, searched and exported."""
 
-import codecs
 import json
 import math
 import re
@@ -18,12 +17,6 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Every character that decomposes into nothing but combining marks is in this class.
 _MANY_MARKS = re.compile(r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){64}")
 _TOO_DEEP = f"JSON is nested more than {limits.NESTING} levels deep"
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 
 dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
@@ -56,27 +49,8 @@ def clean(value: Any, name: str = "", depth: int = 0) -> Any:
     return cleaned
 
 
-def decode(data: bytes) -> str:
-    """Read a file as editors and shells save it: any BOM, UTF-16, Windows-1252, CRLF."""
-    return _decode(data).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str:
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return data.decode(encoding, "replace")
-    head = data[:4096]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if abs(even - odd) * 8 > len(head) > 3:  # UTF-16 without a BOM: every other byte tends to be zero
-        return data.decode("utf-16-le" if odd > even else "utf-16-be", "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-
-
 def normalised(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
-    """`unicodedata` sorts a run of combining marks in quadratic time, so one longer than any language's is cut up."""
+    """Normalises Unicode. Very long runs of combining marks are split first, as sorting them takes quadratic time."""
     if text.isascii():
         return text
     cuts = [0, *(run.end() for run in _MANY_MARKS.finditer(text)), len(text)]

@@ -1,7 +1,6 @@
-"""JSON Lines over REST, passed to and from an operation a page at a time, in flat memory."""
+"""JSON Lines over REST, passed to and from an operation a page at a time, so that memory use stays constant."""
 
 import asyncio
-import codecs
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack
 from typing import Any
@@ -12,9 +11,10 @@ from starlette.responses import Response, StreamingResponse
 from sidecar import limits
 from sidecar.errors import Invalid, Problem, TooLarge, TooSlow
 from sidecar.fairness import collected
+from sidecar.files import LineDecoder
 from sidecar.operations.registry import Page
 from sidecar.operations.transfer import MOST_LISTED
-from sidecar.text.values import Json, clean, decode, dumps, loads
+from sidecar.text.values import Json, clean, dumps, loads
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import json_response
 
@@ -30,7 +30,7 @@ async def _as_text(page: Page[Json], tenant: str) -> tuple[str, str | None]:
 
 
 async def send(invoke: Invoke, arguments: Json) -> Response:
-    # Before the reply starts, so that a refusal has its status.
+    # Fetch the first page before the reply starts, while an error can still set the HTTP status.
     first, cursor = await invoke(arguments, render=_as_text)
     if "limit" in arguments:
         return Response(first, 200, {"X-Next-Cursor": cursor} if cursor else {}, JSON_LINES)
@@ -45,7 +45,7 @@ async def send(invoke: Invoke, arguments: Json) -> Response:
 
 
 async def receive(invoke: Invoke, request: Request, bodies: Bodies) -> Response:
-    total: Json = await invoke({"lines": []})  # refuses a caller before anything is read
+    total: Json = await invoke({"lines": []})  # checks the caller's rights before the body is read
     with ExitStack() as held:
         await bodies.wait_for_room(request, held)
         async for numbers, lines, faults in _pages(_lines(request, bodies.seconds)):
@@ -64,14 +64,14 @@ async def receive(invoke: Invoke, request: Request, bodies: Bodies) -> Response:
     return json_response(total)
 
 
-async def _pages(lines: AsyncIterator[bytes]) -> AsyncIterator[tuple[list[int], list[Any], list[Json]]]:
+async def _pages(lines: AsyncIterator[str]) -> AsyncIterator[tuple[list[int], list[Any], list[Json]]]:
     """Line numbers, their values, and the lines that could not be read."""
     page: tuple[list[int], list[Any], list[Json]] = [], [], []
     number = size = 0
-    async for raw in lines:
-        number, size = number + 1, size + len(raw)
+    async for text in lines:
+        number, size = number + 1, size + len(text.encode())
         try:
-            if text := decode(raw).strip():
+            if text:
                 page[1].append(clean(loads(text, "line"), "line"))
                 page[0].append(number)
         except Problem as problem:
@@ -82,21 +82,15 @@ async def _pages(lines: AsyncIterator[bytes]) -> AsyncIterator[tuple[list[int], 
     yield page
 
 
-async def _lines(request: Request, seconds: float) -> AsyncIterator[bytes]:
-    pending, utf16, first = bytearray(), None, True
-    chunks = request.stream()
-    while (chunk := await _next(chunks, seconds)) is not None:
-        if first and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            utf16 = codecs.getincrementaldecoder("utf-16")("replace")
-        first = first and not chunk
-        *ends, rest = (utf16.decode(chunk).encode() if utf16 else chunk).split(b"\n")
-        for end in ends:
-            yield bytes(pending + end)
-            pending.clear()
-        pending += rest
-        if len(pending) > limits.BODY_BYTES:
-            raise TooLarge("a line is over 8 MiB; lines before it may have been imported")
-    yield bytes(pending)
+async def _lines(request: Request, seconds: float) -> AsyncIterator[str]:
+    decoder, chunks, final = LineDecoder(limits.BODY_BYTES), request.stream(), False
+    while not final:
+        chunk = await _next(chunks, seconds)
+        final = chunk is None
+        for line in decoder.feed(chunk or b"", final=final):
+            if line is None:
+                raise TooLarge("a line is over 8 MiB; lines before it may have been imported")
+            yield line
 
 
 async def _next(chunks: AsyncIterator[bytes], seconds: float) -> bytes | None:

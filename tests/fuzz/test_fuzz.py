@@ -26,11 +26,11 @@ from support.tokens import PLACES, TOKENS
 from sidecar.cli.importing import front_matter, sections
 from sidecar.cli.importing import markdown as notes
 from sidecar.cli.importing.source import Line, Skipped
+from sidecar.client.repository import Repo
 from sidecar.dates import calendar, time
 from sidecar.errors import Invalid
 from sidecar.hosts import calls, dialects, events, transcripts
 from sidecar.hosts.install import jsonc
-from sidecar.hosts.project import Repo
 from sidecar.memory.inputs import validate
 from sidecar.memory.kinds import KINDS
 from sidecar.records import markdown

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 from support.workstation import Workstation, prompt, tool
 
-from sidecar.hosts import project, transcripts
+from sidecar.client.repository import repository
+from sidecar.hosts import transcripts
 
 START = {"hook_event_name": "SessionStart", "source": "startup"}
 STOP = {"hook_event_name": "Stop", "last_assistant_message": "Done."}
@@ -116,13 +117,13 @@ def test_a_spooled_event_asks_for_no_line_and_a_delegated_task_is_not_spooled(de
 def test_a_repository_has_one_name_in_its_worktrees_and_clones(desk, recorder):
     desk.hook("codex", START)
     assert recorder.events()[0]["repository"] == "team-work"
-    assert project.repository(str(desk.clone("again", "https://ada:pw@example.com/Team/work"))).name == "team-work"
+    assert repository(str(desk.clone("again", "https://ada:pw@example.com/Team/work"))).name == "team-work"
     for name in ("alone", "other"):
         desk.git(desk.home, "init", name)
     desk.git(desk.home / "alone", "commit", "--allow-empty", "-m", "First")
     desk.git(desk.home / "alone", "worktree", "add", "../tree")
     desk.git(desk.home, "clone", "alone", "copy")
-    alone, tree, copy, other = (project.repository(str(desk.home / n)).name for n in ("alone", "tree", "copy", "other"))
+    alone, tree, copy, other = (repository(str(desk.home / n)).name for n in ("alone", "tree", "copy", "other"))
     assert alone == tree == copy != other
     assert "alone" not in alone
 

@@ -15,7 +15,10 @@ from support.replies import eventually
 from support.samples import ago, fresh_name
 from support.workstation import Workstation, prompt, tool
 
-from sidecar.hosts import config, project, spool
+from sidecar.client.repository import repository
+from sidecar.client.resolver import Target, choose_project, find_server
+from sidecar.client.variables import Sourced
+from sidecar.hosts import spool
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -246,11 +249,15 @@ def test_remotes_name_projects_and_worktrees_share_them(desk):
     desk.git(one, "commit", "--allow-empty", "-m", "First")
     desk.git(one, "worktree", "add", "../api-fix")
     (inner := one.with_name("api-fix") / "src").mkdir()
-    anywhere = config.Config("url", "key", projects=["*"])
-    assert [project.resolve(anywhere, str(each)) for each in (one, inner, two)] == ["one-api", "one-api", "two-api"]
-    assert project.repository(str(inner)).branch == "api-fix"
-    linked = config.Config("url", "key", projects=["team"], links={str(one / ".git"): "team"})
-    assert [project.resolve(linked, str(each)) for each in (inner, two, desk.home)] == ["team", None, None]
+    anywhere = Target(Sourced(), Sourced(), Sourced(), covered=["*"], links={})
+    assert [choose_project(anywhere, str(each)).value for each in (one, inner, two)] == [
+        "one-api",
+        "one-api",
+        "two-api",
+    ]
+    assert repository(str(inner)).branch == "api-fix"
+    linked = anywhere._replace(covered=["team"], links={str(one / ".git"): "team"})
+    assert [choose_project(linked, str(each)).value for each in (inner, two, desk.home)] == ["team", None, None]
 
 
 def test_a_personal_repository_is_left_alone(desk):
@@ -265,9 +272,9 @@ def test_the_saved_key_goes_only_to_the_saved_server(desk, monkeypatch):
     for name in ("API_KEY", "API_KEY_FILE", "PROJECT"):
         monkeypatch.delenv(f"AGENTMEM_{name}", raising=False)
     monkeypatch.setenv("AGENTMEM_URL", f"{desk.api.server.url}/other")
-    assert config.load().key is None
+    assert find_server().key.value is None
     (desk.home / ".agentmem" / ".env").write_text("export AGENTMEM_API_KEY='k'\nAGENTMEM_PROJECT=p # ours\n")
-    assert (config.load().key, config.load().project) == ("k", "p")
+    assert (find_server().key.value, find_server().named_project.value) == ("k", "p")
 
 
 def test_hooks_import_nothing_heavy():

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sidecar import settings
 from sidecar.cli import generated, shell
+from sidecar.client.variables import Variables
 from sidecar.errors import Invalid
 
 if TYPE_CHECKING:
@@ -89,5 +89,5 @@ def _files(path: str | None, from_user: str | None) -> "Source":
         raise Invalid("name a file or folder to import, - for standard input, or --git")
     if path == "-":
         return jsonl.from_stdin()
-    project = click.get_current_context().meta.get("claims", {}).get("project") or settings.load().project
+    project = click.get_current_context().meta.get("claims", {}).get("project") or Variables().get("PROJECT").value
     return detect.source_of(Path(path).expanduser(), project, from_user)

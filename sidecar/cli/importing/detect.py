@@ -1,11 +1,11 @@
-"""Tells the formats apart, by name where that is plain and otherwise by content."""
+"""Detects the format of an import, from the file name if possible and otherwise from the content."""
 
 from pathlib import Path
 
 from sidecar.cli.importing import database, jsonl, markdown
 from sidecar.cli.importing.source import Source
 from sidecar.errors import Invalid
-from sidecar.text.values import decode
+from sidecar.files import decode
 
 
 def source_of(path: Path, project: str | None, from_user: str | None) -> Source:

@@ -12,7 +12,8 @@ from sidecar import limits
 from sidecar.cli.importing.source import Advanced, Item, Line, Source
 from sidecar.dates import time
 from sidecar.errors import Invalid
-from sidecar.text.values import CONTROL, decode, one_line
+from sidecar.files import decode
+from sidecar.text.values import CONTROL, one_line
 
 # No path is empty, so the empty field in front marks where a commit begins. The flags overrule the user's settings.
 _LOG = ["log", "-z", "--format=%x00%H%x00%aN%x00%at%x00%B", "--name-only", "--root", "--encoding=UTF-8"]

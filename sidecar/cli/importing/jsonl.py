@@ -4,15 +4,14 @@ import io
 import json
 import sys
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 
 from sidecar import limits
 from sidecar.cli.importing.source import Advanced, Item, Line, Refused, Source
 from sidecar.errors import Invalid
-from sidecar.text.values import decode
+from sidecar.files import LineDecoder
 
-_BYTES = "latin-1"  # keeps every byte, so that each line can be tried as UTF-8 and then as Windows-1252
+_CHUNK_BYTES = 2**16
 
 
 def from_file(path: Path) -> Source:
@@ -34,19 +33,17 @@ def from_stdin() -> Source:
 
 
 def _read(file: io.BufferedReader, name: str) -> Iterator[Item]:
-    encoding = json.detect_encoding(file.peek(4)[:4])
-    width = {"utf-16": 2, "utf-32": 4}.get(encoding[:6], 1)
-    with io.TextIOWrapper(file, encoding if width > 1 else _BYTES, "replace") as text:
-        for number in count(1):
-            if not (line := text.readline(limits.BODY_BYTES)):
-                return
+    decoder, number, final = LineDecoder(limits.BODY_BYTES), 0, False
+    while not final:
+        chunk = file.read1(_CHUNK_BYTES)
+        final = not chunk
+        yield Advanced(len(chunk))
+        for line in decoder.feed(chunk, final=final):
+            number += 1
             place = f"{name}, line {number}"
-            yield Advanced(len(line) * width)
-            if len(line) == limits.BODY_BYTES:
-                while line and not line.endswith("\n"):
-                    line = text.readline(limits.BODY_BYTES)
+            if line is None:
                 yield Refused(place, "longer than 8 MiB; a line holds one memory")
-            elif line := (line if width > 1 else decode(line.encode(_BYTES))).strip().strip("\ufeff\x1a"):
+            elif line:
                 yield _parse(line, place)
 
 

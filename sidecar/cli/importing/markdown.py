@@ -1,4 +1,4 @@
-"""Markdown files and folders: notes become one event a section, and our own export its records again."""
+"""Markdown files and folders: each section of a note becomes an event, and exported files become their records."""
 
 import hashlib
 import os
@@ -14,9 +14,10 @@ from sidecar.cli.importing import front_matter, git, sections
 from sidecar.cli.importing.source import Advanced, Item, Line, Skipped, Source
 from sidecar.dates import time
 from sidecar.errors import Invalid
+from sidecar.files import decode
 from sidecar.records import markdown
 from sidecar.text.redaction import redact
-from sidecar.text.values import Json, clean, decode, normalised, one_line
+from sidecar.text.values import Json, clean, normalised, one_line
 
 FILE_BYTES = 4 * 2**20
 
@@ -60,7 +61,7 @@ def _wanted(path: Path) -> bool:
 
 
 def _file(path: Path) -> list[Item]:
-    """All of a file, or none of it."""
+    """The items of one file, or a single `Skipped` if any part of it cannot be read."""
     try:
         with path.open("rb") as file:
             data = file.read(FILE_BYTES + 1)
@@ -106,7 +107,7 @@ def _notes(path: Path, text: str) -> Iterator[Line]:
 
 
 def _locate(path: Path) -> tuple[str, str]:
-    """What holds the file, and its path there. Clones of one repository agree, so a team imports a note once."""
+    """The file's repository or folder, and its path within. Clones give the same answer, which avoids duplicates."""
     path = path.resolve()
     root = next((folder for folder in path.parents if os.path.exists(folder / ".git")), None)
     if root is None:

@@ -18,7 +18,7 @@ class Section:
 
 
 def split(text: str) -> Iterator[Section]:
-    """A heading in code, a quotation or a list does not split. One that only holds other headings is no section."""
+    """Ignores headings inside code, quotations and lists. A heading with only subheadings yields no section."""
     lines, tokens = text.split("\n"), _BLOCKS.parse(text)
     headings = [
         (token.map[0], token.map[1], int(token.tag[1]), one_line(tokens[index + 1].content))

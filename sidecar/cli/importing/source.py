@@ -1,4 +1,4 @@
-"""What every format is read into."""
+"""The items that the reader of each import format yields."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from sidecar.text.values import Json
 
 @dataclass(frozen=True)
 class Line:
-    place: str  # where a person would look for it
+    place: str  # for error messages, such as a file name and line number
     value: Json
 
 

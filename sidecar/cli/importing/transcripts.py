@@ -8,11 +8,11 @@ from contextlib import AbstractAsyncContextManager
 from itertools import islice
 from pathlib import Path
 
-from sidecar.cli import shell
 from sidecar.cli.backend import Backend, connect
 from sidecar.cli.progress import progress
+from sidecar.client.repository import repository
+from sidecar.client.resolver import choose_project, find_server
 from sidecar.errors import Invalid
-from sidecar.hosts import config, project
 from sidecar.hosts.transcripts import Transcript, recognise
 from sidecar.telemetry import configure_logging
 from sidecar.text.values import Json
@@ -23,15 +23,15 @@ _COUNTS = ("stored", "duplicates", "ignored", "refused")
 
 
 def of_this_repository(folder: Path | None) -> list[Transcript]:
-    """Hosts keep all of a user's work in one place, and the rest of it is not this project's business."""
-    if not (here := project.repository(os.getcwd())):
+    """Only the sessions of the current repository. Hosts keep those of all repositories in one folder."""
+    if not (here := repository(os.getcwd())):
         raise Invalid("--transcripts takes the sessions of one repository, so run it inside that repository")
     if folder:
         folder.lstat()
     return [
         each
         for each in _below([folder] if folder else _usual_folders())
-        if (repo := project.repository(each.cwd)) and repo.common_dir == here.common_dir
+        if (repo := repository(each.cwd)) and repo.common_dir == here.common_dir
     ]
 
 
@@ -59,9 +59,9 @@ def _below(folders: list[Path]) -> Iterator[Transcript]:
 
 
 def _connect(claims: Json, transcript: Transcript | None = None) -> AbstractAsyncContextManager[Backend]:
-    name = claims.get("project") or project.resolve(config.load(), os.getcwd())
+    name = choose_project(find_server(project=claims.get("project")), os.getcwd()).value
     acting = {"agent": transcript.host, "session": transcript.session} if transcript else {}
-    return connect(shell.client_settings(), {"project": name, **acting})
+    return connect({"project": name, **acting})
 
 
 def _batches(events: Iterator[Json]) -> Iterator[list[Json]]:

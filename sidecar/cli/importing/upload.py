@@ -1,4 +1,4 @@
-"""Sends a source in batches, and keeps the account of what became of it."""
+"""Sends a source in batches, and counts what was added, skipped and refused."""
 
 import re
 from collections import Counter
@@ -60,7 +60,7 @@ class Upload:
             await self._flush()
 
     async def _fill_state(self, line: Line) -> None:
-        """An exported scratchpad fills an empty one, and never replaces one that is in use."""
+        """Imports a scratchpad only if the project's own is empty."""
         data = line.value["data"]
         scope = {"scope": name} if (name := str(data["id"]).partition("/")[2]) else {}
         present = (await self._backend.call("get_state", scope))["content"]
@@ -74,7 +74,7 @@ class Upload:
 
     async def _add(self, line: Line) -> None:
         try:
-            # Checked here, at the depth that it has in a call, or one such line would fail its whole batch.
+            # Check each line here, at the nesting depth it has in a batch, so one bad line cannot fail the batch.
             value = clean(line.value, "line", depth=2)
             if (size := len(dumps(value).encode())) > _LINE_BYTES:
                 raise Invalid("longer than 8 MiB; a line holds one memory")

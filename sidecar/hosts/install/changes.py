@@ -2,15 +2,15 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from sidecar.client import home
 from sidecar.errors import Invalid
-from sidecar.hosts import config
+from sidecar.files import replacing
 from sidecar.hosts.install.entries import Document, Entry
 from sidecar.hosts.install.table import Host
 
@@ -73,17 +73,8 @@ def plan(host: Host, *, remove: bool = False) -> list[Change]:
 def _write(path: Path, content: bytes) -> None:
     path = path.resolve()  # a link into a dotfiles repository stays a link
     path.parent.mkdir(parents=True, exist_ok=True)
-    handle, aside = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
-        if path.exists():
-            shutil.copymode(path, aside)
-        os.replace(aside, path)
-    finally:
-        Path(aside).unlink(missing_ok=True)
+    with replacing(path, keep_mode=True) as file:
+        file.write(content)
 
 
 def apply(host: Host, changes: Sequence[Change]) -> list[Path]:
@@ -93,10 +84,10 @@ def apply(host: Host, changes: Sequence[Change]) -> list[Path]:
             raise Invalid(f"{change.path} changed meanwhile; run the command again")
     stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")
     backups = []
-    Path(config.folder()).mkdir(0o700, parents=True, exist_ok=True)
+    Path(home.folder()).mkdir(0o700, parents=True, exist_ok=True)
     for change in changes:
         if change.old is not None and change.path in host.settings:
-            backups.append(Path(config.folder(), "settings-backups", f"{stamp}-{host.name}-{change.path.name}"))
+            backups.append(Path(home.folder(), "settings-backups", f"{stamp}-{host.name}-{change.path.name}"))
             _write(backups[-1], change.old)
         if change.new is not None:
             _write(change.path, change.new)

@@ -1,4 +1,4 @@
-"""The kinds of thing that we add to a host's settings, each able to add itself and to take itself out."""
+"""The kinds of entry that `install` puts in a host's settings. Each has an `add` and a `remove` method."""
 
 import re
 from dataclasses import dataclass
@@ -81,7 +81,7 @@ class Named:
 
 @dataclass(frozen=True)
 class Slot:
-    """A choice of one memory plugin, which we never take from another."""
+    """The setting that selects a host's one memory plugin. If it names another plugin, it is not replaced."""
 
     place: Place
 
@@ -109,7 +109,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Listed:
-    """An item of a shared list. An `optional` list is an allow-list: starting one would shut others out."""
+    """An item of a shared list. An `optional` list is never created: a new allow-list would block other plugins."""
 
     place: Place
     value: str
@@ -128,7 +128,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class Hook:
-    """A handler in an event's list. Ours is known by its command, wherever the program was installed then."""
+    """A handler in an event's list. Ours is recognised by its command, even if the program has since moved."""
 
     place: Place
     handler: dict[str, Any]

@@ -25,7 +25,7 @@ class Host:
     name: str
     signs: Sequence[Path | str]  # folders, or programs on PATH
     settings: dict[Path, Sequence[Entry]]
-    files: dict[Path, str] = field(default_factory=dict)  # wholly ours
+    files: dict[Path, str] = field(default_factory=dict)  # files that we write in full
     todo: str | None = None
     captures: bool = True
 

@@ -19,7 +19,7 @@ def _is_block(node: Any) -> bool:
 
 
 def _end(text: str, node: Any) -> int:
-    """The end of a value's last line. A block's own mark would take in the comments after it."""
+    """The end of a value's last line. The parser's end mark for a block would include the comments after it."""
     while _is_block(node):
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
     return text.index("\n", node.end_mark.index - 1) + 1

@@ -6,51 +6,39 @@ import socket
 import time
 from typing import Any
 
-from sidecar.hosts.config import Config
+from sidecar.client.failures import Failure, no_answer, read_reply
+from sidecar.client.resolver import Target
 
 _URL = r"(https?)://((\[[0-9A-Fa-f:.]+\]|[^\s/:@\[\]]+)(?::(\d{1,5}))?)(/\S*)?"
 _MOST_BYTES = 64 * 2**20
 
 
-class Failure(Exception):
-    """The status is the server's, or 0 if it gave none."""
-
-    def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-def call(config: Config, path: str, body: object, headers: dict[str, str], deadline: float) -> Any:
+def call(target: Target, path: str, body: object, headers: dict[str, str], deadline: float) -> Any:
     """The JSON of a successful reply. `deadline` is on the monotonic clock."""
-    status, data = exchange(config, path, body, headers, deadline)
-    try:
-        reply = json.loads(data)
-        if status < 300:
-            return reply
-        raise Failure(f"HTTP {status}: {reply['error']['message']}", status)
-    except (ValueError, LookupError, TypeError):
-        raise Failure(f"{config.url} answered HTTP {status}, but not as agentmem") from None
+    return read_reply(target.url.value, *exchange(target, path, body, headers, deadline))
 
 
-def covered(config: Config, deadline: float) -> list[str]:
-    return list(call(config, "/v1/whoami", None, {}, deadline)["projects"])
+def covered(target: Target, deadline: float) -> list[str]:
+    """Asks the server which projects the key covers."""
+    return list(call(target, "/v1/whoami", None, {}, deadline)["projects"])
 
 
 def project_path(project: str) -> str:
     return "/v1/projects/" + re.sub(rb"[^\w-]", lambda byte: b"%%%02X" % byte[0][0], project.encode()).decode()
 
 
-def exchange(config: Config, path: str, body: object, headers: dict[str, str], deadline: float) -> tuple[int, bytes]:
+def exchange(target: Target, path: str, body: object, headers: dict[str, str], deadline: float) -> tuple[int, bytes]:
     """POSTs `body` as JSON, or GETs if it is None. Redirects are not followed, so the key goes nowhere else."""
-    if not (config.url and config.key):
+    base, key = target.url.value, target.key.value
+    if not (base and key):
         raise Failure("no server or no key is set; run `agentmem install`")
-    if not (url := re.fullmatch(_URL, config.url)):
+    if not (url := re.fullmatch(_URL, base)):
         raise Failure("the server's URL must be an address like http://127.0.0.1:8422")
     scheme, authority, host, port, prefix = url.groups("")
     payload = b"" if body is None else json.dumps(body).encode()
     fields = {
         "Host": authority,
-        "Authorization": f"Bearer {config.key}",
+        "Authorization": f"Bearer {key}",
         "Accept": "application/json",
         "Content-Type": "application/json",
         "Content-Length": str(len(payload)),
@@ -64,9 +52,9 @@ def exchange(config: Config, path: str, body: object, headers: dict[str, str], d
             peer.sendall("\r\n".join([*lines, "", ""]).encode(errors="replace") + payload)
             return _receive(peer, deadline)
     except (OSError, OverflowError) as error:
-        raise Failure(f"no answer from {config.url} ({error})") from None
+        raise no_answer(base, error) from None
     except (ValueError, IndexError):
-        raise Failure(f"{config.url} sent a broken HTTP reply") from None
+        raise Failure(f"{base} sent a broken HTTP reply") from None
 
 
 def _left(deadline: float) -> float:

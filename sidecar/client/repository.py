@@ -1,11 +1,8 @@
-"""Which project a folder belongs to. Only git's own files are read, never one that a repository can ship."""
+"""Finds the git repository of a folder. Only git's own files are read, never one that a repository can ship."""
 
 import os
 import re
-from collections.abc import Callable
 from functools import cached_property
-
-from sidecar.hosts.config import Config
 
 
 class Repo:
@@ -21,7 +18,7 @@ class Repo:
 
     @cached_property
     def name(self) -> str:
-        """The same in every worktree and clone: the remote's name, or else a checksum of where the original is."""
+        """A name that all worktrees and clones share: the remote's name, or a checksum of the original's path."""
         if name := self.remote_name:
             return name
         original = self.common_dir
@@ -37,7 +34,7 @@ class Repo:
 
     @cached_property
     def _remote_url(self) -> str:
-        """That of `origin`, or else of the first remote."""
+        """The URL of `origin`, or else of the first remote."""
         urls: dict[str, str] = {}
         remote = None
         for line in _read(self.common_dir, "config").splitlines():
@@ -76,23 +73,6 @@ def repository(cwd: str) -> Repo | None:
         if (parent := os.path.dirname(folder)) == folder:
             return None
         folder = parent
-
-
-def resolve(config: Config, cwd: str, ask: Callable[[], list[str]] = list) -> str | None:
-    """AGENTMEM_PROJECT, else the repository's link, else its remote's name if the key covers that.
-
-    `ask` tells what the key covers, for one that `install` did not save.
-    """
-    if config.project:
-        return config.project
-    if not (repo := repository(cwd)):
-        return None
-    if linked := config.links.get(repo.common_dir):
-        return linked
-    if not (name := repo.remote_name):
-        return None
-    covered = ask() if config.projects is None else config.projects
-    return next((each for each in covered if each.lower() == name), name if "*" in covered else None)
 
 
 def _read(folder: str, name: str) -> str:

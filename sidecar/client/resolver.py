@@ -1,0 +1,94 @@
+"""Chooses the server, key and project for commands, hooks, the bridge, `install` and `doctor`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sidecar.client import home
+from sidecar.client.repository import repository
+from sidecar.client.variables import Sourced, Variables
+
+DEFAULT_PORT = 8422
+
+
+class Target(NamedTuple):
+    """The server to call, the key to send, and what `choose_project` needs to know."""
+
+    url: Sourced
+    key: Sourced
+    named_project: Sourced
+    covered: list[str] | None  # the key's projects, or None if only the server knows them
+    links: dict[str, str]  # the project of each linked repository, by its git folder
+
+
+def find_server(
+    url: str | None = None, key: str | None = None, project: str | None = None, *, or_local: bool = False
+) -> Target:
+    """Takes each value from its flag (the arguments), the environment, `.env` or `client.json`, in that order.
+
+    With `or_local`, the last resort is a server on this machine. Raises `Unreadable` if a key file cannot be read.
+    """
+    variables, saved = Variables(), home.read_saved()
+    saved_url = _tidy_url(Sourced(str(saved.get("url") or ""), home.saved_path()))
+    found_url = _tidy_url(Sourced(url, "--url") if url else variables.get("URL"))
+    if not found_url.value:
+        found_url = saved_url
+    if not found_url.value and or_local:
+        found_url = Sourced(f"http://127.0.0.1:{variables.get('PORT').value or DEFAULT_PORT}", "the default")
+
+    given_key = Sourced(key, "--key") if key else variables.get("API_KEY", secret=True)
+    found_key = Sourced()
+    if stripped := (given_key.value or "").strip():
+        found_key = Sourced(stripped, given_key.source)
+    # Some hosts let a repository set variables, so the saved key goes to the saved server and no other.
+    elif saved.get("key") and saved_url.value and found_url.value == saved_url.value:
+        found_key = Sourced(saved["key"], home.saved_path())
+
+    return Target(
+        url=found_url,
+        key=found_key,
+        named_project=Sourced(project, "--project") if project else variables.get("PROJECT"),
+        covered=saved.get("projects") if found_key.value == saved.get("key") else None,
+        links=saved.get("links") or {},
+    )
+
+
+def _tidy_url(url: Sourced) -> Sourced:
+    value = (url.value or "").strip().rstrip("/")
+    return Sourced(value, url.source) if value else Sourced()
+
+
+def choose_project(
+    target: Target, cwd: str, ask_covered: Callable[[], list[str]] = list, *, or_only: bool = False
+) -> Sourced:
+    """The named project, else the repository's link, else its remote's name if the key covers that.
+
+    `ask_covered` is called only if the key's projects are needed and were not saved. Commands pass `or_only` to fall
+    back on the key's only project. Hooks do not, or they would record work in unrelated repositories.
+    """
+    if target.named_project.value:
+        return target.named_project
+
+    def covered() -> list[str]:
+        return ask_covered() if target.covered is None else target.covered
+
+    repo = repository(cwd)
+    if repo and (linked := target.links.get(repo.common_dir)):
+        # A command may be aimed at another server than the one that the link was made for.
+        aimed_elsewhere = or_only and target.url.source != home.saved_path()
+        if not aimed_elsewhere or covers(covered(), linked):
+            return Sourced(linked, f"this repository's link in {home.saved_path()}")
+    if repo and (name := repo.remote_name):
+        projects = covered()
+        if found := next((each for each in projects if each.lower() == name), name if "*" in projects else None):
+            return Sourced(found, "the git remote")
+    if or_only and (only := only_project(covered())):
+        return Sourced(only, "the key's only project")
+    return Sourced()
+
+
+def covers(projects: list[str], project: str) -> bool:
+    return "*" in projects or project in projects
+
+
+def only_project(projects: list[str]) -> str | None:
+    return projects[0] if len(projects) == 1 and projects != ["*"] else None
