@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import launcher
 import pytest
-from harness import Run, fresh_name
-from workstation import Workstation, prompt
+from support import launcher
+from support.replies import Run
+from support.samples import fresh_name
+from support.workstation import Workstation, prompt
 
 from sidecar import settings
 from sidecar.client.resolver import find_server

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import contents, ok
+from support.replies import contents, ok
 
 from sidecar.files import LineDecoder, replacing
 

@@ -1,7 +1,7 @@
 """The cap on waiting jobs."""
 
-from harness import contents, eventually, ok
-from people import UPLOADS, Person
+from support.people import UPLOADS, Person
+from support.replies import contents, eventually, ok
 
 
 def test_sessions_that_end_on_a_full_queue_keep_its_cap_and_lose_nothing(new_server):
