@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> NoReturn:
 class _Hook:
     def __init__(self, host: str, event: str) -> None:
         self._began = time.monotonic()
-        self._firing = dialects.HookCall(host, event, {})
+        self._call = dialects.HookCall(host, event, {})
         self._named = host, event
         self._text = self._message = ""
 
@@ -52,7 +52,7 @@ class _Hook:
         worker = threading.Thread(target=self._guarded, daemon=True)
         worker.start()
         worker.join(_EXIT_AT)
-        sys.stdout.buffer.write(self._firing.answer(self._text, self._message).encode(errors="replace"))
+        sys.stdout.buffer.write(self._call.answer(self._text, self._message).encode(errors="replace"))
         sys.stdout.flush()
         if worker.is_alive():
             self._fail("timed out, waiting for the host's input or for the server")
@@ -67,49 +67,49 @@ class _Hook:
 
     def _fail(self, message: str) -> None:
         with suppress(OSError):
-            spool.note(self._firing.host, redact(message[:5000])[0][:500])
+            spool.note(self._call.host, redact(message[:5000])[0][:500])
             spool.trim()
 
     def _work(self) -> None:
-        firing = self._firing = dialects.HookCall(*self._named, _input())
-        target, cwd, deadline = find_server(), firing.cwd, self._began + _REQUEST_UNTIL
+        call = self._call = dialects.HookCall(*self._named, _input())
+        target, cwd, deadline = find_server(), call.cwd, self._began + _REQUEST_UNTIL
         if not target.url.value or not (cwd or target.named_project.value):
             return
-        if not (found := firing.events()) and not firing.calls_us:
+        if not (found := call.events()) and not call.calls_us:
             return
         try:
             name = choose_project(target, cwd, lambda: wire.covered(target, deadline)).value
         except Failure:  # without a project it cannot even be spooled
-            spool.count_lost(firing.host)
+            spool.count_lost(call.host)
             raise
         if not name:
             return
-        if not firing.session.strip():
+        if not call.session.strip():
             raise ValueError("the host's input names no session")
         repo = repository(cwd) if cwd else None
         found = events.prepare(found, repo, cwd, repo.branch if repo else None)
-        session = redact(firing.session)[0][:200]
+        session = redact(call.session)[0][:200]
         with suppress(OSError):  # if this fails, MCP calls still work, but without a session
-            _note_session(firing, session, found, repo)
+            _note_session(call, session, found, repo)
         if not found:
             return
-        entry = {"url": target.url.value, "project": name, "host": firing.host, "session": session}
+        entry = {"url": target.url.value, "project": name, "host": call.host, "session": session}
         saved, unsaved = None, None
         if lasting := [each for each in found if events.is_lasting(each)]:
             try:  # before it is sent, as a host may kill its last hook early
-                saved = spool.add(firing.host, entry | {"events": lasting})
+                saved = spool.add(call.host, entry | {"events": lasting})
             except OSError as error:
                 unsaved = f"cannot write the spool: {error}"
-        elif not firing.inject:
+        elif not call.inject:
             return
         refusal = self._catch_up(target)
-        if firing.notify:  # set after spooling, since the user would not see the reply to an event sent later
+        if call.notify:  # set after spooling, since the user would not see the reply to an event sent later
             found = [each | {"notify": True} for each in found]
-        reply = _deliver(target, entry | {"events": found}, saved, firing.inject, deadline)
+        reply = _deliver(target, entry | {"events": found}, saved, call.inject, deadline)
         self._message = " ".join(host_text.without_escape_codes(first(reply, "message")).split())
-        text = text if isinstance(text := reply.get("text"), str) and firing.inject else ""
+        text = text if isinstance(text := reply.get("text"), str) and call.inject else ""
         self._text = checkout.checked(text, reply["items"], repo) if text and repo else text
-        spool.note(firing.host, unsaved or refusal, captured=bool(reply["stored"]))
+        spool.note(call.host, unsaved or refusal, captured=bool(reply["stored"]))
 
     def _catch_up(self, target: Target) -> str | None:
         """Delivers the backlog first, to keep the order. Returns why any of it had to be given up."""
@@ -127,14 +127,14 @@ class _Hook:
         return refusal
 
 
-def _note_session(firing: dialects.HookCall, session: str, found: list[Json], repo: Repo | None) -> None:
+def _note_session(call: dialects.HookCall, session: str, found: list[Json], repo: Repo | None) -> None:
     kinds = [each["kind"] for each in found]
     if "start" in kinds or "end" in kinds:
         live_sessions.remove_old()
     if kinds[-1:] == ["end"]:
-        live_sessions.end(firing.host, session)
+        live_sessions.end(call.host, session)
     else:
-        live_sessions.note(firing.host, session, repo, firing.call_id)
+        live_sessions.note(call.host, session, repo, call.call_id)
 
 
 def _input() -> Json:

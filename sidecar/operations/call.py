@@ -57,9 +57,9 @@ class Call:
 
         return await self.runtime.db.write(run, self.project)
 
-    def showed(self, shown: Iterable[Shown], moment: AsOf | None = None) -> None:
+    def showed(self, shown: Iterable[Shown], when: AsOf | None = None) -> None:
         """Record what the caller's session was shown, in the background. Reads of the past are not recorded."""
-        if self.caller.session and not (moment and (moment.as_of or moment.known_at)) and (listed := list(shown)):
+        if self.caller.session and not (when and (when.as_of or when.known_at)) and (listed := list(shown)):
 
             def note(tx: Tx) -> None:
                 receipts.note_shown(Memories(tx, projects.find(tx, self.project), self.caller), listed)

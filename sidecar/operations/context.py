@@ -1,4 +1,4 @@
-"""One package of what an agent should know, within a token budget."""
+"""One block of what an agent should know, within a token budget."""
 
 from collections.abc import Sequence
 from typing import Annotated

@@ -25,7 +25,7 @@ _PROMPTED = receipts.once("first prompt")
 
 
 class Injection(NamedTuple):
-    package: ContextBlock
+    block: ContextBlock
     silent: list[Shown]  # receipts to save although nothing is shown for them
 
 

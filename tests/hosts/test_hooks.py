@@ -203,7 +203,7 @@ def test_bad_input_is_harmless_and_noted(desk, stdin):
 def test_a_huge_prompt_is_redacted_before_it_is_cut_and_spooled_while_the_server_hangs(desk):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         desk.configure(url=f"http://127.0.0.1:{silent.getsockname()[1]}")
-        assert desk.hook("codex", prompt("a " * 2990 + SECRET + " b" * 10**7)) == ""
+        assert desk.hook("codex", prompt("a " * 2990 + SECRET + " b" * 10**6)) == ""
     (file,) = (desk.home / ".agentmem" / "spool").iterdir()
     assert "ghp_" not in file.read_text()
     assert file.stat().st_size < 13_000

@@ -36,7 +36,7 @@ def load() -> None:
 
     from argon2 import PasswordHasher
 
-    from sidecar.operations import keyring
+    from sidecar.runtime import keyring
     from sidecar.sessions import classifier
     from sidecar.web import openapi
 
