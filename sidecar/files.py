@@ -14,6 +14,9 @@ _BOM = "\ufeff"
 def decode(data: bytes) -> str:
     """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, without a BOM and with LF line ends."""
     encoding = json.detect_encoding(data)
+    even, odd = data[:4096:2].count(0), data[1:4096:2].count(0)
+    if encoding == "utf-8" and abs(even - odd) * 8 > min(len(data), 4096) > 3:
+        encoding = "utf-16-le" if odd > even else "utf-16-be"  # it has no BOM, and starts with a character such as “
     text = _decode_8_bit(data) if encoding.startswith("utf-8") else data.decode(encoding, "replace")
     return text.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n")
 

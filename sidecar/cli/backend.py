@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import httpx2
 
 _NO_PROJECT = "name a project with --project (or --user, -u), or set AGENTMEM_PROJECT"
+# A trial run of a write must not call a model, which the real run would then pay for again.
+_WITHOUT_MODELS = {"llm_api_url": None, "llm_command": None, "embedding_api_url": None, "embedding_model": "none"}
 
 
 class Backend(Protocol):
@@ -51,9 +53,9 @@ class Local:
             raise Invalid(_NO_PROJECT)
         if self._runtime is None:
             if self._is_first_use():
-                reply = await self._call_on_empty_database(name, arguments)
-                if not operation.changes_data:
-                    return reply
+                if not operation.changes_data or arguments.get("dry_run"):
+                    return await self._call_on_empty_database(name, arguments, {})
+                await self._call_on_empty_database(name, arguments, _WITHOUT_MODELS)
             self._runtime = await self._stack.enter_async_context(open_runtime(self._settings))
         return await invoke(self._runtime, operation, LOCAL, self._claims, arguments)
 
@@ -62,9 +64,10 @@ class Local:
         path = self._settings.db_path
         return not names_database(self._settings) and not any(path.parent.glob(f"*{path.name}*"))
 
-    async def _call_on_empty_database(self, name: str, arguments: Json) -> Any:
+    async def _call_on_empty_database(self, name: str, arguments: Json, overrides: Json) -> Any:
         with tempfile.TemporaryDirectory() as folder:
-            async with open_runtime(self._settings.model_copy(update={"db_path": Path(folder, "empty.db")})) as runtime:
+            settings = self._settings.model_copy(update={"db_path": Path(folder, "empty.db"), **overrides})
+            async with open_runtime(settings) as runtime:
                 return await invoke(runtime, OPERATIONS[name], LOCAL, self._claims, arguments)
 
 
@@ -172,7 +175,7 @@ async def connect(claims: Json) -> AsyncIterator[Backend]:
 
     key = target.key.value or ""
     if not key.replace("_", "").isalnum():
-        raise Unauthorized("AGENTMEM_URL is set, so AGENTMEM_API_KEY must hold a key for that server")
+        raise Unauthorized(f"AGENTMEM_API_KEY must hold a key for {target.url.value}, which {target.url.source} names")
     headers = {f"X-{name}": value.strip() for name in ("agent", "session") if (value := claims.get(name))}
     encoded = {name.encode(): value.encode() for name, value in {**headers, "Authorization": f"Bearer {key}"}.items()}
     timeout = httpx2.Timeout(120, connect=5)

@@ -16,6 +16,7 @@ from sidecar.errors import Invalid, Problem
 from sidecar.hosts import spool
 from sidecar.hosts.install.changes import plan
 from sidecar.hosts.install.table import Host, hosts
+from sidecar.store.sqlite import database_file
 from sidecar.text.values import Json
 
 _INSTALL = "Run `agentmem install --url=... --key=...`."
@@ -58,20 +59,16 @@ def _server(target: Target) -> Iterator[Json]:
 
 
 def _commands(target: Target, key_id: str) -> Iterator[Json]:
-    """Reports it if commands work on a database that the hooks' server does not use."""
+    """Reports it if commands work on a database file that the hooks' server does not use."""
     try:
         loaded = settings.load()
-        if server_for_commands(loaded):
-            return
         # The server knows our key, so its database is the one that lists the key.
-        exists = loaded.database_url or loaded.db_path.exists()
-        if exists and any(each["id"] == key_id for each in shell.call("list_keys", {})):
+        if server_for_commands(loaded) or loaded.database_url or database_file.lists_key(loaded.db_path, key_id):
             return
     except Problem as problem:
         yield _check("commands", problem.message, "Other commands fail until this is corrected.", level="warning")
         return
-    database = "the database at AGENTMEM_DATABASE_URL" if loaded.database_url else loaded.db_path
-    detail = f"commands use {database}, but hooks use {target.url.value}, which has another database"
+    detail = f"commands use {loaded.db_path}, but hooks use {target.url.value}, which has another database"
     fix = f"Set AGENTMEM_URL={target.url.value} in {Path(home.folder(), '.env')}"
     if names_database(loaded):  # the user chose this database, so the split may be intended
         yield _check("commands", detail, f"{fix}, if commands should use the server.", level="warning")

@@ -9,7 +9,15 @@ from sidecar.cli.backend import ask
 from sidecar.client import home
 from sidecar.client.failures import Failure, not_agentmem
 from sidecar.client.repository import repository
-from sidecar.client.resolver import Target, choose_project, covers, find_server, only_project
+from sidecar.client.resolver import (
+    Target,
+    choose_project,
+    covers,
+    find_for_install,
+    find_server,
+    only_project,
+    overriding,
+)
 from sidecar.client.variables import Sourced
 from sidecar.errors import Invalid
 from sidecar.hosts.install import changes
@@ -84,7 +92,7 @@ def install(
 ) -> None:
     _named(host, hosts())
     saved, with_key = _saved(), key is not None
-    target = find_server(url, key, or_local=True)
+    target = find_for_install(url, key)
     url, key = target.url.value or "", target.key.value or ""
     if not url.startswith(("http://", "https://")):
         raise Invalid("--url must start with http:// or https://")
@@ -118,6 +126,9 @@ def install(
 
     todo = [f"{name}: {entry['error']}. Then install again." for name, entry in report.items() if "error" in entry]
     todo += [f"{each.name}: {each.todo}" for each in ready if each.todo]
+    todo += [
+        f"{source} overrides what was saved. Remove it to use this server and key." for source in overriding(target)
+    ]
     advice = {
         "No host was found; name one with --host.": not chosen,
         "Run `agentmem link PROJECT` in each repository that should have memory.": not here,

@@ -22,7 +22,12 @@ def _claim(context: click.Context, parameter: click.Parameter, value: str | None
 
 def common_options() -> list[click.Option]:
     flags = {
-        ("--project", "--user", "-u", "project"): "The project; default AGENTMEM_PROJECT, or the key's only one.",
+        (
+            "--project",
+            "--user",
+            "-u",
+            "project",
+        ): "The project; default AGENTMEM_PROJECT, or on a server the repository's.",
         ("--agent",): "Act as this agent.",
         ("--session",): "Act within this session.",
     }

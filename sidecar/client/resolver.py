@@ -52,6 +52,26 @@ def find_server(
     )
 
 
+def find_for_install(url: str | None, key: str | None) -> Target:
+    """Like `find_server`, but `.env` only fills gaps, so that installing again never replaces what was saved."""
+    environment, saved = Variables(with_file=False), home.read_saved()
+    url = url or environment.get("URL").value or saved.get("url")
+    target = find_server(url, key, or_local=True)
+    if key or environment.get("API_KEY", secret=True).value:
+        return target
+    if saved.get("key") and _tidy_url(Sourced(saved.get("url"))).value == target.url.value:
+        return find_server(url, saved["key"])
+    is_for_another_server = _tidy_url(Variables().get("URL")).value not in (None, target.url.value)
+    return target._replace(key=Sourced()) if is_for_another_server else target
+
+
+def overriding(target: Target) -> list[str]:
+    """The sources of the variables that would make a hook use another server or key than the target's."""
+    variables = Variables()
+    pairs = ((_tidy_url(variables.get("URL")), target.url), (variables.get("API_KEY", secret=True), target.key))
+    return [str(found.source) for found, wanted in pairs if found.value and found.value.strip() != wanted.value]
+
+
 def _tidy_url(url: Sourced) -> Sourced:
     value = (url.value or "").strip().rstrip("/")
     return Sourced(value, url.source) if value else Sourced()

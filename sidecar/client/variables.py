@@ -10,7 +10,7 @@ PREFIX = "AGENTMEM_"
 
 # Parsed here because importing a dotenv library would slow every hook down.
 _ASSIGNMENT = (
-    r"(?m)^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*="
+    r"(?m)^[ \t]*(?:export[ \t]+)?'?(\w+)'?[ \t]*="
     r"""(?:[ \t]*(?:"((?:\\[\s\S]|[^"\\])*)"|'((?:\\[\s\S]|[^'\\])*)')(?=[ \t]*(?:#|$))|(.*))"""
 )
 _ESCAPES = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
@@ -28,9 +28,9 @@ class Unreadable(OSError):
 
 
 class Variables:
-    def __init__(self) -> None:
+    def __init__(self, *, with_file: bool = True) -> None:
         path = os.path.join(home.folder(), ".env")
-        in_file = _parse(_read(path)) if os.path.isfile(path) else {}
+        in_file = _parse(_read(path)) if with_file and os.path.isfile(path) else {}
         self._places = [("the environment", dict(os.environ)), (path, in_file)]
 
     def get(self, name: str, *, secret: bool = False) -> Sourced:

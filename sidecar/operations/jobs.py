@@ -45,7 +45,10 @@ def _queue_sessions(writer: Writer, name: str) -> str:
     caller, found = writer.caller, sessions.named(writer.tx, writer.project.id, name)
     own = [each for each in found if each.owner == caller.owner] or (found if caller.has_role("admin") else [])
     chosen = own or [sessions.Session(writer.project.id, caller.owner, name)]
-    return [sessions.queue_summary(writer.tx, each) for each in chosen][-1] or ""
+    for session in chosen:
+        if not (id_ := sessions.queue_summary(writer.tx, session)):
+            sessions.mark_ended(writer.tx, session, writer.now)  # so that the schedule does not wait for it to go quiet
+    return id_ or ""
 
 
 def _payload(writer: Writer, args: StartJob) -> Payload:

@@ -92,6 +92,7 @@ def operation(
 
     def register(function: F) -> F:
         method, path = route.split()
+        assert "{" not in path.replace("{id}", ""), "commands can fill in only {id} in a path"
         name, hints = function.__name__.rstrip("_"), get_type_hints(function)
         OPERATIONS[name] = Operation(
             name=name,

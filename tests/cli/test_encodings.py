@@ -5,7 +5,7 @@ import json
 import pytest
 from support.replies import contents, ok
 
-from sidecar.files import LineDecoder, replacing
+from sidecar.files import LineDecoder, decode, replacing
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -66,3 +66,8 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_half()
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_needs_no_bom_whatever_it_starts_with(encoding):
+    assert decode("“Ledger” notes".encode(encoding)) == "“Ledger” notes"

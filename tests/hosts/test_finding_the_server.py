@@ -1,11 +1,14 @@
 """Commands, hooks, `install` and `doctor` agree on the server, the key and the project."""
 
+import gzip
 import json
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from support import launcher
+from support.files import CHECKOUT
 from support.replies import Run
 from support.samples import fresh_name
 from support.workstation import Workstation, prompt
@@ -63,6 +66,7 @@ def test_a_failed_command_makes_no_database_so_later_ones_reach_the_server(machi
     assert machine.run("forget", "missing", "-u", api.project).error
     assert machine.run(*STORE, "-u", api.project, '{"importance": "very"}').error
     assert machine.run("search", "-q", "x", "-u", api.project).json == []
+    assert machine.run("undo", "--session=s", "--dry-run", "-u", api.project).json["removed"] == []
     assert list(machine.folder.iterdir()) == []
 
     machine.install()
@@ -113,6 +117,34 @@ def test_install_finds_the_key_where_other_commands_do(machine, api, place):
     assert json.loads((machine.folder / "client.json").read_text())["key"] == api.key
 
 
+def test_installing_again_keeps_what_was_saved_and_names_what_overrides_it(machine, api):
+    machine.install()
+    saved = (machine.folder / "client.json").read_text()
+    (machine.folder / ".env").write_text(f"AGENTMEM_URL={api.server.url}/other\nAGENTMEM_API_KEY=am_other\n")
+    for flags in ([], [f"--url={api.server.url}"]):
+        todo = machine.run("install", "--host=codex", *flags).json["todo"]
+        assert f"AGENTMEM_URL in {machine.folder / '.env'} overrides" in " ".join(todo)
+        assert (machine.folder / "client.json").read_text() == saved
+    (machine.folder / "client.json").unlink()
+    assert "give a key" in machine.run("install", "--host=codex", f"--url={api.server.url}").error
+
+
+def test_doctor_does_not_upgrade_a_local_database(machine):
+    machine.install()
+    released = gzip.decompress((CHECKOUT / "tests/released/format-1/memory.db.gz").read_bytes())
+    (machine.folder / "memory.db").write_bytes(released)
+    assert machine.checks()["commands"]["status"] == "error"
+    assert (machine.folder / "memory.db").read_bytes() == released
+
+
+def test_the_first_write_calls_the_llm_once(machine):
+    calls = machine.desk.home / "calls"
+    reply = json.dumps({"claims": [{"section": "fact", "text": "The port is 80", "sources": ["s1"]}]})
+    command = shlex.join(["sh", "-c", f"echo call >> {shlex.quote(str(calls))}; echo {shlex.quote(reply)}"])
+    job = machine.run("job", "start", "--kind=curate", "--text=The port is 80", "-u", "p", AGENTMEM_LLM_COMMAND=command)
+    assert (job.json["status"], calls.read_text()) == ("done", "call\n")
+
+
 def test_the_saved_key_serves_the_same_url_from_the_environment_and_no_other(machine, api):
     machine.install()
     same = {"AGENTMEM_URL": api.server.url + "/"}
@@ -145,6 +177,7 @@ def test_a_missing_key_file_is_named(machine, command):
         ('AGENTMEM_PROJECT="{\\"a\\": 1}" # JSON', '{"a": 1}'),
         ('OTHER="one\nAGENTMEM_PROJECT=two\n"', None),
         ('AGENTMEM_PROJECT="a b" -c', '"a b" -c'),
+        ("'AGENTMEM_PROJECT'=shop", "shop"),
         ("# AGENTMEM_PROJECT=shop", None),
     ],
 )

@@ -121,7 +121,7 @@ def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> 
     """Returns the job's id. If the queue is full, the session is marked instead, and the schedule queues it later."""
     if not jobs.free_slots(tx, session.project_id):
         if not only_if_behind:
-            tx.run(f"UPDATE sessions SET unsummarised = 1, ended_at = last_at WHERE {_THIS}", session)
+            tx.run(f"UPDATE sessions SET unsummarised = 1 WHERE {_THIS}", session)
         return None
     if (
         not tx.run(f"UPDATE sessions SET unsummarised = 0 WHERE {_THIS} AND unsummarised = 1", session)
@@ -130,6 +130,10 @@ def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> 
         return None
     payload: OfSession = {"session": session.name, "owner": session.owner}
     return jobs.submit(tx, session.project_id, "summarize", payload, dedupe=f"session {session.owner} {session.name}")
+
+
+def mark_ended(tx: Tx, session: Session, now: int) -> None:
+    tx.run(f"UPDATE sessions SET ended_at = ? WHERE {_THIS}", [now, *session])
 
 
 def queue_learning(tx: Tx, session: Session, seq: int) -> None:

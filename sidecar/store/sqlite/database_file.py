@@ -393,3 +393,12 @@ def _copy_pages(reader: sqlite3.Connection, target: Path) -> None:
     with closing(connect(target)) as writer:
         reader.backup(writer)
         writer.execute("PRAGMA journal_mode=DELETE")
+
+
+def lists_key(path: Path, key_id: str) -> bool:
+    """Whether the file has this API key. It is only read, so that a diagnosis never upgrades it."""
+    if not path.exists():
+        return False
+    with reading(path) as tx:
+        has_keys = tx.all("SELECT 1 FROM sqlite_master WHERE name = 'api_keys'")  # the original tool's file has none
+        return bool(has_keys and tx.all("SELECT 1 FROM api_keys WHERE id = ?", [key_id]))
