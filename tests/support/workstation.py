@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from support.client import Client
-from support.launcher import AGENTMEM
+from support.launcher import AGENTMEM, bare_env
 from support.replies import contents
 
 
@@ -24,7 +24,7 @@ class Workstation:
     def __init__(self, api: Client, folder: Path) -> None:
         self.api, self.home = api, folder.resolve() / "home"
         (self.home / ".agentmem").mkdir(parents=True)
-        self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+        self.env = bare_env(self.home) | {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
         self.repo = self.clone("work", "git@example.com:team/work.git")
         self._saved: dict[str, Any] = {"projects": [api.project], "links": {str(self.repo / ".git"): api.project}}
         self.configure(url=api.server.url, key=api.key)
