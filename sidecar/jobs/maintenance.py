@@ -27,11 +27,11 @@ async def scrub(services: Services, job: Job) -> Effects:
 
 
 async def apply_retention(services: Services, job: Job) -> Effects:
-    def remove(writer: Writer) -> results.Retained:
+    def remove(writer: Writer) -> retention.Removed:
         removed = retention.apply(writer.tx, writer.project)
-        if removed.more:
+        if removed["more"]:
             jobs.enqueue(writer.tx, job.project_id, job.kind, dedupe=job.kind)
-        return {"receipts": removed.receipts, "expired": removed.expired, "jobs": removed.jobs, "more": removed.more}
+        return removed
 
     return as_worker(job, remove)
 

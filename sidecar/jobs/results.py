@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from sidecar.replies import TrackRecord
+from sidecar.store.queries.retention import Removed
 
 
 class Method(TypedDict):
@@ -76,15 +77,6 @@ class Learned(TypedDict):
     learned: list[Titled]
 
 
-class Retained(TypedDict):
-    """For `retention`: how many of each were removed, and whether another run follows."""
-
-    receipts: int
-    expired: int
-    jobs: int
-    more: bool
-
-
 class Reindexed(TypedDict):
     texts: int
 
@@ -93,4 +85,4 @@ class Scrubbed(TypedDict):
     scrubbed: bool
 
 
-Result = Summarised | Consolidated | Reviewed | Curated | Learned | Retained | Reindexed | Scrubbed
+Result = Summarised | Consolidated | Reviewed | Curated | Learned | Removed | Reindexed | Scrubbed

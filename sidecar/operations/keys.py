@@ -14,8 +14,7 @@ from sidecar.memory.inputs import Deadline, Id, Input, Label, check_project
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.store.database import Tx
-from sidecar.store.queries import audit, keys, projects
-from sidecar.store.queries import idempotency as saved_replies
+from sidecar.store.queries import audit, idempotency, keys, projects
 from sidecar.store.queries.keys import Key
 from sidecar.text.redaction import redact
 
@@ -92,7 +91,7 @@ async def _change(call: Call, write: Callable[[Tx], Key]) -> Key:
 
 def _insert(tx: Tx, call: Call, key: Key) -> None:
     """Insert the key. A retried request gets a Conflict that names the first key, whose secret is not stored."""
-    if call.retry and (first := saved_replies.once(tx, 0, call.retry, lambda: key.id)) != key.id:
+    if call.retry and (first := idempotency.once(tx, 0, call.retry, lambda: key.id)) != key.id:
         raise Conflict(f"Idempotency-Key: this request already made key {first}; rotate it for a new secret")
     keys.insert(tx, key)
 

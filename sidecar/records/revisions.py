@@ -57,8 +57,7 @@ class Revisions(Memories):
 
         The policy covers shared principles, pins and enabled skills, because they instruct every agent.
         """
-        fields = record.fields
-        instructs = record.kind == PRINCIPLE.name or fields.get("pinned") or fields.get("status") == "enabled"
+        instructs = record.kind == PRINCIPLE.name or record.pinned or record.status == "enabled"
         guarded = self.project.rules.project.require_review and not self.caller.has_role("admin")
         if instructs and guarded and record.lifecycle == "active" and record.scope == SHARED:
             raise NeedsReview(f"under the require_review policy, an admin must accept this {record.kind}")

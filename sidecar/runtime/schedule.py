@@ -52,7 +52,8 @@ def _queue_daily(name: str, due: int, tx: Tx) -> None:
     for period in dict.fromkeys(of(day) for of in (calendar.day, calendar.week, calendar.month) for day in days):
         mark = digest.fingerprint(memories, period)
         present = summaries.stored(memories, period.type, period.name)
-        if period.last < today and (mark or present) and not any(_is_up_to_date(each.fields, mark) for each in present):
+        is_up_to_date = any(each.metadata.get("fingerprint", "") == mark for each in present)
+        if period.last < today and (mark or present) and not is_up_to_date:
             # The dedupe key includes the fingerprint, so the same input is never paid for twice, even if its job
             # failed.
             kind = "digest" if period.type == "day" else "summarize"
@@ -61,11 +62,6 @@ def _queue_daily(name: str, due: int, tx: Tx) -> None:
         jobs.enqueue(tx, project.id, "consolidate", dedupe="consolidate")
     if retention.is_due(tx, project):
         jobs.enqueue(tx, project.id, "retention", dedupe="retention")
-
-
-def _is_up_to_date(fields: dict[str, object], mark: str | None) -> bool:
-    metadata = fields.get("metadata")
-    return isinstance(metadata, dict) and metadata.get("fingerprint", "") == mark
 
 
 def _may_have_faded(memories: Memories, due: int) -> bool:

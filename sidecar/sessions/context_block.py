@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sidecar import replies
 from sidecar.dates import time
@@ -62,7 +63,7 @@ class Item:
     why: str = ""
     only_with: str | None = None  # the uid of a later memory, without which this one could mislead
 
-    @property
+    @cached_property
     def block(self) -> str:
         """A list item whose further lines are indented, so that none of them can pose as a heading or another item."""
         lines = (CONTROL.sub(" ", line).rstrip() for line in self.text.splitlines())

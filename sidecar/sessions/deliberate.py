@@ -25,8 +25,9 @@ async def classify(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     # redact before the title is cut, which could split a secret so that it goes undetected
     opening = redact(text[: 2 * _READ_CHARS])[0][:_READ_CHARS].strip()
     asking = _ASKING_TO_REMEMBER.match(opening)
-    sentences = [each.text for each in speech.split(opening[asking.end() if asking else 0 :]).statements]
-    if speech.is_small_talk(opening[asking.end() if asking else 0 :]) and len(text) <= _READ_CHARS:
+    statement = opening[asking.end() :] if asking else opening
+    sentences = [each.text for each in speech.split(statement).statements]
+    if speech.is_small_talk(statement) and len(text) <= _READ_CHARS:
         raise Invalid("text: holds nothing to remember; what is marked <private> is never stored")
     predictions = await classifier.read_words(sentences)
     title = one_line(next((each for each in sentences if not speech.is_small_talk(each)), opening), _TITLE_CHARS)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from sidecar import limits
 from sidecar.hosts import host_text, shortening
+from sidecar.hosts.events import SPEECH_CHARS
 from sidecar.memory.inputs import Id, Label, Time
 from sidecar.memory.kinds import Path
 from sidecar.memory.record import NewFields
@@ -15,9 +16,7 @@ from sidecar.sessions import failures
 from sidecar.text import prose
 from sidecar.text.values import dumps, one_line
 
-TURN_CHARS = 12_000
 CHECKPOINT_CHARS = 2000
-OUTPUT_CHARS = 1200
 _Output = Annotated[str, Field(max_length=20_000)]
 _Text = Annotated[str, Field(max_length=limits.CONTENT_BYTES)]
 
@@ -47,7 +46,7 @@ class Observation(BaseModel):
         """The text without what the host or agentmem injected. Older hooks and scripts do not strip that themselves."""
         clean = {"prompt": host_text.typed, "compact": host_text.compaction_summary}.get(self.kind, host_text.unframed)
         text = clean(self.text).strip()
-        return text if len(text) <= TURN_CHARS else shortening.speech(text, TURN_CHARS)
+        return text if len(text) <= SPEECH_CHARS else shortening.speech(text, SPEECH_CHARS)
 
     @cached_property
     def failure(self) -> failures.Failure | None:
@@ -78,7 +77,7 @@ class Observation(BaseModel):
         return None
 
     def _command(self) -> NewFields:
-        output = host_text.plain_output(self.output)[-OUTPUT_CHARS:]
+        output = host_text.plain_output(self.output)[-shortening.OUTPUT_CHARS :]
         outcome = {True: "It succeeded.", False: f"It failed.\n{output}", None: ""}[self.ok]
         error = {"fingerprint": self.failure.fingerprint, "error": self.failure.line} if self.failure else {}
         content = f"{one_line(self.said, 400)}\n{outcome}".strip()

@@ -131,4 +131,4 @@ def _queries(said: speech.Speech) -> list[tuple[str, float]]:
 def skills(memories: Memories, prompt: str) -> list[Record]:
     """Enabled skills whose trigger matches."""
     enabled = memories.newest([*active(SKILL.name), Condition("mark", "in", ["status:enabled"])], _SKILLS_READ)
-    return matching(enabled, [speech.split(prompt).own_words])
+    return matching(enabled, [speech.split(prompt).own_words]) if enabled else []

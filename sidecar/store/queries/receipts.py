@@ -14,7 +14,6 @@ Shown = tuple[str, int]
 # A receipt with this version causes no more notices about its item.
 FINAL = 0
 
-_SESSION = "project_id = ? AND owner = ? AND name = ?"
 _READER = "c.project_id = ? AND c.owner = ? AND c.name = ? AND c.subagent = ?"
 _MOST_AT_ONCE = 50
 
@@ -51,7 +50,9 @@ def note_shown(memories: Memories, shown: Iterable[Shown]) -> None:
 
 def note_compacted(memories: Memories) -> None:
     """After a context compaction, mark the main agent's receipts as no longer in its context."""
-    memories.tx.run(f"UPDATE receipts SET in_context = 0 WHERE {_SESSION} AND subagent = ''", sessions.of(memories))
+    memories.tx.run(
+        f"UPDATE receipts SET in_context = 0 WHERE {sessions.IS_THIS} AND subagent = ''", sessions.of(memories)
+    )
 
 
 def outdated(memories: Memories) -> list[tuple[str, Record | None]]:
@@ -79,7 +80,7 @@ def amending(memories: Memories) -> list[Record]:
 
 def shown_to(memories: Memories, owner: str, name: str) -> list[Receipt]:
     """The receipts of a session and all its subagents."""
-    sql = f"SELECT uid, MAX(version), MAX(shown_at) FROM receipts WHERE {_SESSION} GROUP BY uid ORDER BY 3, 1"
+    sql = f"SELECT uid, MAX(version), MAX(shown_at) FROM receipts WHERE {sessions.IS_THIS} GROUP BY uid ORDER BY 3, 1"
     return [
         Receipt(record, version, at)
         for uid, version, at in memories.tx.all(sql, [memories.project.id, owner, name])

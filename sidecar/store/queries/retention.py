@@ -1,6 +1,6 @@
 """Removes expired memories, ended jobs and idle sessions once the policy's `retention_days` have passed."""
 
-from typing import NamedTuple
+from typing import TypedDict
 
 from sidecar.dates import time
 from sidecar.store.database import Tx
@@ -16,7 +16,7 @@ _EXPIRED = (
 )
 
 
-class Removed(NamedTuple):
+class Removed(TypedDict):
     receipts: int
     expired: int
     jobs: int

@@ -8,7 +8,7 @@ from sidecar.store.queries import jobs
 from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.memories import Memories
 
-_THIS = "project_id = ? AND owner = ? AND name = ?"
+IS_THIS = "project_id = ? AND owner = ? AND name = ?"
 _ADD = (
     "INSERT INTO sessions (project_id, owner, name, started_at, last_at, unsummarised) VALUES (?, ?, ?, ?, ?, 0) "
     "ON CONFLICT DO NOTHING"
@@ -54,7 +54,7 @@ def of(memories: Memories) -> Session:
 
 
 def progress(tx: Tx, session: Session) -> Progress:
-    rows = tx.all(f"SELECT {', '.join(_PROGRESS)} FROM sessions WHERE {_THIS}", session)
+    rows = tx.all(f"SELECT {', '.join(_PROGRESS)} FROM sessions WHERE {IS_THIS}", session)
     return Progress(*rows[0]) if rows else Progress()
 
 
@@ -63,12 +63,15 @@ def save_progress(memories: Memories, state: Progress) -> None:
     memories.tx.run(_ADD, [*session, now, now])
     assignments = ", ".join(f"{name} = ?" for name in (*_PROGRESS, "agent", "last_at", "hooked_at"))
     memories.tx.run(
-        f"UPDATE sessions SET {assignments} WHERE {_THIS}", [*astuple(state), memories.caller.agent, now, now, *session]
+        f"UPDATE sessions SET {assignments} WHERE {IS_THIS}",
+        [*astuple(state), memories.caller.agent, now, now, *session],
     )
 
 
 def is_live(tx: Tx, session: Session) -> bool:
-    return bool(tx.all(f"SELECT 1 FROM sessions WHERE {_THIS} AND ended_at IS NULL AND hooked_at IS NOT NULL", session))
+    return bool(
+        tx.all(f"SELECT 1 FROM sessions WHERE {IS_THIS} AND ended_at IS NULL AND hooked_at IS NOT NULL", session)
+    )
 
 
 def in_the_same_place(tx: Tx, session: Session, limit: int) -> list[Session]:
@@ -121,10 +124,10 @@ def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> 
     """Returns the job's id. If the queue is full, the session is marked instead, and the schedule queues it later."""
     if not jobs.free_slots(tx, session.project_id):
         if not only_if_behind:
-            tx.run(f"UPDATE sessions SET unsummarised = 1 WHERE {_THIS}", session)
+            tx.run(f"UPDATE sessions SET unsummarised = 1 WHERE {IS_THIS}", session)
         return None
     if (
-        not tx.run(f"UPDATE sessions SET unsummarised = 0 WHERE {_THIS} AND unsummarised = 1", session)
+        not tx.run(f"UPDATE sessions SET unsummarised = 0 WHERE {IS_THIS} AND unsummarised = 1", session)
         and only_if_behind
     ):
         return None
@@ -133,12 +136,12 @@ def queue_summary(tx: Tx, session: Session, *, only_if_behind: bool = False) -> 
 
 
 def mark_ended(tx: Tx, session: Session, now: int) -> None:
-    tx.run(f"UPDATE sessions SET ended_at = ? WHERE {_THIS}", [now, *session])
+    tx.run(f"UPDATE sessions SET ended_at = ? WHERE {IS_THIS}", [now, *session])
 
 
 def queue_learning(tx: Tx, session: Session, seq: int) -> None:
     """Queue learning for the capture `seq`. The first call sets `learn_from`, so older captures are skipped."""
-    tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS} AND learn_from IS NULL", [seq, *session])
+    tx.run(f"UPDATE sessions SET learn_from = ? WHERE {IS_THIS} AND learn_from IS NULL", [seq, *session])
     payload: OfSession = {"session": session.name, "owner": session.owner}
     if jobs.free_slots(tx, session.project_id):  # otherwise its next turn or its summary catches up
         jobs.enqueue(tx, session.project_id, jobs.LEARN, payload, dedupe=_learning(session))
@@ -154,11 +157,11 @@ def _learning(session: Session) -> str:
 
 def learn_from(tx: Tx, session: Session) -> int | None:
     """The seq of the first capture of the session's current topic. Earlier captures need no more processing."""
-    return next((seq for (seq,) in tx.all(f"SELECT learn_from FROM sessions WHERE {_THIS}", session)), None)
+    return next((seq for (seq,) in tx.all(f"SELECT learn_from FROM sessions WHERE {IS_THIS}", session)), None)
 
 
 def set_learn_from(tx: Tx, session: Session, seq: int | None) -> None:
-    tx.run(f"UPDATE sessions SET learn_from = ? WHERE {_THIS}", [seq, *session])
+    tx.run(f"UPDATE sessions SET learn_from = ? WHERE {IS_THIS}", [seq, *session])
 
 
 def with_prompts(memories: Memories) -> list[str]:
