@@ -10,7 +10,7 @@ from pydantic import Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from sidecar.memory.caller import Role, Visibility
-from sidecar.memory.record import FileRef, Lifecycle, Origin
+from sidecar.memory.record import BranchStatus, FileRef, Lifecycle, Origin
 from sidecar.text.values import Json
 
 JobStatus = Literal["queued", "running", "done", "failed"]
@@ -19,6 +19,9 @@ Capture = Literal["off", "tools", "turns"]
 
 def about(text: str) -> object:
     return Field(description=text)
+
+
+Caveat = Annotated[str, about("If it is unmerged, dropped, reverted, disputed or a skill that is not enabled.")]
 
 
 class ErrorDetail(TypedDict):
@@ -50,6 +53,10 @@ class Record(TypedDict):
     amends: list[str]
     files: list[FileRef]
     pinned: bool
+    branch: str | None
+    commit: str | None
+    branch_status: NotRequired[Annotated[BranchStatus, about("If it was learned on another branch than the default.")]]
+    caveat: NotRequired[Caveat]
     owner: str
     version: int
     origin: Origin
@@ -153,13 +160,20 @@ class Named(TypedDict):
     uid: str
     kind: str
     id: Annotated[str | None, about("Null for another owner's private memory.")]
+    title: Annotated[str | None, about("Likewise.")]
+    fields: Annotated[list[str], about("Those that were restored, or that were kept.")]
 
 
 class Undone(TypedDict):
     dry_run: bool
+    changed: Annotated[bool, about("Whether anything changed or, with dry_run, would.")]
+    message: str
+    owner: Annotated[str | None, about("Whose writes these are.")]
     removed: list[Named]
     restored: list[Named]
-    kept: list[Named]
+    kept: Annotated[list[Named], about("Someone else has changed these since.")]
+    withdrawn: Annotated[list[Named], about("Derived memories that quoted the writes. They are made again.")]
+    left_inbox: Annotated[list[str], about("The titles of writes that no longer wait for review.")]
 
 
 class Deleted(TypedDict):
@@ -216,6 +230,8 @@ class Hit(TypedDict):
     relevance: Annotated[float, about("0 to 1, comparable between queries.")]
     agent: str | None
     project: str
+    caveat: NotRequired[Caveat]
+    status: NotRequired[Annotated[str, about("For a skill.")]]
     timestamp: NotRequired[Annotated[str, about("For events and lessons.")]]
     updated_at: NotRequired[Annotated[str, about("For the other kinds.")]]
     explain: NotRequired[Annotated[dict[str, float], about("On request: signals that add up to minus the score.")]]
@@ -368,11 +384,12 @@ class Proposer(TypedDict):
 
 
 class ProposedWrite(TypedDict, total=False):
-    """Empty for a conflict, and for a memory to archive."""
+    """Empty for a conflict, and for a memory to archive. A decided proposal has no `data`."""
 
     type: str
     data: Json
     by: Annotated[Proposer, about("For a held write.")]
+    derived_from: Annotated[list[str], about("For an observed fix: the uids of its captures.")]
 
 
 class Proposal(ProposedWrite):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import cast
 
 from sidecar.curation import decay, duplicates, extract, llm
 from sidecar.curation.duplicates import Findings
@@ -13,6 +14,7 @@ from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
 from sidecar.replies import ProposedWrite
 from sidecar.store.queries import consolidation, jobs, proposals
+from sidecar.store.queries.job_payloads import OfLessons
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 from sidecar.text.statements import wording
@@ -28,7 +30,11 @@ Principle = tuple[list[Record], str]
 
 async def _survey(services: Services, job: Job) -> tuple[list[int], Findings, list[Principle], results.Method]:
     seqs = await services.read(job, lambda memories: consolidation.unconsolidated(memories, BATCH))
-    findings = await duplicates.examine(services, job, seqs)
+    uids_again = cast(OfLessons, job.payload).get("again", [])
+    again = await services.read(
+        job, lambda memories: [each.seq for uid in uids_again for each in memories.matches(uid)]
+    )
+    findings = await duplicates.examine(services, job, list(dict.fromkeys([*again, *seqs])))
     earlier = await services.read(job, lambda memories: proposals.find(memories, 1000, kind="principle"))
     covered = [set(proposal.sources) for proposal in earlier]
     principles: list[Principle] = []

@@ -7,7 +7,7 @@ from itertools import islice
 
 from sidecar.curation import claims, extract, llm, skills, summaries
 from sidecar.curation.summaries import Draft
-from sidecar.dates import calendar
+from sidecar.dates import calendar, time
 from sidecar.dates.calendar import Period
 from sidecar.fairness import paced
 from sidecar.jobs.handler import Effects, Services, as_worker
@@ -30,7 +30,8 @@ def fingerprint(memories: Memories, period: Period) -> str | None:
 def _inputs(memories: Memories, day: Period) -> list[Record]:
     first, last = day.bounds(memories.project.rules.project.schedule_zone)
     during = [*active("event", "lesson", "fact"), Condition("at", ">=", first), Condition("at", "<=", last)]
-    return list(islice(filter(extract.worth_reading, paced(memories.scan(during))), summaries.MOST_RECORDS))[::-1]
+    found = (each for each in paced(memories.scan(during)) if each.is_settled and extract.worth_reading(each))
+    return list(islice(found, summaries.MOST_RECORDS))[::-1]
 
 
 def _draft(period: Period, found: list[claims.Claim], inputs: Sequence[Record], count: int, about: Method) -> Draft:
@@ -87,7 +88,7 @@ async def _up_to_date(services: Services, job: Job, day: Period) -> Record | Non
     digest, mark = await services.read(job, read)
     if digest and not summaries.is_ours(digest):
         return digest
-    if mark != (digest.metadata.get("fingerprint") if digest else None):
+    if mark != (digest.metadata.get("fingerprint") if digest else None) or (digest and digest.expires <= time.now()):
         inputs = await services.read(job, lambda memories: _inputs(memories, day))
         found = await asyncio.to_thread(lambda: claims.select(extract.claims(inputs)))
         draft = _draft(day, found, inputs, len(inputs), llm.EXTRACTIVE | {"fingerprint": mark})

@@ -21,7 +21,7 @@ _SEARCHED_FOR_A_NAME = 3000
 def _inputs(memories: Memories, agent: str | None, person: str | None) -> list[Record]:
     def concerns(record: Record) -> bool:
         about = f"{record.fields.get('agent', '')} {record.owner} {record.heading} {record.content[:4000]}"
-        return extract.worth_reading(record) and (not person or words(person) in words(about))
+        return record.is_settled and extract.worth_reading(record) and (not person or words(person) in words(about))
 
     by = [Condition("agent", "in", [agent])] if agent else []
     newest = (islice(memories.scan([*active(kind), *by]), _SEARCHED_FOR_A_NAME) for kind in _KINDS)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sidecar.fairness import paced
 from sidecar.memory.record import Record
+from sidecar.records import derived
 from sidecar.store.queries import proposals
 from sidecar.store.queries.memories import Memories
 from sidecar.text import prose
@@ -47,6 +48,8 @@ def candidates(records: Sequence[Record]) -> Iterator[Procedure]:
 def propose(memories: Memories, procedures: Sequence[Procedure]) -> list[str]:
     made = []
     for steps, sources, reason in procedures[:_MOST_A_DAY]:
+        if not derived.still_hold(memories, [(each.uid, each.seq) for each in sources]):
+            continue
         title, uids = one_line(sources[0].title, 100), [record.uid for record in sources]
         content = "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
         data = {"name": title, "trigger": title, "content": content, "status": "draft", "sources": uids}
@@ -58,12 +61,12 @@ def propose(memories: Memories, procedures: Sequence[Procedure]) -> list[str]:
 
 
 def matching(skills: Sequence[Record], texts: Iterable[str]) -> list[Record]:
-    """The three best skills among those with at least half of their trigger's terms in the texts."""
+    """The three best enabled skills among those with at least half of their trigger's terms in the texts."""
     said = {term for text in texts for term in terms(text)}
 
     def share(skill: Record) -> float:
         wanted = set(terms(skill.trigger or skill.name))
         return len(wanted & said) / max(len(wanted), 1)
 
-    in_use = (skill for skill in skills if (skill.status or "draft") in ("draft", "enabled"))
+    in_use = (skill for skill in skills if skill.status == "enabled")
     return sorted((skill for skill in in_use if share(skill) >= _MATCHING_SHARE), key=share, reverse=True)[:3]

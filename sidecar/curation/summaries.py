@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from sidecar import limits
 from sidecar.curation import claims, llm
 from sidecar.curation.claims import Claim
+from sidecar.dates import time
 from sidecar.errors import Conflict
 from sidecar.jobs.handler import Services
 from sidecar.jobs.results import Method, Summarised
 from sidecar.memory.kinds import SUMMARY
 from sidecar.memory.record import NewFields, Record
+from sidecar.records import derived
 from sidecar.records.writer import Writer
+from sidecar.store.queries import jobs, schedule
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 
@@ -42,6 +44,12 @@ class Draft:
     count: int
     metadata: Method
     lead: str = ""
+    branch: str | None = None
+    commit: str | None = None
+
+
+def _for_llm(records: Sequence[Record]) -> list[Record]:
+    return sorted(sorted(records, key=lambda record: -record.importance)[:_MOST_FOR_LLM], key=lambda record: record.at)
 
 
 async def condense(
@@ -53,8 +61,7 @@ async def condense(
     extract: Callable[[Sequence[Record]], Iterable[Claim]],
 ) -> tuple[list[Claim], Method]:
     meanings: Mapping[str, str] = {name: MEANINGS[name] for name in sections}
-    important = sorted(records, key=lambda record: -record.importance)[:_MOST_FOR_LLM]
-    found, method = await llm.claims_about(services, job.project, task, meanings, sorted(important, key=lambda r: r.at))
+    found, method = await llm.claims_about(services, job.project, task, meanings, _for_llm(records))
     return await asyncio.to_thread(lambda: claims.select(extract(records) if found is None else found)), method
 
 
@@ -62,6 +69,12 @@ def stored(memories: Memories, type_: str, period: str) -> list[Record]:
     """The shared summaries of a period: ours, or any that callers stored."""
     found = memories.marked(f"period:{period}")
     return [each for each in found if each.type == type_ and not each.scope and each.lifecycle != "forgotten"]
+
+
+def expired(memories: Memories) -> list[Record]:
+    """Our summaries that have ended because one of their sources did."""
+    found = (each for uid in schedule.expired_summaries(memories) for each in memories.matches(uid))
+    return list(filter(is_ours, found))
 
 
 def is_ours(summary: Record) -> bool:
@@ -84,16 +97,15 @@ def save(writer: Writer, draft: Draft) -> Summarised:
         for outdated in stored(writer, draft.type, draft.period):
             writer.set_lifecycle(outdated, "forgotten")
         return _with_method(Summarised(summary=None, skipped="there is nothing worth summarising"), draft.metadata)
-    # An LLM may have used any input, cited or not. List them all as sources, so that purging one finds this summary.
+    # An LLM may have used any input that it was sent, cited or not, so all of those are sources.
     used = [source for claim in draft.claims for source in claim.sources]
-    used += draft.inputs if draft.metadata["method"] == "llm" else []
-    sources = list({record.uid: record for record in used}.values())[: limits.ITEMS]
-    everyone = writer.including(None)
-    for source in sources:
-        if not any(
-            (now.scope, now.lifecycle) == (source.scope, source.lifecycle) for now in everyone.matches(source.uid)
-        ):
-            raise Conflict("a source was withdrawn while the summary was being written")
+    used += _for_llm(draft.inputs) if draft.metadata["method"] == "llm" else []
+    sources = list({record.uid: record for record in used}.values())
+    if not derived.still_hold(writer, [(each.uid, each.seq) for each in sources]):
+        raise Conflict("a source changed while the summary was being written")
+    # It ends when a source expires or a fact takes its next value. Captures expire too, but their summary stays.
+    present = (now for each in sources if not each.is_capture for now in writer.including(None).matches(each.uid))
+    ends = min((min(each.expires, each.valid_to) for each in present), default=time.FOREVER)
     fields: NewFields = {
         "type": draft.type,
         "period": draft.period,
@@ -102,8 +114,12 @@ def save(writer: Writer, draft: Draft) -> Summarised:
         "metadata": dict(draft.metadata),
         "sources": [source.uid for source in sources],
         "visibility": "shared",
+        "expires_at": None if ends == time.FOREVER else time.iso(ends),
+        "branch": draft.branch,
+        "commit": draft.commit,
     }
     summary = writer.store(SUMMARY, fields, "derived")
+    jobs.drop_rebuild(writer.tx, writer.project.id, draft.period)
     return _with_method(Summarised(summary=summary.id, uid=summary.uid, content=summary.content), draft.metadata)
 
 

@@ -37,6 +37,8 @@ class Caller:
     claimed_agent: str | None = None
     session: str | None = None
     subagent: str = ""
+    branch: str | None = None
+    commit: str | None = None
 
     @property
     def agent(self) -> str | None:

@@ -9,7 +9,7 @@ from sidecar.dates import time
 from sidecar.errors import Invalid
 from sidecar.memory.inputs import EndTime, Input, Label, OneOrMany, Share, Time, validate
 from sidecar.memory.kinds import KINDS, KindNames, Path, Tags
-from sidecar.memory.record import Lifecycle, Origin
+from sidecar.memory.record import MARKED_FIELDS, BranchStatus, Lifecycle, Origin
 from sidecar.text.values import Json
 
 
@@ -32,6 +32,8 @@ class Filters(Input):
     subject: Label | None = Field(None, description="Facts about this subject.")
     status: Label | None = Field(None, description="Skills with this status.")
     period: Label | None = Field(None, description="Summaries of this period.")
+    branch: Label | None = Field(None, description="Learned on this branch.")
+    branch_status: BranchStatus | None = Field(None, description="Learned on a branch that now has this status.")
     tier: Literal["hot", "warm", "cold"] | None = Field(None, description="By age: 72 hours, 30 days, older.")
     since: Time | None = Field(None, description="At or after this time.")
     until: EndTime | None = Field(None, description="At or before this time; a date includes that day.")
@@ -78,7 +80,7 @@ class Filters(Input):
             found.append(Condition("importance", ">=", self.min_importance))
         if self.file:
             found.append(Condition("mark", "in", [f"file:{path}" for path in self.file]))
-        for name in ("key", "subject", "status", "period"):
+        for name in MARKED_FIELDS:
             if value := getattr(self, name):
                 found.append(Condition("mark", "in", [f"{name}:{value}"]))
         return found + [Condition("mark", "in", [f"tag:{tag}"]) for tag in self.tags or []]

@@ -14,10 +14,12 @@ from sidecar.text.values import Json
 # Replies carry these. They are ignored on input, so that a record can be read, edited and stored back.
 SERVER_FIELDS = frozenset(
     """uid kind owner version origin lifecycle tier created_at updated_at superseded_by cited_by redacted
-    entities mentioned_by amended_by feedback recommendation""".split()  # noqa: SIM905
+    entities mentioned_by amended_by feedback recommendation branch_status reverted_by caveat""".split()  # noqa: SIM905
 )
 # Fields that name other memories. They are stored as uids.
 REFERENCES = ("sources", "supersedes", "amends")
+# These belong to one value of a fact, and do not carry over to the next.
+OF_ONE_VALUE = ("value", *REFERENCES, "expires_at")
 
 
 def repository_path(path: str) -> str:
@@ -56,6 +58,8 @@ class Fields(Input):
     amends: Ids | None = Field(None, description="Ids or uids of memories that this one changes in part.")
     files: Files | None = Field(None, description="Repository paths, each as text or as {path, sha256}.")
     pinned: bool | None = Field(None, description="Give it whole in every briefing.")
+    branch: Label | None = Field(None, description="The git branch on which it was learned.")
+    commit: Label | None = Field(None, description="The commit that was checked out then.")
     expected_version: Count | None = Field(
         None, description="Fail with 409 unless the record is at this version; 0 means that it must be new."
     )

@@ -37,6 +37,8 @@ class Policy(ServerPolicy):
         "notes", description="What is learned from conversations is shared at once, after review, or not at all."
     )
     capture: Literal["off", "tools", "turns"] = Field("turns", description="What hooks may record.")
+    inject: bool = Field(True, description="Hooks give agents memories. Without it, agents must ask through tools.")
+    import_commits: bool = Field(True, description="Import new commits on the default branch in the background.")
     llm_daily_tokens: Count = Field(200_000, description="Once spent in a UTC day, jobs extract instead.")
     quota_mb: Quota = Field(0, description="In place of the server's, unless 0. Only an admin on * can set it.")
     capture_days: Annotated[int, Number] = Field(14, ge=1, le=3650, description="Then a raw capture expires.")

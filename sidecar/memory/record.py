@@ -9,13 +9,14 @@ from typing import Generic, Literal, TypeVar, cast
 from typing_extensions import TypedDict
 
 from sidecar.dates import time
-from sidecar.memory.caller import Visibility
+from sidecar.memory.caller import WORKER, Visibility
 from sidecar.memory.kinds import STORED, SUMMARY
 from sidecar.text.values import Json, dumps, one_line
 
 Origin = Literal["deliberate", "captured", "imported", "derived"]
 # Replies call this `lifecycle`, since `status` is a field of skills.
 Lifecycle = Literal["active", "archived", "superseded", "forgotten"]
+BranchStatus = Literal["unmerged", "merged", "dropped"]
 
 
 class HashedFile(TypedDict):
@@ -36,7 +37,9 @@ class NewFields(TypedDict, total=False):
     period: str
     content: str
     timestamp: str
-    expires_at: str
+    expires_at: str | None
+    branch: str | None
+    commit: str | None
     visibility: Visibility
     confidence: float
     event_count: int
@@ -47,6 +50,7 @@ class NewFields(TypedDict, total=False):
 
 DEFAULT_IMPORTANCE = 0.5
 PINNED = "pinned"
+MARKED_FIELDS = ("key", "subject", "status", "period", "branch", "branch_status")
 
 
 def new_uid(now: int) -> str:
@@ -129,6 +133,10 @@ class Record:
     amends = _Field[Sequence[str]](())
     superseded_by = _Field[str | None](None)
     consolidated_to = _Field[str | None](None)
+    branch = _Field[str | None](None)
+    commit = _Field[str | None](None)
+    branch_status = _Field[BranchStatus | None](None)  # None for what was learned on the default branch, or on none
+    reverted_by = _Field[str | None](None)
 
     @property
     def heading(self) -> str:
@@ -168,6 +176,19 @@ class Record:
         return self.origin == "derived" and "said_at" in self.metadata
 
     @property
+    def is_withdrawn(self) -> bool:
+        """Whether the server forgot it because a source changed. Unlike what a person forgot, it may be made again."""
+        return self.lifecycle == "forgotten" and self.by_key == WORKER.key_id
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it is the project's, as opposed to work on an unmerged or dropped branch."""
+        return self.branch_status in (None, "merged")
+
+    def holds_on(self, branch: str | None) -> bool:
+        return self.is_settled or (self.branch_status == "unmerged" and self.branch == branch)
+
+    @property
     def said_at(self) -> int:
         """When its words were said, which for a learned rule may be long before it was stored."""
         try:
@@ -200,6 +221,6 @@ class Record:
             *(f"source:{uid}" for uid in self.sources),
             *(f"amends:{uid}" for uid in self.amends),
             *([PINNED] if self.pinned else []),
-            *(f"{name}:{value}" for name in ("key", "subject", "status", "period") if (value := shown.get(name))),
+            *(f"{name}:{value}" for name in MARKED_FIELDS if (value := shown.get(name))),
             *([fact_mark(self.fields)] if "key" in self.fields else []),
         }

@@ -1,5 +1,7 @@
 """The session briefing, and the state that heads it."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
@@ -14,6 +16,7 @@ from sidecar.memory.record import Record
 from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
+from sidecar.records import branches, caveats
 from sidecar.records.writer import Writer
 from sidecar.sessions.classic_briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_events, present_state
 from sidecar.store.queries.memories import Memories
@@ -31,29 +34,27 @@ class Session(GetState):
     format: Literal["json", "compact"] = Field("json", description="An object, or short text.")
 
 
-def is_consolidated(memories: Memories, lesson: Record) -> bool:
-    """Whether a principle has absorbed this lesson. If that principle is forgotten, the lesson is shown again."""
-    ref = lesson.consolidated_to
-    principles = memories.matches(ref, PRINCIPLE.name) if ref else []
-    return bool(ref) and not (principles and all(each.lifecycle == "forgotten" for each in principles))
-
-
 def gather(memories: Memories, scope: str | None) -> Briefing:
     hot = [
         *active(EVENT.name),
         Condition("type", "in", list(HOT_TYPES)),
         Condition("at", ">=", time.tier_bounds("hot", memories.now)[0]),
     ]
-    lessons = (each for each in memories.scan(active(LESSON.name)) if not is_consolidated(memories, each))
-    return Briefing(
+
+    def here(conditions: list[Condition]) -> Iterator[Record]:
+        return branches.holding_here(memories, memories.scan(conditions))
+
+    lessons = (each for each in here(active(LESSON.name)) if not memories.is_consolidated(each))
+    briefing = Briefing(
         now=memories.now,
         state=memories.state(scope),
-        events=choose_events(memories.scan(hot)),
+        events=choose_events(here(hot)),
         principles=list(memories.scan(active(PRINCIPLE.name))),
-        summary=next((each for each in memories.scan(active(SUMMARY.name)) if each.type != "profile"), None),
+        summary=next((each for each in here(active(SUMMARY.name)) if each.type != "profile"), None),
         lessons=list(islice(lessons, MOST_LESSONS)),
         pinned=memories.pinned(),
     )
+    return replace(briefing, caveats=caveats.of(memories, briefing.listed))
 
 
 @operation("GET P/session", "read", tool=("format",))
@@ -61,8 +62,7 @@ async def session(call: Call, args: Session) -> replies.Session | str:
     """Call once before starting work: the project's current state, the last three days' decisions and
     findings, the team's principles and recent lessons."""
     briefing = await call.read(lambda memories: gather(args.view(memories), args.scope))
-    shown = (*briefing.events, *briefing.principles, *briefing.lessons, *briefing.pinned)
-    call.showed(((record.uid, record.version) for record in shown), args)
+    call.showed(((record.uid, record.version) for record in briefing.listed), args)
     return briefing.as_text() if args.format == "compact" else briefing.as_json()
 
 

@@ -1,6 +1,7 @@
 """One block of what an agent should know, within a token budget."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Annotated
 
 from pydantic import Field
@@ -10,10 +11,11 @@ from sidecar.dates import time
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.inputs import Number
 from sidecar.memory.record import Record
-from sidecar.operations.briefing import GetState, is_consolidated
+from sidecar.operations.briefing import GetState
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
 from sidecar.operations.search import QueryText, find
+from sidecar.records import branches
 from sidecar.sessions import context as lines
 from sidecar.sessions import context_block
 from sidecar.sessions.context_block import Item
@@ -34,7 +36,8 @@ def base_layers(memories: Memories, scope: str | None) -> Layers:
     """The layers that do not depend on the task."""
 
     def newest(kind: str, *more: Condition, limit: int = _READ_EACH) -> list[Record]:
-        return memories.newest([*active(kind), Condition("origin", "in", NOT_CAPTURED), *more], limit)
+        found = memories.scan([*active(kind), Condition("origin", "in", NOT_CAPTURED), *more])
+        return list(islice(branches.holding_here(memories, islice(found, 5 * _READ_EACH)), limit))
 
     def weightiest(layer: str, records: Sequence[Record], why: str) -> list[Item]:
         ranked = sorted(records, key=lambda record: (-record.importance, -record.at))
@@ -44,7 +47,7 @@ def base_layers(memories: Memories, scope: str | None) -> Layers:
     decisions = newest(
         "event", Condition("type", "in", ["decision", "finding"]), Condition("at", ">=", memories.now - _RECENT)
     )
-    lessons = [each for each in newest("lesson", limit=30) if not is_consolidated(memories, each)]
+    lessons = [each for each in newest("lesson", limit=30) if not memories.is_consolidated(each)]
     summaries = [
         *newest(
             "summary", Condition("type", "in", ["session"]), Condition("at", ">=", memories.now - _RECENT), limit=2
@@ -71,7 +74,7 @@ def _latest_period(summaries: list[Record]) -> list[Record]:
 
 async def _for_task(call: Call, query: str, when: GetState) -> Layers:
     from sidecar.search.stages import Request
-    from sidecar.sessions.relevance import skills
+    from sidecar.sessions.relevance import skills, without_dropped
 
     if not query.strip():
         return {}
@@ -81,8 +84,9 @@ async def _for_task(call: Call, query: str, when: GetState) -> Layers:
 
     def read(memories: Memories) -> Layers:
         reporter = Reporter(when.view(memories))
-        matched = [*skills(reporter.memories, query), *(h.record for h in hits if h.record.status == "enabled")]
-        others = [hit for hit in hits if hit.record.kind != "skill"][: _MOST["relevant"]]
+        usable = without_dropped(reporter.memories, hits)
+        matched = [*skills(reporter.memories, query), *(h.record for h in usable if h.record.status == "enabled")]
+        others = [hit for hit in usable if hit.record.kind != "skill"][: _MOST["relevant"]]
         return {
             "skills": [lines.line(reporter, "skills", each, "it matches the task") for each in matched],
             "relevant": [

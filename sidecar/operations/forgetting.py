@@ -7,8 +7,9 @@ from pydantic import Field
 
 from sidecar import replies
 from sidecar.dates import time
-from sidecar.errors import Forbidden, Invalid
+from sidecar.errors import Conflict, Forbidden, Invalid
 from sidecar.memory.inputs import Input, Label, Time
+from sidecar.memory.kinds import STATE
 from sidecar.memory.record import Lifecycle, Record
 from sidecar.operations.call import Call
 from sidecar.operations.memories import One
@@ -16,7 +17,12 @@ from sidecar.operations.registry import operation
 from sidecar.records import purge
 from sidecar.records import undo as undoing
 from sidecar.records.writer import Writer
-from sidecar.store.queries import audit, erasure, jobs, keys, quota
+from sidecar.store.database import savepoint
+from sidecar.store.queries import audit, erasure, jobs, keys, proposals, quota
+from sidecar.store.queries.proposals import Proposal
+from sidecar.text.values import one_line
+
+_TITLE_CHARS = 120
 
 
 async def _move(call: Call, args: One, lifecycle: Lifecycle) -> replies.Changed:
@@ -82,60 +88,115 @@ class Undo(Input):
     session: Label | None = Field(None, description="Take back what this session wrote.")
     key: Label | None = Field(None, description="Take back what the key with this id wrote.")
     since: Time | None = Field(None, description="Only writes from this time on; needed with `key`.")
-    owner: Label | None = Field(None, description="For admins: only this owner's session of that name.")
+    owner: Label | None = Field(None, description="For admins: whose session, if several owners have used its name.")
     dry_run: bool = Field(False, description="Say what would happen, and change nothing.")
 
 
 def _writes(writer: Writer, args: Undo) -> undoing.Writes:
+    """The writes that were asked for, narrowed to one owner's."""
     if not args.session and not (args.key and args.since):
         raise Invalid("give `session`, or `key` with `since`")
-    if args.key and not keys.every(writer.tx, args.key) and args.key != writer.caller.key_id:
-        known = undoing.touched(writer, undoing.Writes(None, args.key, None, 0))
-        if not known:
-            raise Invalid("key: no key has that id; `whoami` and `key list` show ids")
+    named_keys = keys.every(writer.tx, args.key) if args.key else []
+    is_unknown = args.key not in (None, writer.caller.key_id) and not named_keys
+    if is_unknown and not _owners(writer, undoing.Writes(None, args.key, None, 0)):
+        raise Invalid("key: no key has that id; `whoami` and `key list` show ids")
     writes = undoing.Writes(args.session, args.key, args.owner, time.parse(args.since) if args.since else 0)
     if writer.caller.has_role("admin"):
-        return writes
+        if len(owners := _owners(writer, writes)) > 1:
+            names = {owner: keys.display_name(writer.tx, owner) for owner in owners}
+            listed = ", ".join(owner if name == owner else f"{owner} ({name})" for owner, name in names.items())
+            raise Conflict(f"owner: required, since these owners have each used that name: {listed}", owners=owners)
+        return writes._replace(owner=next(iter(owners), args.owner))
     own = writes._replace(owner=writer.caller.owner)
-    others_key = any(key.owner != own.owner for key in keys.every(writer.tx, args.key or ""))
     if (
         args.owner not in (None, own.owner)
-        or others_key
-        or (not undoing.touched(writer, own) and _has_visible_writes(writer, writes))
+        or any(key.owner != own.owner for key in named_keys)
+        or (not _owners(writer, own) and _has_visible_writes(writer, writes))
     ):
         raise Forbidden("only an admin can undo another owner's writes")
     return own
 
 
+def _owners(writer: Writer, writes: undoing.Writes) -> list[str]:
+    stored = {each.by_owner for history in undoing.histories(writer, writes) for each in writes.among(history)}
+    return sorted(stored | {each.payload["by"]["owner"] for each in undoing.held(writer, writes)})
+
+
 def _has_visible_writes(writer: Writer, writes: undoing.Writes) -> bool:
-    return any(writes.made(each) for uid in undoing.touched(writer, writes) for each in writer.history(uid))
+    return any(writes.among(writer.history(history[0].uid)) for history in undoing.histories(writer, writes))
 
 
-def _named(writer: Writer, records: Sequence[Record]) -> list[replies.Named]:
-    def is_seen(record: Record) -> bool:
-        return not record.scope or record.owner == writer.caller.owner
+def _named(writer: Writer, record: Record, fields: Sequence[str] = ()) -> replies.Named:
+    is_seen = not record.scope or record.owner == writer.caller.owner
+    title = "The state" if record.kind == STATE.name else one_line(record.title, _TITLE_CHARS)
+    return {
+        "uid": record.uid,
+        "kind": record.kind,
+        "id": record.id if is_seen else None,
+        "title": title if is_seen else None,
+        "fields": list(fields),
+    }
 
-    return [{"uid": r.uid, "kind": r.kind, "id": r.id if is_seen(r) else None} for r in records]
+
+def _held_title(writer: Writer, proposal: Proposal) -> str:
+    if proposal.scope and proposal.payload["by"]["owner"] != writer.caller.owner:
+        return "A private write"
+    data = proposal.payload["data"]
+    targets = (each.title for uid in proposal.sources for each in writer.including(None).matches(uid))
+    return one_line(str(data.get("title") or data.get("name") or next(targets, data.get("id"))), _TITLE_CHARS)
+
+
+def _message(reply: replies.Undone, *, matched: bool) -> str:
+    if not matched:
+        return "Nothing matched: there are no such writes, so nothing changed."
+    if not reply["changed"]:
+        return "Nothing changed: these writes were undone before, or others have changed them since."
+    counts = {
+        "removed": len(reply["removed"]),
+        "restored": len(reply["restored"]),
+        "kept": len(reply["kept"]),
+        "taken out of the inbox": len(reply["left_inbox"]),
+    }
+    done = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return f"It would be: {done}." if reply["dry_run"] else f"Undone: {done}."
+
+
+def _undo(writer: Writer, args: Undo) -> replies.Undone:
+    writes = _writes(writer, args)
+    matched, held = bool(_owners(writer, writes)), undoing.held(writer, writes)
+    titles = [_held_title(writer, each) for each in held]
+    proposals.delete(writer.tx, [each.id for each in held])
+    found = defaultdict[str, list[replies.Named]](list)
+    for what, record, fields in undoing.undo(writer, writes):
+        found[what].append(_named(writer, record, fields))
+    reply: replies.Undone = {
+        "dry_run": args.dry_run,
+        "changed": bool(found["removed"] or found["restored"] or held),
+        "message": "",
+        "owner": writes.owner,
+        "removed": found["removed"],
+        "restored": found["restored"],
+        "kept": found["kept"],
+        "withdrawn": [_named(writer, each) for each in writer.withdrawn],
+        "left_inbox": titles,
+    }
+    # Undo may exceed the quota, but only up to twice its size, or repeated undos could grow a project without limit.
+    if reply["restored"]:
+        quota.enforce(writer.tx, writer.project, times=2)
+    counts = {what: len(listed) for what, listed in found.items() if listed}
+    audit.record(writer.tx, writer.project.name, writer.caller, "undo", counts)
+    return {**reply, "message": _message(reply, matched=matched)}
 
 
 @operation("POST P/undo", "write")
 async def undo(call: Call, args: Undo) -> replies.Undone:
-    """Take back all that one session or key wrote: forget what it added, and restore what it overwrote or
-    forgot. A memory that someone else has edited since is kept."""
+    """Take back all that one owner's session, or one key, wrote: forget what it added, and restore what it overwrote
+    or forgot. What someone else has changed since is kept."""
 
     def write(writer: Writer) -> replies.Undone:
-        outcomes = defaultdict[str, list[Record]](list)
-        for outcome, record in undoing.undo(writer, _writes(writer, args), dry_run=args.dry_run):
-            outcomes[outcome].append(record)
-        # Undo may exceed the quota, but only up to twice its size, or repeated undos could grow a project without
-        # limit.
-        if outcomes["restored"]:
-            quota.enforce(writer.tx, writer.project, times=2)
-        if not args.dry_run:
-            counts = {outcome: len(records) for outcome, records in outcomes.items() if records}
-            audit.record(writer.tx, call.project, call.caller, "undo", counts)
-        removed, restored, kept = (_named(writer, outcomes[name]) for name in ("removed", "restored", "kept"))
-        return {"dry_run": args.dry_run, "removed": removed, "restored": restored, "kept": kept}
+        # A preview does the real work and rolls it back, so it cannot differ from what the undo would do.
+        with savepoint(writer.tx, keep=not args.dry_run):
+            return _undo(writer, args)
 
     return await call.write(write, skip_quota=True)
 

@@ -40,9 +40,12 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
         raise Invalid("session: required; send X-Session or a session argument")
     last = args.events[-1] if args.events else Observation(kind="tool")
     # Events are deduplicated by their own ids, so a retry needs no saved reply.
-    call = replace(call, retry=None, caller=replace(call.caller, session=session, subagent=last.subagent or ""))
+    caller = replace(call.caller, session=session, subagent=last.subagent or "")
+    if last.branch or last.commit:
+        caller = replace(caller, branch=last.branch and redact(last.branch)[0], commit=last.commit)
+    call = replace(call, retry=None, caller=caller)
 
-    def record(writer: Writer) -> tuple[replies.Observed, dict[str, int]]:
+    def record(writer: Writer) -> tuple[replies.Observed, dict[str, int] | None]:
         writer.importing = args.archive
         counts = Counter(capture.store(writer, event) if capturing else "ignored" for event in args.events)
         if not args.archive:
@@ -59,10 +62,10 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
             "text": "",
             "items": [],
         }
-        return reply, receipts.seen(writer)
+        return reply, receipts.seen(writer) if rules.project.inject and reply["readable"] else None
 
     reply, seen = await call.write(record, gated=False)
-    if args.inject and args.events and not args.archive and reply["readable"]:
+    if args.inject and args.events and not args.archive and seen is not None:
         return {**reply, **(await _injection(call, args, seen, may_store=capturing)).present()}
     return reply
 

@@ -42,13 +42,17 @@ def _present(proposal: Proposal, sources: list[Record]) -> replies.Proposal:
             "lifecycle": record.lifecycle,
         }
 
+    payload = proposal.payload.copy()
+    if proposal.status != "open":  # it is only a record of the decision, and must not keep old text in circulation
+        payload.pop("data", None)
+        sources = [each for each in sources if each.lifecycle == "active"]
     return {
         "id": proposal.id,
         "kind": proposal.kind,
         "status": proposal.status,
         "reason": proposal.reason,
         "sources": proposal.sources,
-        **proposal.payload,
+        **payload,
         "created_at": time.iso(proposal.created_at),
         "memories": list(map(excerpt, sources)),
     }
@@ -102,7 +106,7 @@ class Accept(OneProposal):
 def _apply(writer: Writer, proposal: Proposal, args: Accept) -> Record:
     sources = _sources(writer, proposal)
     if len(sources) < len(proposal.sources) or any(
-        each.lifecycle != "active" for each in sources if proposal.kind == "conflict"
+        each.lifecycle != "active" for each in sources if proposal.kind != "held"
     ):
         raise Conflict("id: a memory that it rests on has gone; reject it")
     if proposal.kind == "archive":
@@ -116,16 +120,26 @@ def _apply(writer: Writer, proposal: Proposal, args: Accept) -> Record:
     kind = KINDS[proposal.payload["type"]]
     changes = validate(kind.fields, proposal.payload["data"] | (args.edits or {}), "edits").changes()
     if proposal.kind == "held":  # store it as its original author, not as the admin
-        record = Writer(writer.tx, writer.project, replace(writer.caller, **proposal.payload["by"])).store(
-            kind, changes
+        author = Writer(
+            writer.tx, writer.project, replace(writer.caller, branch=None, commit=None, **proposal.payload["by"])
+        )
+        captures = [uid for uid in proposal.payload.get("derived_from", ()) if _is_kept(author, uid)]
+        record = (
+            author.store(kind, changes | {"sources": captures}, "derived") if captures else author.store(kind, changes)
         )
         if "change" in record.metadata:  # now that it is shared, it may replace what others see
             jobs.queue_linking(writer.tx, writer.project.id, record.uid)
         return record
     changes.setdefault("visibility", "shared")
-    if taken := writer.target(kind, changes):
+    if (taken := writer.target(kind, changes)) and not taken.is_withdrawn:
         raise Conflict(f"edits.name: {quoted(taken.id)} exists already; choose another name")
-    return writer.store(kind, changes, "derived")
+    # Rewritten text is the reviewer's own, so it no longer follows the sources.
+    is_rewritten = changes["content"] != proposal.payload["data"]["content"]
+    return writer.store(kind, changes | {"branch": None}, "deliberate" if is_rewritten else "derived")
+
+
+def _is_kept(memories: Memories, uid: str) -> bool:
+    return any(each.expires > memories.now for each in memories.matches(uid))
 
 
 @operation("POST P/review/{id}/accept", "write", command="review accept")
@@ -134,8 +148,8 @@ async def accept(call: Call, args: Accept) -> replies.Decided:
 
     def write(writer: Writer) -> replies.Decided:
         proposal = _open(writer, args.id)
+        proposals.decide(writer, proposal, "accepted")  # first, or the change to its subject would withdraw it
         record = _apply(writer, proposal, args)
-        proposals.decide(writer, proposal, "accepted")
         return {"id": proposal.id, "status": "accepted", "memory": {"id": record.id, "uid": record.uid}}
 
     return await call.write(write)

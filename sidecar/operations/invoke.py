@@ -28,6 +28,8 @@ class Claims(Input):
     project: ProjectName | None = None
     agent: Label | None = None
     session: Label | None = None
+    branch: Label | None = None
+    commit: Label | None = None
 
 
 async def invoke(
@@ -82,9 +84,10 @@ def authorise(runtime: Runtime, operation: Operation, caller: Caller, claims: Js
         raise Forbidden(f"{operation.name} needs a key with the {operation.role} role; this one has {caller.role}")
     if operation.whole_server and not caller.covers(EVERY_PROJECT):
         raise Forbidden(f"{operation.name} governs the server, so it needs an admin key on every project (*)")
-    if claimed.agent or claimed.session:
-        agent, session = (name and redact(name)[0] for name in (claimed.agent, claimed.session))
-        caller = replace(caller, claimed_agent=agent, session=session)
+    labels = (claimed.agent, claimed.session, claimed.branch, claimed.commit)
+    if any(labels):
+        agent, session, branch, commit = (name and redact(name)[0] for name in labels)
+        caller = replace(caller, claimed_agent=agent, session=session, branch=branch, commit=commit)
     return Call(runtime, caller, project)
 
 

@@ -17,6 +17,7 @@ from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
 from sidecar.operations.registry import Page, operation
 from sidecar.operations.schemas import list_from_text
+from sidecar.records import caveats
 from sidecar.records.presentation import present, present_version
 from sidecar.records.review import store_or_hold, write_or_hold
 from sidecar.records.writer import Writer
@@ -133,7 +134,10 @@ async def recall(call: Call, args: Recall) -> Page[replies.Record]:
         memories = args.view(args.widened(memories))
         conditions = filters.conditions(args.type, memories.now)
         found = memories.newest(conditions, args.limit + 1, position(memories, args.cursor))
-        page = Page(present(record, memories.now) for record in paced(found[: args.limit], call.project))
+        noted = caveats.of(memories, found)
+        page = Page(
+            present(each, memories.now, noted.get(each.uid)) for each in paced(found[: args.limit], call.project)
+        )
         if len(found) > args.limit:
             page.next_cursor = cursor_after(found[args.limit - 1])
         return page
@@ -160,7 +164,8 @@ async def get(call: Call, args: Get) -> replies.LinkedRecord:
     def read(memories: Memories) -> replies.LinkedRecord:
         memories = args.widened(memories)
         record = memories.find(args.id, args.kind)
-        shown: replies.LinkedRecord = {**present(record, memories.now), **_links(memories, record)}
+        caveat = caveats.of(memories, [record]).get(record.uid)
+        shown: replies.LinkedRecord = {**present(record, memories.now, caveat), **_links(memories, record)}
         if args.history:
             shown["versions"] = [present_version(each, memories.now) for each in memories.history(record.uid)]
         else:

@@ -22,6 +22,8 @@ _DEFAULTS: Json = {
     "amends": [],
     "files": [],
     "pinned": False,
+    "branch": None,
+    "commit": None,
 }
 
 
@@ -33,8 +35,8 @@ def all_fields(record: Record) -> Json:
     return shown
 
 
-def present(record: Record, now: int) -> replies.Record:
-    shown = all_fields(record)
+def present(record: Record, now: int, caveat: str | None = None) -> replies.Record:
+    shown = all_fields(record) | ({"caveat": caveat} if caveat else {})
     if record.kind == EVENT.name:
         shown["tier"] = time.tier(record.at, now)
     # Which fields there are depends on the kind, so mypy cannot check them.

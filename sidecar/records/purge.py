@@ -1,8 +1,19 @@
 """Decides what else must go when an admin purges a memory."""
 
+from sidecar.memory.kinds import SUMMARY
 from sidecar.memory.record import Record
+from sidecar.records import derived, merges
 from sidecar.records.revisions import Revisions
 from sidecar.store.queries import erasure, sessions
+from sidecar.store.queries.memories import Memories
+
+
+def _quoted(everyone: Memories, record: Record) -> dict[str, Record]:
+    """The raw text that it was picked from, which would still hold its words: captures, or a text given to `curate`."""
+    is_excerpt = record.kind != SUMMARY.name
+    uids = {uid for each in everyone.history(record.uid) if each.origin == "derived" for uid in each.sources}
+    sources = (version for uid in sorted(uids) if is_excerpt for version in everyone.history(uid)[:1])
+    return {each.uid: each for each in sources if each.is_capture or each.type == "curated_text"}
 
 
 def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]]:
@@ -11,24 +22,23 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
     Return what was erased and what was forgotten.
     """
     everyone = writer.including(None)
-    for survivor in everyone.matches(record.superseded_by or ""):
-        # If the record is a duplicate that was merged into another memory, purge from that memory instead.
-        if record.uid in [each.uid for each in everyone.merged_into(survivor)]:
-            record = survivor  # it has the same text, and inherited the duplicate's tags and metadata
-    # A learned note or rule quotes captured turns. Erase those too, or the purged text would remain in them.
-    sources = record.sources if record.is_learned else ()
-    quoted = {uid: each for uid in sources for each in everyone.matches(uid) if each.is_capture}
-    erased = {each.uid: each for each in (record, *everyone.merged_into(record), *quoted.values())}
+    # Duplicates that were merged have the same text, so all of them go, whichever was named.
+    record = merges.survivor(everyone, record)
+    copies = [record, *merges.copies(everyone, record)]
+    quoted = {uid: source for each in copies for uid, source in _quoted(everyone, each).items()}
+    first = everyone.history(record.uid)[0]
+    replies = derived.replies_to(everyone, first) if first.is_capture else []
+    erased = {each.uid: each for each in (*copies, *quoted.values(), *replies)}
     # Reset the learning position. Otherwise the session's current note would be rebuilt without the erased turns, and
     # lose its quotes from them.
-    if quoted:
+    if quoted and record.is_learned:
         session = sessions.Session(writer.project.id, record.owner, (record.session or ""))
         sessions.set_learn_from(writer.tx, session, None)
     withdrawn, waiting = dict[str, Record](), list(erased)
     while waiting:
         source = waiting.pop()
         for citing in everyone.ever_marked(f"source:{source}"):
-            if citing.is_learned and source in quoted:  # it quotes other sentences of that turn
+            if citing.kind != SUMMARY.name and source in quoted:  # it quotes another part of that text
                 continue
             if citing.origin == "derived" and source in erased and citing.uid not in erased:
                 erased[citing.uid] = citing
@@ -41,5 +51,8 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
         for uid, each in withdrawn.items()
         if uid not in erased and each.lifecycle != "forgotten"
     ]
+    for each in erased.values() if record.kind != SUMMARY.name else ():
+        if each.origin == "derived" and each.lifecycle == "active" and each not in copies:
+            derived.queue_rebuild(everyone, each)
     erasure.erase_with_copies(writer.tx, writer.project, list(erased.values()))
     return list(erased.values()), forgotten

@@ -1,6 +1,6 @@
 """Writes that the project's policy keeps in the inbox until an admin accepts them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from sidecar import replies
@@ -21,7 +21,13 @@ MOST_HELD = 1000
 
 
 def hold(
-    memories: Memories, kind: str, data: Json, same_as: object, reason: str, target: Record | None = None
+    memories: Memories,
+    kind: str,
+    data: Json,
+    same_as: object,
+    reason: str,
+    target: Record | None = None,
+    derived_from: Sequence[str] = (),
 ) -> Proposal:
     """Keep a caller's write for an admin to accept, with who made it. `target` is the memory that it would change.
 
@@ -40,7 +46,10 @@ def hold(
     is_private = data.get("visibility", "shared") != "shared" or bool(target and target.scope)
     scope = scope_of("owner", caller.owner, None, None) if is_private else SHARED
     payload = replies.ProposedWrite(type=kind, data=data, by=by)
-    held, _ = proposals.propose(memories, "held", same_as, reason, [target.uid] if target else [], payload, scope)
+    if derived_from:
+        payload["derived_from"] = list(derived_from)
+    sources = [target.uid] if target else []
+    held, _ = proposals.propose(memories, "held", same_as, reason, sources, payload, scope, derived_from)
     quota.enforce_on_waiting(memories.tx, memories.project)
     return held
 
@@ -64,7 +73,7 @@ def write_or_hold(writer: Writer, kind: Kind, changes: Json, write: Callable[[],
         if proposal.status == "rejected":
             raise Conflict("an admin has already rejected this very write") from None
         reply: replies.Held = {
-            "id": id_ or proposal.payload["data"]["id"],
+            "id": id_ or proposal.payload.get("data", data)["id"],
             "updated_at": writer.stamp,
             "review": proposal.id,
             "note": held.message,

@@ -1,14 +1,16 @@
 """Writes new versions of a memory, which take effect now or, for a fact, at its `effective_at`."""
 
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 from sidecar.dates import time
 from sidecar.errors import Conflict, Forbidden, Invalid, NeedsReview
 from sidecar.memory.caller import SHARED, WORKER, Caller, scope_of
-from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, SUMMARY, Kind
+from sidecar.memory.kinds import FACT, PRINCIPLE, STATE, STORED, Kind
 from sidecar.memory.record import Lifecycle, Record, fact_mark
+from sidecar.records import derived, merges
 from sidecar.store.database import Tx
-from sidecar.store.queries import erasure, jobs, proposals, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.projects import Project
 from sidecar.store.queries.timeline import Timeline
@@ -23,6 +25,13 @@ class Revisions(Memories):
         self.timeline = Timeline(tx, project, analysis)
         self.importing = False
         self.stamp = time.iso(self.now)
+        self.withdrawn: list[Record] = []  # derived memories that this transaction has outdated
+
+    def as_server(self) -> Self:
+        """A writer in the same transaction that sees every scope, and signs as the server."""
+        server = copy(self)
+        server.caller, server.scopes, server.importing = WORKER, None, False
+        return server
 
     def signature(self) -> Json:
         caller = self.caller
@@ -67,6 +76,8 @@ class Revisions(Memories):
         self.check_editable(record)
         if record.lifecycle == lifecycle:
             return record
+        if lifecycle == "active":
+            derived.refuse_if_outdated(self, record)
         # A learned memory was shared without its owner asking. So when the owner forgets it, make it private too, which
         # hides its history from the team.
         is_retraction = lifecycle == "forgotten" and record.is_learned and record.owner == self.caller.owner
@@ -146,35 +157,11 @@ class Revisions(Memories):
         return self.append(old, self.reviewed(new))
 
     def append(self, old: Record, new: Record) -> Record:
-        """Write the version. If it hides or forgets the memory, or supersedes a learned one, withdraw its summaries."""
+        """Write the version, and bring up to date what was derived from the old one or merged into it."""
         written = self.timeline.append(new)
-        hidden = old.scope == SHARED != new.scope
-        reversed_ = old.is_learned and new.lifecycle == "superseded" != old.lifecycle
-        if hidden or reversed_ or (new.lifecycle == "forgotten" != old.lifecycle):
-            self.withdraw_summaries(old, erase=hidden)
-        if old.scope and new.lifecycle != "active":
-            proposals.withdraw_held(self, old.uid)
-        for copy in self.including(None).merged_into(old) if hidden else ():
-            self.amend(copy, {}, "active")
+        derived.follow(self, old, written)
+        merges.follow(self, old, written)
         return written
-
-    def withdraw_summaries(self, source: Record, *, erase: bool) -> None:
-        """Forget or erase the generated summaries that cite `source`, and queue jobs to rebuild them without it."""
-        everyone, mark = self.including(None), f"source:{source.uid}"
-        for summary in everyone.ever_marked(mark) if erase else everyone.marked(mark):
-            if summary.kind != SUMMARY.name or summary.origin != "derived":
-                continue
-            type_, period = summary.type, summary.period
-            if type_ in ("day", "week", "month") and self.caller != WORKER:
-                jobs.enqueue(self.tx, self.project.id, "summarize", {"period": period}, dedupe=f"again {period}")
-            for session in sessions.named(self.tx, self.project.id, period) if type_ == "session" else ():
-                sessions.queue_summary(self.tx, session)
-            if erase:
-                self.withdraw_summaries(summary, erase=True)
-                erasure.erase(self.tx, self.project, [summary.uid])
-                jobs.clear_texts(self.tx, self.project.id)
-            elif summary.lifecycle != "forgotten":
-                self.amend(summary, {}, "forgotten")
 
     def _move(self, old: Record, fields: Json) -> str:
         if old.owner != self.caller.owner:

@@ -25,7 +25,7 @@ Outcome = Literal["added", "updated", "unchanged"]
 
 # The original tool stored any text in these, and such records must survive an export and import.
 _FREE_TEXT_FIELDS = ("id", "type", "name", "period", "title", "timestamp", "source_event_id", "consolidated_to")
-_STAMPS = ("created_at", "updated_at", "superseded_by")
+_STAMPS = ("created_at", "updated_at", "superseded_by", "branch_status", "reverted_by")
 _Name = Annotated[str, Field(max_length=limits.ID_CHARS)]
 
 

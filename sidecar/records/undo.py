@@ -1,15 +1,19 @@
 """Takes back what one session or key wrote. It adds versions, so an undo can itself be undone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sidecar.errors import Conflict
 from sidecar.memory.caller import WORKER
 from sidecar.memory.kinds import FACT
 from sidecar.memory.record import Record
-from sidecar.records.revisions import Revisions
-from sidecar.text.values import dumps
+from sidecar.records import derived, merges, replay
+from sidecar.records.writer import Writer
+from sidecar.store.queries import proposals, undone
+from sidecar.store.queries.proposals import Proposal
+
+_STAMPS = {("updated_at",), ("created_at",)}
 
 
 class Writes(NamedTuple):
@@ -20,89 +24,148 @@ class Writes(NamedTuple):
     owner: str | None
     since: int
 
-    def made(self, version: Record) -> bool:
-        pairs = ((self.session, version.by_session), (self.key, version.by_key), (self.owner, version.by_owner))
-        return version.recorded_at >= self.since and all(wanted in (None, actual) for wanted, actual in pairs)
+    def includes(self, at: int, sessions: Sequence[str | None], key: str, owner: str) -> bool:
+        is_theirs = self.key in (None, key) and self.owner in (None, owner)
+        return is_theirs and at >= self.since and self.session in (None, *sessions)
+
+    def among(self, history: Sequence[Record]) -> list[Record]:
+        """A version counts for the session that wrote it, and for one that it names in its `session` field."""
+        return [
+            new
+            for old, new in zip([None, *history], history, strict=False)
+            if new.by_key != WORKER.key_id or self.key == WORKER.key_id
+            if self.includes(new.recorded_at, _sessions(old, new), new.by_key, new.by_owner)
+        ]
 
 
-def touched(writer: Revisions, writes: Writes) -> list[str]:
-    return writer.timeline.written_since(writes.since, session=writes.session, key=writes.key, owner=writes.owner)
+def _sessions(old: Record | None, new: Record) -> list[str | None]:
+    # The field carries over to later versions, so it counts only for the version that brought the text.
+    names_it = old is None or (old.session != new.session and old.content != new.content)
+    return [new.by_session, *([new.session] if names_it else [])]
 
 
-def undo(writer: Revisions, writes: Writes, *, dry_run: bool) -> Iterator[tuple[str, Record]]:
-    """Undo the writes. Yield (`removed`, `restored` or `kept`, latest version) for each memory they still affect."""
-    for uid in touched(writer, writes):
-        history, undone = _to_undo(writer.including(None).history(uid), writes)
-        if not any(map(undone, history)):
-            continue
-        repairs = list(_repairs(history, undone, writer.now))
-        if not repairs:
-            if _edited_since(history, undone):
-                yield "kept", history[-1]
-            continue
-        try:
-            for present, repair in () if dry_run else repairs:
-                scope = writer.scope_for(repair.fields, repair.owner)
-                if scope != writer.scope_for(present.fields, present.owner):
-                    writer.rescope(present, scope)
-                else:
-                    scope = present.scope
-                writer.append(present, replace(repair, scope=scope, **writer.signature()))
-                writer.withdraw_summaries(present, erase=False)
-                for copy in writer.including(None).merged_into(present):
-                    writer.amend(copy, {}, "active")
-        except Conflict:  # another memory now has its id or key in the scope that it would return to
-            yield "kept", history[-1]
-        else:
-            yield "restored" if any(not undone(each) for each in history) else "removed", history[-1]
+class Outcome(NamedTuple):
+    what: Literal["removed", "restored", "kept"]
+    record: Record  # as it was before the undo
+    fields: list[str]  # those that were restored, or that stay because someone else has changed them since
 
 
-def _to_undo(history: list[Record], writes: Writes) -> tuple[list[Record], Callable[[Record], bool]]:
-    """Return the history without the versions that earlier undos reverted, and a test for the versions to revert.
+def histories(writer: Writer, writes: Writes) -> Iterator[list[Record]]:
+    """The history of each memory that the writes touched, the last touched first."""
+    uids = writer.timeline.written_since(writes.since, session=writes.session, key=writes.key, owner=writes.owner)
+    found = (writer.including(None).history(uid) for uid in reversed(uids))
+    return (history for history in found if writes.among(history))
 
-    An undo writes an exact copy of an earlier version. Such a copy counts as written by the original's author.
+
+def held(writer: Writer, writes: Writes) -> list[Proposal]:
+    """Those of the writes that still wait for review."""
+    return [
+        each
+        for each in proposals.every_held(writer)
+        if (by := each.payload["by"])
+        if writes.includes(
+            each.created_at, [by["session"], each.payload["data"].get("session")], by["key_id"], by["owner"]
+        )
+    ]
+
+
+def undo(writer: Writer, writes: Writes) -> list[Outcome]:
+    """Undo the writes, and return what became of each memory, in the order in which they were written.
+
+    It works backwards, so that a note is undone before the captures that it quotes.
     """
-    first: dict[tuple[str, str], Record] = {}
-    chosen: set[int] = set()
-    standing: list[Record] = []
+    outcomes: list[Outcome] = []
+    for history in histories(writer, writes):
+        try:
+            with writer.attempt():
+                outcomes += reversed(list(_undo_one(writer, history, writes)))
+        except Conflict:  # another memory has its id now, or it was derived from memories that have changed
+            outcomes.append(Outcome("kept", history[-1], []))
+    return outcomes[::-1]
+
+
+class _Plan(NamedTuple):
+    chosen: set[int]  # the versions to take back now
+    standing: set[int]  # the versions whose changes remain afterwards
+
+
+def _plan(history: list[Record], writes: Writes, earlier: list[tuple[int, int]]) -> _Plan:
+    """`earlier` pairs each version that an earlier undo took back with a version that that undo wrote."""
+    own = {each.version for each in writes.among(history)}
+    # A session that undoes itself signs that undo too. Asking a second time must not redo its writes.
+    chosen = own - {by for version, by in earlier if version in own} - _taken_back(earlier, set())
+    # A background change, such as a merge, is undone with the version before it: it is not someone else's edit.
     for version in history:
-        original = first.setdefault((version.lifecycle, dumps(version.fields)), version)
-        # A background change, such as a merge, is undone with the version before it: it is not someone else's edit.
-        upkeep = version.by_key == WORKER.key_id and bool(standing) and standing[-1].version in chosen
-        if writes.made(version) or writes.made(original) or upkeep:
+        if version.by_key == WORKER.key_id and version.version - 1 in chosen:
             chosen.add(version.version)
-        if original is not version and not writes.made(version):
-            overwritten = (each.version > original.version and each.valid_to <= version.valid_from for each in standing)
-            standing = [each for each, gone in zip(standing, overwritten, strict=True) if not gone]
-        standing.append(version)
-    return standing, lambda version: version.version in chosen
+    by_undos = {by for _, by in earlier}
+    return _Plan(chosen, {each.version for each in history} - _taken_back(earlier, chosen) - by_undos)
 
 
-def _repairs(history: list[Record], undone: Callable[[Record], bool], now: int) -> Iterator[tuple[Record, Record]]:
-    """For each version to undo that is still in effect, yield it and the version to write in its place."""
-    for version in filter(undone, history):
-        # An undo applies from now on and leaves the past alone, except that a backdated fact is undone from its start.
-        backdated = version.kind == FACT.name and version.valid_from < version.recorded_at
-        start = version.valid_from if backdated else max(version.valid_from, now)
-        if start >= version.valid_to:
-            continue
-        earlier = [each for each in history if not undone(each) and each.valid_from <= start]
-        if earlier:
-            # Skip values that were overwritten, for example by an earlier undo, even if they have a later time.
-            last = max((each.version for each in earlier if each.valid_until > start), default=0)
-            earlier = [each for each in earlier if each.version >= last]
-            before = max(earlier, key=lambda each: (each.at, each.version) if each.kind == FACT.name else each.version)
-        else:
-            before = replace(version, lifecycle="forgotten")
-        if not _same(before, version):
-            yield version, replace(before, valid_from=start, valid_until=version.valid_to)
+def _taken_back(earlier: list[tuple[int, int]], chosen: set[int]) -> set[int]:
+    gone = set(chosen)
+    for version, by in earlier:  # the latest first, so it is already known whether the undo was itself undone
+        if by not in gone:
+            gone.add(version)
+    return gone
 
 
-def _same(one: Record, other: Record) -> bool:
-    return (one.fields, one.lifecycle) == (other.fields, other.lifecycle)
+def _undo_one(writer: Writer, history: list[Record], writes: Writes) -> Iterator[Outcome]:
+    uid = history[0].uid
+    plan = _plan(history, writes, undone.of(writer, uid))
+    before = next(iter(writer.including(None).matches(uid)), history[-1])
+    restored, kept, is_removed = set[replay.Group](), set[replay.Group](), True
+    for present, start in _spans(history, plan, writer.now):
+        line = replay.covering(history, start)
+        wanted = replay.replayed(history, plan.standing, start)
+        kept |= _overwritten(line, plan) if wanted.lifecycle != "forgotten" else set()
+        if changed := replay.changes(present, wanted) - _STAMPS:
+            restored |= changed
+            is_removed &= plan.standing.isdisjoint(each.version for each in history)
+            undone.add(writer, uid, plan.chosen, _write(writer, present, wanted, start).version)
+    if restored:
+        yield Outcome("removed", before, []) if is_removed else Outcome("restored", before, _names(restored))
+    else:
+        undone.add(writer, uid, plan.chosen, undone.NO_VERSION)
+    if kept:
+        yield Outcome("kept", before, _names(kept))
 
 
-def _edited_since(history: list[Record], undone: Callable[[Record], bool]) -> bool:
-    """Whether someone else has edited the memory since. A version that an earlier undo wrote does not count."""
-    last, first = history[-1], next(place for place, each in enumerate(history) if undone(each))
-    return not undone(last) and last.lifecycle != "forgotten" and not any(_same(last, each) for each in history[:first])
+def _spans(history: list[Record], plan: _Plan, now: int) -> Iterator[tuple[Record, int]]:
+    """The versions in effect that the chosen ones had a part in, each with the time from which to replace it."""
+    chosen = [each for each in history if each.version in plan.chosen]
+    # An undo applies from now on and leaves the past alone, except that a backdated fact is undone from its start.
+    backdated = [each for each in chosen if each.kind == FACT.name and each.valid_from < each.recorded_at]
+    for present in history:
+        start = present.valid_from if replay.covering(backdated, present.valid_from) else max(present.valid_from, now)
+        if start < present.valid_to and replay.covering(chosen, start):
+            yield present, start
+
+
+def _overwritten(line: list[Record], plan: _Plan) -> set[replay.Group]:
+    """What the chosen versions wrote and someone else has built on since."""
+    theirs, built_on = set[replay.Group](), set[replay.Group]()
+    created = line[0].version in plan.chosen
+    for version, changed in replay.steps(line):
+        if version.version in plan.chosen:
+            theirs |= changed
+        elif version.version in plan.standing:
+            built_on |= {("content",)} if created else changed & theirs
+    return built_on - _STAMPS
+
+
+def _names(groups: set[replay.Group]) -> list[str]:
+    return sorted({group[0] for group in groups})
+
+
+def _write(writer: Writer, present: Record, wanted: Record, start: int) -> Record:
+    if wanted.lifecycle == "active":
+        derived.refuse_if_outdated(writer, wanted)
+    scope = writer.scope_for(wanted.fields, wanted.owner)
+    moves = scope != writer.scope_for(present.fields, present.owner)
+    scope = writer.rescope(present, scope) if moves else present.scope
+    new = replace(wanted, scope=scope, valid_from=start, valid_until=present.valid_to, **writer.signature())
+    written = writer.append(present, new)
+    if derived.outdates(present, written):
+        merges.separate(writer, present)
+    return written

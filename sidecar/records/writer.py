@@ -8,8 +8,9 @@ from sidecar import limits, replies
 from sidecar.dates import time
 from sidecar.errors import Conflict, Invalid, NotFound, Problem, quoted
 from sidecar.memory.caller import SHARED, WORKER, Caller
-from sidecar.memory.kinds import EVENT, FACT, LESSON, REFERENCES, STORED, SUMMARY, Kind
+from sidecar.memory.kinds import EVENT, FACT, LESSON, OF_ONE_VALUE, REFERENCES, STORED, SUMMARY, Kind
 from sidecar.memory.record import Lifecycle, NewFields, Origin, Record, fact_mark, looks_captured, new_uid
+from sidecar.records import branches
 from sidecar.records.revisions import Revisions, check_required, without_nulls
 from sidecar.store.database import Tx, savepoint
 from sidecar.store.queries import projects, sessions
@@ -23,8 +24,6 @@ from sidecar.text.values import Json, one_line
 # A null clears most fields. For these it is ignored, because many clients send null to mean "not given".
 _NOT_CLEARED = ("id", "timestamp", "effective_at", "visibility", "agent", "session", "expected_version")
 _LINKS = ("source_lessons", "supersedes")
-# These belong to one value of a fact, and do not carry over to the next.
-_OF_ONE_VALUE = ("value", "sources", "supersedes", "amends", "expires_at")
 
 
 class Writer(Revisions):
@@ -43,11 +42,12 @@ class Writer(Revisions):
             return self._create(kind, id_, self._with_uids(changes, {}), origin)
         if existing.lifecycle == "forgotten" or existing.expires <= self.now:
             # Reuse the id, but clear the old fields, so that forgotten or expired data does not come back.
-            gone = dict.fromkeys(existing.fields.keys() - {"visibility", "created_at", "key", "subject"})
+            kept = {"visibility", "created_at", "key", "subject", "branch", "commit"}  # `_moved` sets the last two
+            gone = dict.fromkeys(existing.fields.keys() - kept)
             changes = gone | {kind.clock: self.stamp} | self._authored(changes)
         elif kind is FACT and "content" in changes:
             author = {} if existing.scope else {"agent": self.caller.agent, "session": self.caller.session}
-            changes = dict.fromkeys(_OF_ONE_VALUE) | author | {kind.clock: self.stamp} | changes
+            changes = dict.fromkeys(OF_ONE_VALUE) | author | {kind.clock: self.stamp} | changes
         if "content" in changes and "derived" in (origin, existing.origin):
             existing, changes = _taken_over(existing, changes, origin)
         return self._change(existing, changes, "active" if "content" in changes else existing.lifecycle)
@@ -59,7 +59,7 @@ class Writer(Revisions):
         if record.kind == FACT.name and "effective_at" in changes:
             if not changes.keys() & {"content", "value"}:
                 raise Invalid("data.effective_at: a value's time cannot move; send the content that held from then")
-            changes = dict.fromkeys(_OF_ONE_VALUE) | changes
+            changes = dict.fromkeys(OF_ONE_VALUE) | changes
         if changes.get("content") and record.is_learned:  # its heading quotes the words that are being replaced
             changes = dict.fromkeys(STORED[record.kind].heading, one_line(changes["content"], 100)) | changes
         if "content" in changes and record.origin == "derived":
@@ -164,9 +164,33 @@ class Writer(Revisions):
                 version=current[0],
             )
 
+    def _placed(self, kind: Kind, fields: Json, origin: Origin) -> Json:
+        """Add the caller's branch and commit to new text, unless it names its own, and the status of that branch."""
+        if not (origin == "imported" or "branch" in fields or branches.is_for_every_branch(kind.name, fields)):
+            fields = branches.checkout_of(self) | fields
+        is_capture = origin == "captured"  # it records what happened, which stays true whatever becomes of the branch
+        return fields | {"branch_status": None if is_capture else branches.first_status(self, kind.name, fields)}
+
+    def _moved(self, record: Record, changes: Json) -> Json:
+        """The changes, with any that put the memory on another branch.
+
+        Correcting a memory of the project leaves it the project's, wherever that is done. A fact's new value, and new
+        text for what is on a branch or forgotten, belong where they are written.
+        """
+        kind, fields = STORED[record.kind], record.fields | changes
+        if branches.is_for_every_branch(kind.name, fields):
+            return changes | {"branch_status": None}
+        is_new_text = changes.get("content", record.content) != record.content or record.lifecycle == "forgotten"
+        is_movable = kind is FACT or not record.is_settled or record.lifecycle == "forgotten"
+        # A client may send a record back as it was read, with the branch that it had.
+        if changes.get("branch", record.branch) != record.branch or (is_new_text and is_movable):
+            return self._placed(kind, changes, "imported" if self.importing else "deliberate")
+        return changes
+
     def _create(self, kind: Kind, id_: str | None, changes: Json, origin: Origin) -> Record:
         fields = {kind.clock: self.stamp, **self._new(changes), "created_at": self.stamp, "updated_at": self.stamp}
         check_required(kind, fields)
+        fields = without_nulls(self._placed(kind, changes | fields, origin))  # a null branch in the changes means none
         at = self.now if fields[kind.clock] == self.stamp else time.parse(fields[kind.clock])
         scope = self.scope_for(fields)
         id_ = id_ or self._default_id(kind, fields)
@@ -207,7 +231,7 @@ class Writer(Revisions):
         if changes.get("visibility", "shared") not in ("shared", record.fields.get("visibility")):
             changes = self._authored(changes)
         links = {name: set(changes.get(name) or ()) - set(record.fields.get(name, ())) for name in _LINKS}
-        changes["updated_at"] = self.stamp
+        changes = self._moved(record, changes) | {"updated_at": self.stamp}
         if kind is SUMMARY:
             changes[kind.clock] = self.stamp
         if kind is FACT and fact_mark(record.fields | changes) != fact_mark(record.fields):
@@ -232,7 +256,10 @@ class Writer(Revisions):
             if not affected(old):
                 raise Invalid("data.supersedes: a private memory cannot replace one that others can see")
             self.check_editable(old)
-            if old.lifecycle in ("active", "archived"):
+            if not (record.is_settled or (old.branch == record.branch and not old.is_settled)):
+                # Other branches still go by the old one. So until it is merged, agents are given both.
+                record = self.amend(record, {"amends": list(dict.fromkeys([*record.amends, uid]))}, "active")
+            elif old.lifecycle in ("active", "archived"):
                 self.amend(old, {"superseded_by": record.uid}, "superseded", since=record.valid_from)
         return record
 

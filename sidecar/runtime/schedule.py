@@ -7,6 +7,8 @@ from sidecar.curation import digest, summaries
 from sidecar.dates import calendar, time
 from sidecar.memory.caller import WORKER
 from sidecar.memory.filters import Condition, active
+from sidecar.records import derived
+from sidecar.records.writer import Writer
 from sidecar.store.database import Database, Tx
 from sidecar.store.queries import consolidation, jobs, projects, retention, schedule, sessions
 from sidecar.store.queries.memories import Memories
@@ -58,6 +60,8 @@ def _queue_daily(name: str, due: int, tx: Tx) -> None:
             # failed.
             kind = "digest" if period.type == "day" else "summarize"
             jobs.enqueue_once(tx, project.id, kind, {"period": period.name}, f"{period.name} {mark}")
+    for summary in summaries.expired(memories):
+        derived.withdraw(Writer(tx, projects.lock(tx, name), WORKER), summary)
     if consolidation.unconsolidated(memories, 1) or _may_have_faded(memories, due):
         jobs.enqueue(tx, project.id, "consolidate", dedupe="consolidate")
     if retention.is_due(tx, project):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sidecar import replies
-from sidecar.memory.kinds import STORED
+from sidecar.memory.kinds import SKILL, STORED
 from sidecar.memory.record import Record
 from sidecar.search.arrays import Array
 from sidecar.search.index import Index
@@ -54,6 +54,7 @@ class Hit:
     similarity: float
     signals: dict[str, float]
     snippet: str = ""
+    caveat: str = ""
 
     @property
     def score(self) -> float:
@@ -91,6 +92,10 @@ class Hit:
             shown["timestamp"] = record.fields["timestamp"]
         else:
             shown["updated_at"] = record.updated_at
+        if record.kind == SKILL.name:
+            shown["status"] = record.status or "draft"
+        if self.caveat:
+            shown["caveat"] = self.caveat
         if explain:
             shown["explain"] = {name: round(value, 4) for name, value in self.signals.items() if round(value, 4)}
         return shown

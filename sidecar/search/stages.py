@@ -10,6 +10,7 @@ import numpy as np
 
 from sidecar.fairness import paced
 from sidecar.memory.filters import Condition, Filters
+from sidecar.records import caveats
 from sidecar.search.arrays import Array, best
 from sidecar.search.hits import Hit, Texts, choose, in_order
 from sidecar.search.index import Index
@@ -123,7 +124,9 @@ def _best(
 
 
 def _with_snippets(memories: Memories, search: Started, semantic: Semantic | None, hits: list[Hit]) -> list[Hit]:
+    noted = caveats.of(memories, [hit.record for hit in hits])
     for hit in paced(hits, memories.project.name):
+        hit.caveat = noted.get(hit.record.uid, "")
         cosines = search.index.vectors.passages(semantic.query, hit.row) if semantic else []
         hit.snippet = snippet(hit.record.content, search.keywords.weights, cosines)
     return hits

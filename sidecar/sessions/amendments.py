@@ -13,7 +13,8 @@ def chain(memories: Memories, record: Record) -> list[Record]:
         current = waiting.pop(0)
         earlier = (each for uid in current.amends[:_MOST_IN_A_CHAIN] for each in memories.matches(uid))
         for each in (*memories.active_marked([f"amends:{current.uid}"], _MOST_IN_A_CHAIN), *earlier):
-            if each.uid not in found and each.lifecycle == "active" and each.expires > memories.now:
+            stands = each.lifecycle == "active" and each.expires > memories.now and each.branch_status != "dropped"
+            if stands and each.uid not in found:
                 found[each.uid] = each
                 waiting.append(each)
     ordered = sorted(found.values(), key=order, reverse=True)

@@ -7,6 +7,7 @@ from itertools import islice
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import FACT, PRINCIPLE
 from sidecar.memory.record import Record
+from sidecar.records import branches
 from sidecar.sessions import amendments
 from sidecar.sessions.context_block import Item
 from sidecar.sessions.reports import NOT_CAPTURED, Reporter
@@ -60,7 +61,10 @@ def rules(reporter: Reporter) -> Iterator[Item]:
 def facts(reporter: Reporter) -> Iterator[Item]:
     """Short facts that have a key. Storing the key again updates such a fact, so these are likely to be current."""
     found = reporter.memories.newest([*active(FACT.name), Condition("origin", "in", ["deliberate"])], _RULES_READ)
-    keyed = sorted((each for each in found if "key" in each.fields), key=lambda each: -each.importance)
+    keyed = sorted(
+        branches.holding_here(reporter.memories, (each for each in found if each.key)),
+        key=lambda each: -each.importance,
+    )
     short = (each for each in keyed if len(each.content) <= _FACT_CHARS)
     return (reporter.item("facts", each) for each in islice(short, _MOST_FACTS))
 
@@ -70,6 +74,6 @@ def _with_later_changes(reporter: Reporter, layer: str, record: Record) -> Itera
 
     So a rule always comes with its amendments, but a long note that it amends is left until a task matches it.
     """
-    chain = amendments.chain(reporter.memories, record)
+    chain = [each for each in amendments.chain(reporter.memories, record) if each.holds_on(reporter.branch)]
     wanted = [each for place, each in enumerate(chain) if place <= chain.index(record) or each.kind == record.kind]
     return reporter.newest_first(layer, wanted)

@@ -64,7 +64,7 @@ def follow(writer: Writer, events: Sequence[Observation]) -> None:
             continue
         state.ended_at = writer.now if event.kind == "end" else None
         if event.repository or event.branch:
-            state.repository, state.branch = event.repository, event.branch
+            state.repository, state.branch, state.head = event.repository, event.branch, event.commit
         if event.kind == "end":
             sessions.queue_summary(writer.tx, session, only_if_behind=True)
         just_restarted = writer.now - state.restarted_at <= _DUPLICATE_WINDOW

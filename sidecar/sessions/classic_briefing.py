@@ -1,7 +1,7 @@
 """The reply of the `session` operation, in the original tool's format. Hooks use `briefing` instead."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sidecar import replies
 from sidecar.dates import time
@@ -48,6 +48,11 @@ class Briefing:
     summary: Record | None
     lessons: list[Record]
     pinned: list[Record]
+    caveats: dict[str, str] = field(default_factory=dict)  # by uid
+
+    @property
+    def listed(self) -> list[Record]:
+        return [*self.events, *self.principles, *self.lessons, *self.pinned]
 
     @property
     def stale(self) -> bool:
@@ -55,7 +60,7 @@ class Briefing:
 
     def as_json(self) -> replies.Session:
         def shown(records: list[Record]) -> list[replies.Record]:
-            return [present(record, self.now) for record in records]
+            return [present(record, self.now, self.caveats.get(record.uid)) for record in records]
 
         age = round((self.now - self.state.at) / time.HOUR, 1) if self.state else None
         lists = {"hot_events": self.events, "principles": self.principles, "recent_lessons": self.lessons}
@@ -84,6 +89,8 @@ class Briefing:
         }
         if self.pinned:
             sections["PINNED"] = [f"- {one_line(each.titled_content)}" for each in self.pinned]
+        if noted := {each.uid: each for each in self.listed if each.uid in self.caveats}:
+            sections["CAVEATS"] = [f"- {one_line(each.title)}: {self.caveats[uid]}" for uid, each in noted.items()]
         blocks = [state, *([f"={name} ({len(rows)})=", *rows] for name, rows in sections.items())]
         if self.summary and self.summary.origin == "derived":
             blocks.append([f"=SUMMARY ({one_line(self.summary.title)})=", _opening(self.summary.content)])

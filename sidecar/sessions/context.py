@@ -36,7 +36,13 @@ def line(
     label = f"[{time.iso(record.said_at)[:10]} | {author} | {record.origin} | {record.id}]"
     lead = "(earlier; the item before may change it) " if only_with else ""
     return Item(
-        layer, one_line(f"{lead}{label} {text}"), [(record.uid, record.version)], record, author, why, only_with
+        layer,
+        one_line(f"{lead}{label} {reporter.caveat(record)}{text}"),
+        [(record.uid, record.version)],
+        record,
+        author,
+        why,
+        only_with,
     )
 
 

@@ -81,6 +81,10 @@ def _write(writer: Writer, failed: Record, between: list[Record], passed: Record
         "confidence": 0.6,
     }
     if writer.project.rules.project.require_review and not writer.caller.has_role("admin"):
-        review.hold(writer, LESSON.name, dict(data), data["id"], "an observed fix would be shown to every agent")
+        reason, uids = (
+            "an observed fix would be shown to every agent",
+            [each.uid for each in (failed, *between, passed)],
+        )
+        review.hold(writer, LESSON.name, dict(data), data["id"], reason, derived_from=uids)
     else:
         writer.store(LESSON, data | {"sources": [each.uid for each in (failed, *between, passed)]}, "derived")

@@ -7,7 +7,6 @@ from sidecar.hosts import host_text
 from sidecar.memory.record import Record
 from sidecar.sessions import capture, speech
 from sidecar.sessions.context_block import Item
-from sidecar.sessions.summary import period_of
 from sidecar.store.queries import receipts, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
@@ -81,7 +80,7 @@ def _both_ends(text: str, most: int) -> str:
 
 def _summarised(memories: Memories, session: Session) -> _Work | None:
     """Fall back on the session's summary, for when its captures have expired."""
-    for summary in memories.active_marked([f"period:{period_of(memories, session)}"], 1):
+    for summary in memories.active_marked([f"period:{sessions.summary_period(memories.tx, session)}"], 1):
         if summary.type == "session":
             return _Work(summary.at, [_both_ends(summary.content.replace("## ", ""), _SUMMARY_CHARS)])
     return None

@@ -57,13 +57,14 @@ def captures(memories: Memories, session: Session, *, whole: bool) -> list[Recor
 async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -> Effects:
     session, asked = Session(job.project_id, job.payload["owner"], job.payload["session"]), "asked" in job.payload
 
-    def read(memories: Memories) -> tuple[list[Record], str]:
-        return captures(memories, session, whole=asked), keys.display_name(memories.tx, session.owner)
+    def read(memories: Memories) -> tuple[list[Record], str, int | None]:
+        name, start = keys.display_name(memories.tx, session.owner), sessions.learn_from(memories.tx, session)
+        return captures(memories, session, whole=asked), name, start
 
     async def closed_until(first: Turn) -> int | None:
         return await services.read(job, partial(_closed_until, learned_id("note", session.owner, first.prompt.id)))
 
-    records, speaker = await services.read(job, read)
+    records, speaker, start = await services.read(job, read)
     drafts, open_since = await draft(classifier, speaker, list(map(Step.of, records)), closed_until)
 
     def save(tx: Tx) -> results.Learned | None:
@@ -78,7 +79,8 @@ async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -
             saved = [record for each in drafts if (record := publishing.save(writer, each, announce=not asked))]
         if asked:
             return {"learned": [{"id": each.id, "title": each.title} for each in saved]}
-        if open_since:
+        # If a note was withdrawn meanwhile, the position has moved back for the next run, and must stay there.
+        if open_since and sessions.learn_from(tx, session) == start:
             sessions.set_learn_from(tx, session, min(each.seq for each in records if each.at >= open_since.at))
         return None
 

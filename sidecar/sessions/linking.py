@@ -99,7 +99,13 @@ async def _candidates(services: Services, job: Job, record: Record) -> list[Reco
     for kind, types in ((PRINCIPLE, None), (EVENT, ["decision"])):
         request = Request(query, [kind.name], Filters(origin=NOT_CAPTURED, type=types), _CANDIDATES, min_relevance=0)
         found += [hit.record for hit in await services.searcher.search(job.project, read, request)]
-    return [each for each in found if each.uid != record.uid and each.id.startswith("preference-") == is_preference]
+    return [
+        each
+        for each in found
+        if each.uid != record.uid
+        and each.branch_status != "dropped"
+        and each.id.startswith("preference-") == is_preference
+    ]
 
 
 async def _likeness(
@@ -167,12 +173,17 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
         writer.amend(newer, {"supersedes": [*supersedes, *uids], "amends": remaining or None}, "active")
         for each in replaced:
             writer.amend(each, {"superseded_by": newer.uid}, "superseded")
-            proposals.withdraw_conflicts(writer, each.uid)
         return
     if older.uid not in amends:
         writer.amend(newer, {"amends": [*amends, older.uid]}, "active")
     in_one_sitting = (newer.owner, newer.session) == (older.owner, (older.session or ""))
-    if _change(newer) != "part" and not in_one_sitting and newer.scope == older.scope:
+    if (
+        _change(newer) != "part"
+        and not in_one_sitting
+        and newer.scope == older.scope
+        and newer.holds_on(older.branch)
+        and older.holds_on(newer.branch)
+    ):
         uids, why = [older.uid, newer.uid], "the later one may reverse the earlier; until then agents are given both"
         proposals.propose(writer, "conflict", sorted(uids), why, uids, scope=newer.scope)
 
@@ -205,4 +216,8 @@ def _may_replace(writer: Writer, newer: Record, older: Record) -> bool:
     policy = writer.project.rules.project
     as_author = Writer(writer.tx, writer.project, replace(writer.caller, role="write"))
     unreviewed = policy.require_review and older.kind == PRINCIPLE.name and newer.kind != PRINCIPLE.name
-    return newer.scope == older.scope and as_author.may_edit(older) and not (unreviewed or older.pinned)
+    # Until it is merged, work on a branch replaces only other work on that branch.
+    takes_effect = newer.is_settled or (newer.branch == older.branch and not older.is_settled)
+    return (
+        takes_effect and newer.scope == older.scope and as_author.may_edit(older) and not (unreviewed or older.pinned)
+    )

@@ -40,19 +40,22 @@ def corrections(reporter: Reporter) -> tuple[list[Item], list[Shown]]:
         if now is None:  # purged or made private, so the notice must not quote it
             text = f"A memory that you were shown ({uid}) has been withdrawn."
             notices.append(remark(_LAYER, text, (uid, receipts.FINAL)))
+        elif then and then.is_settled and not now.holds_on(reporter.branch):
+            pass  # a fact has a new value on another branch; the receipt stays, for a notice once that is merged
         elif then and (change := _notable_change(memories, then, now)):
             notices.append(_correction(reporter, then, now, reporter.name(change.by_owner)))
         else:
             silent.append((uid, now.version))
     for later in receipts.amending(memories):
-        if not _is_own(memories, later):
+        if not _is_own(memories, later) and later.holds_on(reporter.branch):
             notices.append(reporter.item(_LAYER, later, "This changes part of what you were shown:"))
     return notices, silent
 
 
 def _said(record: Record) -> tuple[object, ...]:
     heading = "" if record.is_learned else record.heading  # a note's title is not shown, and an LLM may rewrite it
-    return heading, record.content, record.fields.get("value"), record.status, record.lifecycle
+    is_dropped = record.branch_status == "dropped"
+    return heading, record.content, record.fields.get("value"), record.status, record.lifecycle, is_dropped
 
 
 def _notable_change(memories: Memories, then: Record, now: Record) -> Record | None:
@@ -62,12 +65,19 @@ def _notable_change(memories: Memories, then: Record, now: Record) -> Record | N
         return None
     later = (each for each in memories.history(now.uid) if each.version > then.version)
     change = next((each for each in later if _said(each) == _said(now)), now)
-    merged = change.by_key == WORKER.key_id and change.lifecycle == "superseded"
+    merged = change.by_key == WORKER.key_id and change.lifecycle == "superseded" and _repeats(memories, now)
     return None if merged or _is_own(memories, change) else change
+
+
+def _repeats(memories: Memories, replaced: Record) -> bool:
+    """Whether it was replaced as a duplicate, and not by work on a branch that has now been merged."""
+    return not any(replaced.uid in each.supersedes for each in memories.matches(replaced.superseded_by or ""))
 
 
 def _correction(reporter: Reporter, then: Record, now: Record, who: str) -> Item:
     shown = (now.uid, now.version)
+    if now.branch_status == "dropped":
+        return remark(_LAYER, f"No longer holds: {now.id} was tried on branch {now.branch}, and dropped.", shown)
     if now.lifecycle == "active":
         status = f" (now {now.status})" if now.status not in (None, "enabled") else ""
         start = len(os.path.commonprefix([then.content, now.content])) - _LEAD_IN  # noqa: RUF071 (these are not paths)

@@ -37,6 +37,7 @@ class Observation(BaseModel):
     path: Path | None = Field(None, description="file: its path in the repository.")
     edited: bool = Field(False, description="file: changed, rather than only read.")
     branch: Label | None = None
+    commit: Label | None = None
     repository: Label | None = Field(None, description="Tells apart the repositories that share a project.")
     subagent: Label | None = Field(None, description="The subagent that it happened in, if it was not the main agent.")
     notify: bool = Field(False, description="The host can show its user a line in answer to this event.")

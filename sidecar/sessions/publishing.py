@@ -1,15 +1,22 @@
 """Stores what was learned as the project's `share` policy says."""
 
 from sidecar.dates import time
-from sidecar.errors import Conflict, Invalid, OverQuota
+from sidecar.errors import Conflict, Invalid, OverQuota, Problem
 from sidecar.memory.kinds import EVENT, PRINCIPLE
 from sidecar.memory.record import NewFields, Record
-from sidecar.records import review
+from sidecar.records import derived, review
 from sidecar.records.writer import Writer
 from sidecar.sessions.drafts import Draft, spoken
 from sidecar.store.queries import announcements, jobs, proposals, quota, receipts
 from sidecar.store.queries.memories import Memories
 from sidecar.telemetry import log
+
+
+class Stale(Problem):
+    """Makes the job run again."""
+
+    def __init__(self) -> None:
+        super().__init__("a capture changed while it was being learned from")
 
 
 def is_closed(memories: Memories, note: Record) -> bool:
@@ -18,7 +25,7 @@ def is_closed(memories: Memories, note: Record) -> bool:
     That is so once it has been retracted, superseded, archived, edited or accepted in review.
     """
     passed_review = not note.scope and memories.project.rules.project.audience("note") != "team"
-    return note.lifecycle != "active" or not note.is_learned or passed_review
+    return not note.is_withdrawn and (note.lifecycle != "active" or not note.is_learned or passed_review)
 
 
 def save(writer: Writer, draft: Draft, *, announce: bool) -> Record | None:
@@ -35,9 +42,11 @@ def save(writer: Writer, draft: Draft, *, announce: bool) -> Record | None:
 
 def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
     id_, to = draft.id(writer.caller.owner), writer.project.rules.project.audience(draft.type)
-    before = next(iter(writer.matches(id_)), None)
+    before = next((each for each in writer.matches(id_) if not each.is_withdrawn), None)
     if before and (draft.type != "note" or is_closed(writer, before) or _is_unchanged(before, draft)):
         return None
+    if not derived.still_hold(writer, [(step.uid, step.seq) for step in draft.sources]):
+        raise Stale
     fields: NewFields = {
         "id": id_,
         "content": draft.content,
@@ -48,6 +57,10 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
         | {"speaker": draft.speaker, "said_at": time.iso(draft.said_at), "change": draft.change}
         | ({"said_until": draft.sources[-1].at} if draft.type == "note" else {}),
     }
+    if draft.type == "note":
+        # Talk often starts on the default branch, and the work then gets a branch of its own.
+        [last] = writer.including(None).matches(draft.sources[-1].uid)
+        fields |= {"branch": last.branch, "commit": last.commit}
     if not before:
         if draft.type == "note":
             fields |= {"type": "decision", "title": draft.title, "timestamp": time.iso(draft.said_at)}
@@ -55,10 +68,12 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
             fields["name"] = draft.title
         fields["visibility"] = "shared" if to == "team" else "owner"
     kind = EVENT if draft.type == "note" else PRINCIPLE
+    # A note that was withdrawn is named by its uid, since it may be coming back with another visibility.
+    fields["id"] = next((each.uid for each in writer.matches(id_)), id_)
     record = writer.store(kind, fields, "derived")
     if to == "review":
         # A new proposal each time that the note grows, so that an admin accepts only what they have read.
-        proposals.withdraw_held(writer, record.uid)
+        proposals.withdraw_about(writer, record.uid)
         reason = f"this {draft.type} was learned from a conversation, and would be shared with the team"
         sharing = {"id": record.uid, "visibility": "shared"}
         review.hold(writer, kind.name, sharing, [record.uid, spoken(record)], reason, record)

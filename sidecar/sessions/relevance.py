@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from sidecar.curation.skills import matching
 from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import KINDS, SKILL, SUMMARY
 from sidecar.memory.record import Record
+from sidecar.records import branches
 from sidecar.search.hits import Hit
 from sidecar.search.index import Index
 from sidecar.search.searcher import Read, Searcher
@@ -61,7 +62,10 @@ class Finder:
         hits = await self.searcher.search(self.project, self.read, request)
         if not (hits := [h for h in hits if h.record.kind != SKILL.name or h.record.status == "enabled"]):
             return []
-        bars, asked = await self.searcher.using(self.project, self.read, _bars), set(terms(query))
+        bars, hits = await self.searcher.using(
+            self.project, self.read, lambda memories, index: (_bars(memories, index), without_dropped(memories, hits))
+        )
+        asked = set(terms(query))
         passing = (
             hit for hit in hits if _reaches_threshold(hit, asked, bars[hit.record.origin == "imported"] + stricter_by)
         )
@@ -86,6 +90,11 @@ class Finder:
                 predictions = await asyncio.wait_for(self.classifier.read_words(sentences), _CLASSIFIER_WAIT_SECONDS)
                 return all(each.chance("general") >= _GENERAL_FROM for each in predictions)
         return False
+
+
+def without_dropped(memories: Memories, hits: list[Hit]) -> list[Hit]:
+    found = ((hit, branches.without_dropped(memories, hit.record)) for hit in hits)
+    return [hit if record is hit.record else replace(hit, record=record, snippet="") for hit, record in found if record]
 
 
 def _bars(memories: Memories, index: Index) -> dict[bool, float]:
@@ -131,4 +140,5 @@ def _queries(said: speech.Speech) -> list[tuple[str, float]]:
 def skills(memories: Memories, prompt: str) -> list[Record]:
     """Enabled skills whose trigger matches."""
     enabled = memories.newest([*active(SKILL.name), Condition("mark", "in", ["status:enabled"])], _SKILLS_READ)
+    enabled = [each for each in enabled if each.branch_status != "dropped"]
     return matching(enabled, [speech.split(prompt).own_words]) if enabled else []

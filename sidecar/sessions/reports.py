@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
+from typing import cast
 
 from sidecar.dates import time
 from sidecar.memory.caller import WORKER
 from sidecar.memory.kinds import PRINCIPLE, STATE
 from sidecar.memory.record import Origin, Record
+from sidecar.records import branches, caveats
 from sidecar.sessions import amendments
 from sidecar.sessions.context_block import Item, tokens
 from sidecar.store.queries import keys
@@ -29,6 +32,15 @@ class Reporter:
         self.memories = memories
         self._names: dict[str, str] = {}
 
+    @cached_property
+    def branch(self) -> str | None:
+        """The branch that the reader is on."""
+        return cast(str | None, branches.checkout_of(self.memories)["branch"])
+
+    def caveat(self, record: Record) -> str:
+        found = caveats.of(self.memories, [record], with_amendments=True)
+        return f"({found[record.uid]}) " if found else ""
+
     def name(self, owner: str) -> str:
         if owner not in self._names:
             self._names[owner] = one_line(keys.display_name(self.memories.tx, owner), 40)
@@ -45,7 +57,7 @@ class Reporter:
         self, layer: str, record: Record, lead: str = "", snippet: str = "", most_tokens: int = WHOLE_TOKENS
     ) -> Item:
         body = record.titled_content if record.pinned else _bounded(record, snippet, most_tokens)
-        text = f"{lead} {self._report(record, body)}".lstrip()
+        text = f"{lead} {self.caveat(record)}{self._report(record, body)}".lstrip()
         return Item(layer, text, [(record.uid, record.version)], record, self.author(record))
 
     def with_amendments(self, layer: str, record: Record, lead: str = "", snippet: str = "") -> Iterator[Item]:

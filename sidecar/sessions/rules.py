@@ -1,6 +1,7 @@
 """Picks standing rules and personal preferences out of what a user said."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -139,4 +140,5 @@ def _adopted(before: Turn, turn: Turn) -> Found | None:
     if not agreeing or not proposal or before.is_guarded:
         return None
     content = f'"{agreeing.text}", to the agent\'s "{proposal}"'
-    return _found("rule", turn, [agreeing], agreeing.chance("adoption"), content)
+    found = _found("rule", turn, [agreeing], agreeing.chance("adoption"), content)
+    return found._replace(draft=replace(found.draft, sources=[*before.replies[-1:], turn.prompt]))

@@ -1,7 +1,6 @@
 """A session's summary: its goal, what was done and decided, its files, and what is left."""
 
 import asyncio
-import hashlib
 import time as clock
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,7 +19,7 @@ from sidecar.records.writer import Writer
 from sidecar.sessions import capture, learning, speech, subjects, turns
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.turns import Screen, Sentence, Step, Turn
-from sidecar.store.queries import keys, sessions
+from sidecar.store.queries import keys, repositories, sessions
 from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
@@ -46,16 +45,18 @@ def _inputs(memories: Memories, session: Session) -> list[Record]:
     return list(islice(found, summaries.MOST_RECORDS))[::-1]
 
 
-def period_of(memories: Memories, session: Session) -> str:
-    """The `period` of the session's summary: its name, with a suffix if another owner used that name first."""
-    _, owner, name = session
-    first = next(iter(sessions.named(memories.tx, memories.project.id, name)), None)
-    return name if not first or first.owner == owner else f"{name}~{hashlib.sha256(owner.encode()).hexdigest()[:6]}"
+def _checkout(memories: Memories, records: Sequence[Record]) -> tuple[str | None, str | None]:
+    """The branch and commit of the session's latest work off the default branch, or else of its latest work."""
+    places = {each.branch: each.commit for each in records if each.branch}
+    latest_first = list(dict.fromkeys(each.branch for each in reversed(records) if each.branch))
+    elsewhere = [each for each in latest_first if not repositories.is_default(memories.tx, memories.project.id, each)]
+    return next(((branch, places[branch]) for branch in (*elsewhere, *latest_first)), (None, None))
 
 
 def _has_retracted(memories: Memories, session: Session) -> bool:
     retracted = Filters(lifecycle=["forgotten"], origin=["derived"], owner=session.owner, session=[session.name])
-    return bool(memories.including(None).newest(retracted.conditions(["event", "principle"], memories.now), 1))
+    found = memories.including(None).scan(retracted.conditions(["event", "principle"], memories.now))
+    return any(not each.is_withdrawn for each in found)
 
 
 async def _shareable(
@@ -156,7 +157,12 @@ async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -
     await services.db.write(await learning.run(classifier, services, job))
     stored, period, known, policy = await services.read(
         job,
-        lambda m: (_inputs(m, session), period_of(m, session), list(m.scan(active("skill"))), m.project.rules.project),
+        lambda m: (
+            _inputs(m, session),
+            sessions.summary_period(m.tx, session),
+            list(m.scan(active("skill"))),
+            m.project.rules.project,
+        ),
     )
     person, has_retracted = await services.read(
         job, lambda m: (keys.display_name(m.tx, session.owner), _has_retracted(m, session))
@@ -172,7 +178,8 @@ async def run(classifier: Classifier, services: Services, job: Job[OfSession]) -
     found += _files(written) + [Claim("skills", skill.name, (skill,)) for skill in matched]
     agents = sorted({agent for record in written if (agent := record.agent)})
     lead = f"Session {session.name}, by {person}" + (f" with {', '.join(agents)}." if agents else ".")
-    draft = summaries.Draft("session", period, found, inputs, len(written), method, lead)
+    checkout = await services.read(job, lambda memories: _checkout(memories, written))
+    draft = summaries.Draft("session", period, found, inputs, len(written), method, lead, *checkout)
 
     def save(writer: Writer) -> Summarised:
         _retitle(writer, titles)

@@ -90,7 +90,9 @@ def _candidates(memories: Memories, index: Index, subject: str, is_file: bool) -
     return [
         each
         for each in memories.by_seq(index["seq"][rows].tolist())
-        if _explains(each) and (subject in each.paths or _mentions(each, subject, name, is_file))
+        if each.branch_status != "dropped"
+        and _explains(each)
+        and (subject in each.paths or _mentions(each, subject, name, is_file))
     ]
 
 

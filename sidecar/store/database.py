@@ -50,8 +50,8 @@ def slots(values: Sized) -> str:
 
 
 @contextmanager
-def savepoint(tx: Tx) -> Iterator[None]:
-    """If the block raises a Problem, undo what it wrote and keep the rest of the transaction."""
+def savepoint(tx: Tx, *, keep: bool = True) -> Iterator[None]:
+    """If the block raises a Problem, or `keep` is false, undo what it wrote and keep the rest of the transaction."""
     tx.run("SAVEPOINT part")
     try:
         yield
@@ -59,4 +59,6 @@ def savepoint(tx: Tx) -> Iterator[None]:
         tx.run("ROLLBACK TO part")
         tx.run("RELEASE part")
         raise
+    if not keep:
+        tx.run("ROLLBACK TO part")
     tx.run("RELEASE part")

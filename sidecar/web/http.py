@@ -43,7 +43,8 @@ def charge(runtime: Runtime, request: Request, caller: Caller) -> Caller:
 
 
 def header_claims(request: Request) -> Json:
-    return {name: _text(request.headers.get(f"x-{name}", "")) for name in ("project", "agent", "session")}
+    names = ("project", "agent", "session", "branch", "commit")
+    return {name: _text(request.headers.get(f"x-{name}", "")) for name in names}
 
 
 def _text(header: str) -> str:

@@ -17,6 +17,8 @@ _LINES = {"application/x-ndjson": {"schema": {"type": "string"}}}
 _HEADERS = {
     "X-Agent": "The calling agent, unless the key names one.",
     "X-Session": "The calling session.",
+    "X-Branch": "The git branch that the caller is on.",
+    "X-Commit": "The commit that the caller has checked out.",
     "Idempotency-Key": "Makes a write safe to retry for a day.",
 }
 

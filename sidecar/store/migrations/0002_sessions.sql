@@ -1,5 +1,6 @@
 ALTER TABLE sessions ADD COLUMN repository TEXT;
 ALTER TABLE sessions ADD COLUMN branch TEXT;
+ALTER TABLE sessions ADD COLUMN head TEXT;
 -- The seq of the first capture that is still to be learned from, or NULL when there is none.
 ALTER TABLE sessions ADD COLUMN learn_from BIGINT;
 ALTER TABLE sessions DROP COLUMN briefed;

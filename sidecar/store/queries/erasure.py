@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.store.database import Tx
-from sidecar.store.queries import jobs, projects, quota
+from sidecar.store.queries import jobs, projects, proposals, quota
 from sidecar.store.queries.projects import Project
 from sidecar.text.values import dumps
 
-_PROJECT_TABLES = "records marks vectors jobs replies sessions receipts announcements proposals tallies".split()  # noqa: SIM905
+_PROJECT_TABLES = """records marks vectors jobs replies sessions receipts announcements proposals proposal_sources
+    tallies undone repositories""".split()  # noqa: SIM905
 
 
 def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
@@ -17,7 +18,8 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
     for uid in uids:
         tx.run("DELETE FROM tallies WHERE uid = ?", [uid])
         tx.run("DELETE FROM announcements WHERE project_id = ? AND uid = ?", [project.id, uid])
-        tx.run("DELETE FROM proposals WHERE project_id = ? AND sources || payload LIKE ?", [project.id, f"%{uid}%"])
+        tx.run("DELETE FROM undone WHERE uid = ?", [uid])
+        proposals.erase_about(tx, project.id, uid)
         rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest, size", [uid])
         quota.count(tx, project, -sum(size for _, _, size in rows))
         tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _, _ in rows])
@@ -37,6 +39,7 @@ def erase_with_copies(tx: Tx, project: Project, records: Sequence[Record]) -> No
     erase(tx, project, [record.uid for record in records])
     tx.many("DELETE FROM replies WHERE project_id = ? AND reply LIKE ?", [(project.id, f"%{r.uid}%") for r in records])
     jobs.clear_texts(tx, project.id)
+    proposals.clear_decided(tx, project.id)
 
 
 def _clear_principle_id(tx: Tx, project: Project, principle: Record) -> None:

@@ -42,4 +42,10 @@ class OfSubject(TypedDict, total=False):
     person: str
 
 
-Payload = OfPeriod | OfSession | OfMemory | OfText | OfSubject
+class OfLessons(TypedDict, total=False):
+    """For `consolidate`."""
+
+    again: list[str]  # the uids of memories to examine, although they are not new
+
+
+Payload = OfLessons | OfPeriod | OfSession | OfMemory | OfText | OfSubject

@@ -10,6 +10,7 @@ from typing_extensions import TypeVar
 
 from sidecar.dates import time
 from sidecar.memory.caller import Caller
+from sidecar.memory.record import Record
 from sidecar.replies import JobStatus
 from sidecar.store.database import Tx, slots
 from sidecar.store.queries.job_payloads import Payload
@@ -96,6 +97,17 @@ def queue_linking(tx: Tx, project_id: int, uid: str) -> None:
     enqueue(tx, project_id, LINK, {"uid": uid}, dedupe=f"link {uid}")
 
 
+def queue_period(tx: Tx, project_id: int, period: str) -> None:
+    """Queue the rebuild of a day's, week's or month's summary."""
+    enqueue(tx, project_id, "summarize", {"period": period}, dedupe=f"again {period}")
+
+
+def drop_rebuild(tx: Tx, project_id: int, period: str) -> None:
+    """Drop the queued rebuild of a summary that has just been written, so that an LLM is not paid for it twice."""
+    sql = "DELETE FROM jobs WHERE project_id = ? AND dedupe = ? AND status = 'queued'"
+    tx.run(sql, [project_id, f"again {period}"])
+
+
 def is_pending(tx: Tx, project_id: int, dedupe: str) -> bool:
     """Whether such a job is due or running."""
     sql = f"SELECT 1 FROM jobs WHERE project_id = ? AND dedupe = ? AND {_DUE_OR_RUNNING}"
@@ -142,6 +154,15 @@ def clear_texts(tx: Tx, project_id: int) -> None:
     """Remove the memory text that finished jobs may hold: failed jobs that have an owner, and all results."""
     tx.run("DELETE FROM jobs WHERE project_id = ? AND status = 'failed' AND owner IS NOT NULL", [project_id])
     tx.run("UPDATE jobs SET result = NULL WHERE project_id = ? AND status = 'done'", [project_id])
+
+
+def clear_results(tx: Tx, project_id: int, record: Record) -> None:
+    """Remove the results that name a memory which a job made, since they quote it."""
+    tx.run(
+        "UPDATE jobs SET result = NULL WHERE project_id = ? AND status = 'done' "
+        "AND (kind <> 'review' AND result LIKE ? OR kind IN ('curate', 'learn') AND REPLACE(result, ?, '') <> result)",
+        [project_id, f"%{record.uid}%", dumps(record.id)],
+    )
 
 
 def count_pending(tx: Tx, project_id: int) -> int:

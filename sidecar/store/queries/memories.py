@@ -7,9 +7,9 @@ from sidecar import limits
 from sidecar.dates import time
 from sidecar.errors import Conflict, NotFound, quoted
 from sidecar.fairness import paced
-from sidecar.memory.caller import WORKER, Caller
+from sidecar.memory.caller import Caller
 from sidecar.memory.filters import Condition, active
-from sidecar.memory.kinds import STATE, state_id
+from sidecar.memory.kinds import PRINCIPLE, SKILL, STATE, state_id
 from sidecar.memory.record import PINNED, Record
 from sidecar.store.database import Tx, slots
 from sidecar.store.queries.projects import Project
@@ -196,12 +196,14 @@ class Memories:
         return self.by_seq([seq for seq, _ in rows])
 
     def pinned(self) -> list[Record]:
-        return self.active_marked([PINNED], limits.ITEMS)
+        found = self.active_marked([PINNED], limits.ITEMS)
+        return [each for each in found if each.kind != SKILL.name or each.status == "enabled"]
 
-    def merged_into(self, record: Record) -> list[Record]:
-        """The duplicates that consolidation merged into this memory."""
-        cited = (each for uid in record.sources for each in self.matches(uid))
-        return [r for r in cited if r.by_key == WORKER.key_id and r.superseded_by == record.uid]
+    def is_consolidated(self, lesson: Record) -> bool:
+        """Whether a principle has absorbed this lesson. If that principle is forgotten, the lesson is shown again."""
+        ref = lesson.consolidated_to
+        principles = self.matches(ref, PRINCIPLE.name) if ref else []
+        return bool(ref) and not (principles and all(each.lifecycle == "forgotten" for each in principles))
 
     def versions_after(self, seq: int, conditions: Sequence[Condition], limit: int) -> Iterator[Record]:
         """Every version, in the order written."""
@@ -224,6 +226,9 @@ class Memories:
 
     def history(self, uid: str) -> list[Record]:
         return self._records(self.visible(by_row=True), "AND r.uid = ? ORDER BY r.version", [uid])
+
+    def versions_by(self, uid: str, key: str) -> list[Record]:
+        return self._records(self.visible(by_row=True), "AND r.uid = ? AND r.by_key = ?", [uid, key])
 
 
 def only(found: Sequence[Record], ref: str) -> Record:

@@ -29,3 +29,12 @@ def fingerprint(memories: Memories, first: int, last: int) -> str | None:
         [memories.project.id, first, last, SHARED, memories.now, memories.now],
     )
     return f"{count}-{total}" if count else None
+
+
+def expired_summaries(memories: Memories) -> list[str]:
+    rows = memories.tx.all(
+        "SELECT uid FROM records WHERE project_id = ? AND kind = 'summary' AND lifecycle = 'active' "
+        "AND valid_to > ? AND expires <= ?",
+        [memories.project.id, memories.now, memories.now],
+    )
+    return [uid for (uid,) in rows]

@@ -1,14 +1,18 @@
 """Agent sessions: their repository and branch, their last activity, and their pending background work."""
 
+import hashlib
 from dataclasses import astuple, dataclass, fields
+from itertools import takewhile
 from typing import NamedTuple
 
+from sidecar.memory.record import Record
 from sidecar.store.database import Tx
 from sidecar.store.queries import jobs
 from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.memories import Memories
 
 IS_THIS = "project_id = ? AND owner = ? AND name = ?"
+_MOST_REPLIES = 50
 _ADD = (
     "INSERT INTO sessions (project_id, owner, name, started_at, last_at, unsummarised) VALUES (?, ?, ?, ?, ?, 0) "
     "ON CONFLICT DO NOTHING"
@@ -43,6 +47,7 @@ class Progress:
     ended_at: int | None = None
     repository: str | None = None
     branch: str | None = None
+    head: str | None = None  # the commit
 
 
 _PROGRESS = [field.name for field in fields(Progress)]
@@ -113,6 +118,18 @@ def named(tx: Tx, project_id: int, name: str) -> list[Session]:
     return [Session(*row) for row in tx.all(sql, [project_id, name])]
 
 
+def summary_period(tx: Tx, session: Session) -> str:
+    """The `period` of the session's summary: its name, with a suffix if another owner used that name first."""
+    project_id, owner, name = session
+    first = next(iter(named(tx, project_id, name)), None)
+    return name if not first or first.owner == owner else f"{name}~{hashlib.sha256(owner.encode()).hexdigest()[:6]}"
+
+
+def summarised_as(tx: Tx, project_id: int, period: str) -> Session | None:
+    candidates = (each for name in (period, period.rpartition("~")[0]) for each in named(tx, project_id, name))
+    return next((each for each in candidates if summary_period(tx, each) == period), None)
+
+
 def unsummarised(tx: Tx) -> list[Unsummarised]:
     rows = tx.all("SELECT project_id, owner, name, last_at, ended_at FROM sessions WHERE unsummarised = 1")
     return [
@@ -145,6 +162,22 @@ def queue_learning(tx: Tx, session: Session, seq: int) -> None:
     payload: OfSession = {"session": session.name, "owner": session.owner}
     if jobs.free_slots(tx, session.project_id):  # otherwise its next turn or its summary catches up
         jobs.enqueue(tx, session.project_id, jobs.LEARN, payload, dedupe=_learning(session))
+
+
+def learn_again(tx: Tx, session: Session, seq: int) -> None:
+    """Queue learning from the capture `seq` onwards, although it has been read before."""
+    tx.run(f"UPDATE sessions SET learn_from = ? WHERE {IS_THIS} AND learn_from > ?", [seq, *session, seq])
+    queue_learning(tx, session, seq)
+
+
+def reply_uids(memories: Memories, prompt: Record) -> list[str]:
+    """The captured replies between this prompt and the next one."""
+    rows = memories.tx.all(
+        "SELECT uid, type FROM records WHERE project_id = ? AND by_session = ? AND seq > ? AND owner = ? "
+        "AND origin = 'captured' AND version = 1 AND type IN ('prompt', 'reply') ORDER BY seq LIMIT ?",
+        [memories.project.id, prompt.session, prompt.seq, prompt.owner, _MOST_REPLIES],
+    )
+    return [uid for uid, _ in takewhile(lambda row: row[1] == "reply", rows)]
 
 
 def is_being_learned_from(tx: Tx, session: Session) -> bool:

@@ -96,10 +96,10 @@ class Timeline:
         self.tx.run("UPDATE records SET scope = ?, change = ? WHERE uid = ?", [scope, self.project.change, uid])
 
     def written_since(self, since: int, *, session: str | None, key: str | None, owner: str | None) -> list[str]:
-        """The uids that have a version by this author, in the order first written. None matches any."""
-        tests = {"by_session": session, "by_key": key, "by_owner": owner}
-        given = {column: value for column, value in tests.items() if value is not None}
-        where = " AND ".join(f"{column} = ?" for column in given)
+        """The uids that may have a version by this author, in the order first written. None matches any."""
+        tests = {"? IN (by_session, session)": session, "by_key = ?": key, "by_owner = ?": owner}
+        given = {test: value for test, value in tests.items() if value is not None}
+        where = " AND ".join(given)
         rows = self.tx.all(
             f"SELECT uid FROM records WHERE project_id = ? AND recorded_at >= ? AND {where} "
             "GROUP BY uid ORDER BY MIN(seq)",
