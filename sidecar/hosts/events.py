@@ -6,13 +6,13 @@ from datetime import datetime
 
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo
-from sidecar.hosts import host_text, shortening
-from sidecar.text.redaction import redact
+from sidecar.hosts import host_text, local_renames, renames, shortening
 
 SPEECH_CHARS = 12_000  # a prompt or reply
 TEXT_CHARS = 2000  # a command or a compaction's summary
 
 _KINDS = ("start", "prompt", "reply", "command", "file", "compact", "end", "tool")
+_MOVES = r"(?<![\w-])(?<!git )mv "
 # How far into a command we look for a call of our own program.
 _SEARCHED_CHARS = 50_000
 # Matches `NAME=value`. The value ends where another match could start, which avoids quadratic backtracking.
@@ -54,10 +54,14 @@ def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Js
     match made["kind"]:
         case "file":
             path = repo.relative(given["path"], cwd) if repo and given.get("path") else None
-            if not path or not path.strip(" .\\") or len(path) > 500 or not path.isprintable() or redact(path)[1]:
+            if not repo or not path or not renames.can_send(path):
                 return made | {"kind": "tool"}
+            if former := local_renames.of(repo).formerly(path):
+                made["former_paths"] = former
             return made | {"path": path, "edited": event.get("edited") is True}
         case "command":
+            if repo and "mv " in text and re.search(_MOVES, text[:TEXT_CHARS]):
+                local_renames.of(repo).note_move()
             return made | _command(host_text.unframed(text), event.get("ok"), given.get("output", ""))
         case "prompt":
             if not (text := shortening.speech(host_text.typed(text), SPEECH_CHARS)):

@@ -29,9 +29,21 @@ def repository_path(path: str) -> str:
 Path = Annotated[Id, AfterValidator(repository_path)]
 
 
+_Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
+MOST_FORMER_PATHS = 10
+
+
+class Part(Input):
+    name: Annotated[str, Field(max_length=201)] = Field(description="A function, method or class.")
+    hash: Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+
+
 class File(Input):
     path: Path
-    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)] | None = None
+    sha256: _Sha256 | None = None
+    text_sha256: _Sha256 | None = Field(None, description="Of the text with LF and no BOM. The client fills it in.")
+    parts: list[Part] | None = Field(None, max_length=limits.ITEMS, description="The client fills them in.")
+    former_paths: list[Path] | None = Field(None, max_length=MOST_FORMER_PATHS, description="Its paths before renames.")
 
 
 Ids = Annotated[list[Id], Field(max_length=limits.ITEMS), OneOrMany]
@@ -75,7 +87,7 @@ class Fields(Input):
         """The fields that the caller named; null clears one."""
         given = self.model_dump(exclude_unset=True)
         if self.files:
-            given["files"] = [file.model_dump() if file.sha256 else file.path for file in self.files]
+            given["files"] = [file.model_dump(exclude_none=True) if file.sha256 else file.path for file in self.files]
         return given
 
 

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar, cast
+from typing import Generic, Literal, NotRequired, TypeVar, cast
 
 from typing_extensions import TypedDict
 
@@ -19,12 +19,24 @@ Lifecycle = Literal["active", "archived", "superseded", "forgotten"]
 BranchStatus = Literal["unmerged", "merged", "dropped"]
 
 
+class HashedPart(TypedDict):
+    name: str
+    hash: str
+
+
 class HashedFile(TypedDict):
     path: str
     sha256: str
+    text_sha256: NotRequired[str]
+    parts: NotRequired[list[HashedPart]]
+    former_paths: NotRequired[list[str]]
 
 
 FileRef = str | HashedFile
+
+
+def path_of(file: FileRef) -> str:
+    return file if isinstance(file, str) else file["path"]
 
 
 class NewFields(TypedDict, total=False):
@@ -203,7 +215,7 @@ class Record:
 
     @property
     def paths(self) -> list[str]:
-        return [file if isinstance(file, str) else file["path"] for file in self.files]
+        return list(map(path_of, self.files))
 
     @property
     def digest(self) -> int:

@@ -35,6 +35,7 @@ class Observation(BaseModel):
     ok: bool | None = Field(None, description="command: whether it succeeded, if known.")
     output: _Output = Field("", description="command: the end of what a failed one printed.")
     path: Path | None = Field(None, description="file: its path in the repository.")
+    former_paths: list[Path] = Field([], max_length=10, description="file: its earlier paths in this checkout.")
     edited: bool = Field(False, description="file: changed, rather than only read.")
     branch: Label | None = None
     commit: Label | None = None

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, FACT, LESSON, PRINCIPLE
 from sidecar.memory.record import Record
+from sidecar.records.anchors import with_former
 from sidecar.search.index import Index
 from sidecar.search.keywords import may_hold_phrases
 from sidecar.search.query import Query
@@ -16,6 +18,7 @@ from sidecar.sessions.fixes import ONLY_LOOKS
 from sidecar.sessions.observations import Observation
 from sidecar.sessions.relevance import MOST_ITEMS, QUERY_CHARS, Finder
 from sidecar.sessions.reports import NOT_CAPTURED, is_commit
+from sidecar.store.queries import renames
 from sidecar.store.queries.memories import Memories
 from sidecar.text.values import one_line
 
@@ -40,9 +43,9 @@ _KINDS = [
 
 
 def subjects(event: Observation) -> list[str]:
-    """The event's file path, or the name of each command that it ran, such as `make deploy` or `scripts/seed.sh`."""
+    """The file's path and former paths, or the name of each command run, such as `make deploy` or `scripts/seed.sh`."""
     if event.kind == "file":
-        return [event.path] if event.path else []
+        return [event.path, *event.former_paths] if event.path else []
     parts = _SEPARATOR.split(event.said[:2000]) if event.kind == "command" else []
     return list(dict.fromkeys(filter(None, map(_command_name, parts))))[:_MOST_COMMANDS]
 
@@ -60,10 +63,15 @@ def _command_name(command: str) -> str:
 
 async def about(finder: Finder, subject: str, is_file: bool, task: Callable[[Memories], str]) -> list[Record]:
     """Memories that list `subject` in their files, then commits and mentions if they are few or match the task."""
-    found = await finder.searcher.using(
-        finder.project, finder.read, lambda m, index: _candidates(m, index, subject, is_file)
-    )
-    tied = [each for each in found if subject in each.paths and not is_commit(each)]
+
+    def read(memories: Memories, index: Index) -> tuple[set[str], list[Record]]:
+        # A checkout that lacks a rename still has the file at its old path.
+        paths = {subject, (is_file and renames.present_path(memories, subject)) or subject}
+        return paths, _candidates(memories, index, subject, paths, is_file)
+
+    paths, found = await finder.searcher.using(finder.project, finder.read, read)
+    found = [_also_at(each, paths - {subject}, subject) for each in found]
+    tied = [each for each in found if paths.intersection(each.paths) and not is_commit(each)]
     loose = [each for each in found if each not in tied]
     relevance: dict[str, float] = {}
     if (len(tied) > MOST_ITEMS or len(loose) > _FEW) and (prompt := await finder.read(task)):
@@ -79,10 +87,18 @@ async def about(finder: Finder, subject: str, is_file: bool, task: Callable[[Mem
     return [*sorted(tied, key=weight, reverse=True), *sorted(loose, key=weight, reverse=True)[:_FEW]][:MOST_ITEMS]
 
 
-def _candidates(memories: Memories, index: Index, subject: str, is_file: bool) -> list[Record]:
+def _also_at(record: Record, paths: set[str], former: str) -> Record:
+    """Tells the hook where to look for these files, even for a memory that was stored after the rename."""
+    if paths.isdisjoint(record.paths):
+        return record
+    files = [with_former(f, former) if not isinstance(f, str) and f["path"] in paths else f for f in record.files]
+    return replace(record, fields=record.fields | {"files": files})
+
+
+def _candidates(memories: Memories, index: Index, subject: str, paths: set[str], is_file: bool) -> list[Record]:
     name = subject.rpartition("/")[2]
     allowed = index.in_effect(memories) & index.meeting(memories, _KINDS)
-    tied = index.meeting(memories, [Condition("mark", "in", [f"file:{subject}"])])
+    tied = index.meeting(memories, [Condition("mark", "in", [f"file:{path}" for path in paths])])
     mentioning = may_hold_phrases(index, Query("", [], [], [name]))
     commits = index.named("type", ["commit"])
     groups = (tied & ~commits, tied & commits, mentioning & ~tied & ~commits, mentioning & ~tied & commits)
@@ -92,7 +108,7 @@ def _candidates(memories: Memories, index: Index, subject: str, is_file: bool) -
         for each in memories.by_seq(index["seq"][rows].tolist())
         if each.branch_status != "dropped"
         and _explains(each)
-        and (subject in each.paths or _mentions(each, subject, name, is_file))
+        and (paths.intersection(each.paths) or _mentions(each, subject, name, is_file))
     ]
 
 
