@@ -1,6 +1,7 @@
 """Which branch a memory belongs to, and what happens to it when that branch is merged or dropped."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sidecar.dates import time
@@ -75,7 +76,10 @@ def settled_value(memories: Memories, record: Record) -> Record | None:
         return None
     earlier = (each for each in reversed(memories.history(record.uid)) if each.version < record.version)
     last = next((each for each in earlier if each.is_settled), None)
-    return last if last and last.lifecycle == "active" and last.expires > memories.now else None
+    if not last or last.lifecycle != "active" or last.expires <= memories.now:
+        return None
+    # With its own number, a session that is shown it would at once be told that there is a later version.
+    return replace(last, version=record.version)
 
 
 def holding_here(memories: Memories, records: Iterable[Record]) -> Iterator[Record]:

@@ -40,8 +40,6 @@ def corrections(reporter: Reporter) -> tuple[list[Item], list[Shown]]:
         if now is None:  # purged or made private, so the notice must not quote it
             text = f"A memory that you were shown ({uid}) has been withdrawn."
             notices.append(remark(_LAYER, text, (uid, receipts.FINAL)))
-        elif then and then.is_settled and not now.holds_on(reporter.branch):
-            pass  # a fact has a new value on another branch; the receipt stays, for a notice once that is merged
         elif then and (change := _notable_change(memories, then, now)):
             notices.append(_correction(reporter, then, now, reporter.name(change.by_owner)))
         else:
@@ -77,7 +75,7 @@ def _repeats(memories: Memories, replaced: Record) -> bool:
 def _correction(reporter: Reporter, then: Record, now: Record, who: str) -> Item:
     shown = (now.uid, now.version)
     if now.branch_status == "dropped":
-        return remark(_LAYER, f"No longer holds: {now.id} was tried on branch {now.branch}, and dropped.", shown)
+        return remark(_LAYER, f"No longer holds: {now.id}. {reporter.caveat(now)}", shown)
     if now.lifecycle == "active":
         status = f" (now {now.status})" if now.status not in (None, "enabled") else ""
         start = len(os.path.commonprefix([then.content, now.content])) - _LEAD_IN  # noqa: RUF071 (these are not paths)

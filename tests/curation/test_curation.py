@@ -73,7 +73,7 @@ def test_a_candidate_is_hidden_once_its_source_is_private(api):
     ada.update(source["uid"], visibility="agent")
     other = api.server.client(api.project, role="write")
     assert other.inbox() == []
-    refused(other.post(f"review/{candidate}/accept", {}), 409)
+    refused(other.post(f"review/{candidate}/accept", {}), 404)
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ def decide(api, content, day=DAY, **more):
 
 def test_ending_a_session_summarises_it(api):
     ada = api.using(agent="ada", session="s1")
-    skill = api.store("skill", name="exporting", trigger="invoice export")
+    skill = api.store("skill", name="exporting", trigger="invoice export", status="enabled")
+    api.store("skill", name="unproven", trigger="invoice export")
     api.store("skill", name="gardening", trigger="prune roses")
     ada.store(type="goal", title="Goal", content="Speed up the invoice export")
     decision = decide(ada, "Stream rows with a cursor")
