@@ -99,6 +99,7 @@ async def import_(call: Call, args: Import) -> replies.Imported:
                 counts["failed"] += 1
                 errors.append({"line": number, "message": problem.message})
             counts["redacted"] += bool(writer.take_redacted())
+        importer.finish()
         if counts["added"] or counts["updated"]:
             audit.record(writer.tx, call.project, call.caller, "import", dict(counts))
         return {

@@ -37,12 +37,12 @@ def _is_hidden(old: Record, new: Record) -> bool:
 
 def follow(writer: "Revisions", old: Record, new: Record) -> None:
     """Called for every new version. Withdraws what rests on the old one, and queues the jobs that rebuild it."""
-    is_outdated = outdates(old, new)
+    outdated = outdates(old, new)
     # A summary ends when its first source does, and a digest lists only what holds on every branch.
     narrows = new.expires < old.expires or (old.is_settled and not new.is_settled)
-    if is_outdated or new.lifecycle not in ("active", old.lifecycle):
+    if outdated or new.lifecycle not in ("active", old.lifecycle):
         proposals.withdraw_about(writer, old.uid)
-    if not (is_outdated or narrows):
+    if not (outdated or narrows):
         return
     server = writer.as_server()
     if old.origin == "derived" and not (writer.caller == WORKER and new.lifecycle == "active"):
@@ -54,9 +54,9 @@ def follow(writer: "Revisions", old: Record, new: Record) -> None:
             erase(server, dependent)
         elif old.uid not in dependent.sources:
             jobs.clear_results(writer.tx, writer.project.id, dependent)
-        elif (is_outdated and not _is_still_in(dependent, old, new)) or dependent.kind == SUMMARY.name:
+        elif (outdated and not _is_still_in(dependent, old, new)) or dependent.kind == SUMMARY.name:
             withdraw(server, dependent)
-    if is_outdated and old.is_capture:
+    if outdated and old.is_capture:
         for reply in replies_to(server, old):
             server.set_lifecycle(reply, "forgotten")
 
@@ -151,20 +151,39 @@ def _parted(then: Record, now: Record) -> bool:
     return outdates(then, now) or then.visibility == "shared" != now.visibility
 
 
-def refuse_if_outdated(memories: Memories, record: Record) -> None:
-    """Raise if this derived memory, which is about to be brought back, quotes what its sources no longer say."""
+def is_outdated(memories: Memories, record: Record) -> bool:
+    """Whether this is a derived memory that quotes what its sources no longer say."""
     if record.origin != "derived":
-        return
+        return False
     everyone = memories.including(None)
-    history = everyone.history(record.uid)
-    written = [history[0], *(new for old, new in pairwise(history) if _wording(old) != _wording(new))]
-    made = [each for each in written if each.by_key == WORKER.key_id and _wording(each) == _wording(record)]
-    made = made[-1:] or [each for each in written if _wording(each) == _wording(record)][:1] or written[:1]
+    made = _when_derived(everyone.history(record.uid), record)
     for uid in record.sources:
-        quoted = [each for each in everyone.history(uid) if each.seq < made[0].seq][-1:]
+        quoted = [each for each in everyone.history(uid) if each.seq < made][-1:]
         present = [each for each in everyone.matches(uid) if each.superseded_by != record.uid]
         if quoted and present and _parted(quoted[0], present[0]):
-            raise Conflict(f"id: this {record.kind} was made from memories that have changed, so it cannot come back")
+            return True
+    return False
+
+
+def _when_derived(history: list[Record], record: Record) -> int:
+    """The seq of the version that gave the record its text. An undo may have written the same text again since."""
+    written = [history[0], *(new for old, new in pairwise(history) if _wording(old) != _wording(new))]
+    same = [each for each in written if _wording(each) == _wording(record)] or written
+    return next((each.seq for each in reversed(same) if each.by_key == WORKER.key_id), same[0].seq)
+
+
+def refuse_if_outdated(memories: Memories, record: Record) -> None:
+    if is_outdated(memories, record):
+        raise Conflict(f"id: this {record.kind} was made from memories that have changed, so it cannot come back")
+
+
+def withdraw_outdated(writer: "Revisions", changed: Iterable[str]) -> None:
+    """Catch up after versions of these memories were written without `follow`, as an import of history does."""
+    server = writer.as_server()
+    citing = {each.uid: each for uid in changed for each in server.marked(f"source:{uid}")}
+    for record in citing.values():
+        if record.lifecycle == "active" and is_outdated(server, record):
+            withdraw(server, record)
 
 
 def _wording(record: Record) -> tuple[str, list[str]]:

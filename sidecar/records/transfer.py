@@ -11,10 +11,10 @@ from sidecar import limits, replies
 from sidecar.dates import time
 from sidecar.errors import Invalid
 from sidecar.memory.caller import SHARED
-from sidecar.memory.inputs import Input, Label, Number, Time, validate
+from sidecar.memory.inputs import Id, Input, Label, Number, OneOrMany, Time, validate
 from sidecar.memory.kinds import FACT, REFERENCES, STATE, STORED, Kind, KindName
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark
-from sidecar.records import presentation
+from sidecar.records import derived, presentation
 from sidecar.records.revisions import check_required, without_nulls
 from sidecar.records.writer import Writer
 from sidecar.text.values import Json, dumps
@@ -80,6 +80,11 @@ class VersionLine(Input):
     by: Author
 
 
+class _Sources(Input):
+    # A digest lists all that it rests on, which can be more than a caller may send.
+    sources: Annotated[list[Id], Field(max_length=10 * limits.ITEMS), OneOrMany]
+
+
 class Importer:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
@@ -87,6 +92,11 @@ class Importer:
         self._seeing = writer.including(None) if self._with_history else writer
         writer.importing = True
         self.renamed: list[replies.Renamed] = []
+        self._extended: set[str] = set()
+
+    def finish(self) -> None:
+        """Call after the last line, since a later line may have brought a derived memory up to date itself."""
+        derived.withdraw_outdated(self._writer, self._extended)
 
     def take(self, line: Json) -> Outcome:
         if "format" not in line:
@@ -205,6 +215,7 @@ class Importer:
             if record.scope not in (SHARED, latest.scope):
                 writer.timeline.move_history(record.uid, record.scope)
             writer.timeline.append(record, record.version)
+            self._extended.add(record.uid)
             return "updated"
         if not current:
             return "unchanged"
@@ -245,6 +256,8 @@ def _checked(kind: Kind, data: Json) -> Json:
             raise Invalid(f"data.{name}: must be text of at most {most} characters")
     if "metadata" in data:
         kept["metadata"] = data["metadata"]
+    if "sources" in data:
+        kept["sources"] = validate(_Sources, {"sources": data["sources"]}, "data").sources
     rest = validate(kind.fields, {name: value for name, value in data.items() if name not in kept}, "data").changes()
     rest.pop("expected_version", None)
     return {name: (kept | rest)[name] for name in data if name in kept or name in rest}

@@ -125,6 +125,16 @@ def test_outdated_text_cannot_be_restored(api):
     assert "8080" not in given(api)
 
 
+def test_a_digest_follows_a_correction_that_arrives_by_import(api):
+    port = api.store(title="Port", content="The api port is 8080")["uid"]
+    copy = api.server.admin.using(project=api.project + "-copy")
+    ok(copy.import_lines(api.export_lines()))
+    copy.run("digest")
+    api.update(port, content="The api port is 9090")
+    ok(copy.import_lines(api.export_lines()))
+    assert "8080" not in given(copy)
+
+
 def test_a_summary_with_no_metadata_is_rolled_up(api):
     api.store(title="Port", content="The api port is 8080")
     api.update(api.run("digest")["uid"], metadata=None)
@@ -147,12 +157,12 @@ def test_a_skill_follows_the_steps_that_it_was_made_from(api, accepted):
 def test_a_principle_follows_its_lessons_unless_a_person_wrote_it(api):
     lessons = api.batch([item("lesson", title="Migrations", content=content) for content in LESSONS])
     api.run("consolidate")
-    api.accept(api.inbox()[0]["id"])
+    api.accept(api.inbox(kind="principle")[0]["id"])
     for lesson, content in zip(lessons, LESSONS, strict=True):
         api.update(lesson["uid"], content=content.replace("zebra", "walrus"))
     assert "zebra" not in given(api, "migrations")
-    api.settle()
-    api.accept(api.inbox()[0]["id"], edits={"content": "Migrate first"})
+    api.run("consolidate")
+    api.accept(api.inbox(kind="principle")[0]["id"], edits={"content": "Migrate first"})
     api.forget(lessons[0]["uid"])
     assert contents(api.recall("principles")) == ["Migrate first"]
 
@@ -248,7 +258,8 @@ def test_only_an_enabled_skill_is_offered_as_usable(api):
     for status in ("draft", "enabled", "disabled", "retired"):
         api.store("skill", name=status, trigger="cut a release", content=f"{status} steps", status=status, pinned=True)
     hits = api.search("cut a release")
-    assert {hit["status"]: "caveat" in hit for hit in hits} == dict(draft=True, enabled=False, disabled=True, retired=True)  # noqa: C408
+    assert len(hits) == 4
+    assert [hit["status"] for hit in hits if "Not for use" not in hit.get("caveat", "")] == ["enabled"]
     bob = Person(api, "bob")
     for text in (bob.start() + bob.fire("prompt", text="cut a release"), api.compact_briefing()):
         assert [word for word in ("draft", "enabled", "disabled", "retired") if word in text] == ["enabled"]
@@ -264,7 +275,9 @@ def test_either_side_of_a_conflict_comes_with_the_other_until_it_is_decided(api)
         bob.start()
         (hit,) = (each for each in api.search("api port") if each["uid"] == old["uid"])
         lines = (each["line"] for each in ok(api.post("context", {}))["items"] if each["uid"] == old["uid"])
-        return list(map(str, (hit, api.get(old["uid"]), api.recall(file="api.py"), *lines, bob.fire("file", path="api.py"))))
+        return list(
+            map(str, (hit, api.get(old["uid"]), api.recall(file="api.py"), *lines, bob.fire("file", path="api.py")))
+        )
 
     assert all("Disputed" in view and "9090" in view for view in views())
     assert "8080" in api.get(new["uid"])["caveat"]

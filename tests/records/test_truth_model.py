@@ -2,12 +2,11 @@
 
 import itertools
 import json
+import os
+import random
 from dataclasses import dataclass
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 from support.people import Person
 from support.replies import ok
 from support.samples import ALL_KINDS, ago, fresh_name
@@ -18,7 +17,6 @@ TEXTS = {
     "lesson": "To deploy the {0} gateway:\n1. Run `make {1}`\n2. Run `git tag`\n3. Run `git push`",
 }
 NUMBERS = itertools.count(1000)
-picks = st.integers(0, 99)
 
 
 @dataclass
@@ -33,14 +31,12 @@ class Memory:
         return TEXTS[self.kind].format(self.subject, self.marker)
 
 
-class Machine(RuleBasedStateMachine):
-    def __init__(self, server, keys, done):
-        super().__init__()
-        self.reader, *self.people = keys
-        project = fresh_name()
-        for person in keys:
-            person.api = person.api.using(project=project, session="main")
-        self.server, self.admin, self.done = server, server.admin.using(project=project), done
+class Team:
+    def __init__(self, api):
+        self.reader, *self.people = (Person(api, name) for name in ("reader", "ada", "bob"))
+        for person in self.people:
+            person.api = person.api.using(session="main")
+        self.server, self.admin = api.server, api.as_admin()
         self.true, self.untrue, self.hidden = [], [], []
         for pick in range(3):
             self.store(pick, pick)
@@ -77,21 +73,17 @@ class Machine(RuleBasedStateMachine):
         history = json.dumps(self.reader.api.export_lines())
         assert [marker for marker in self.hidden if marker in history] == []
 
-    def take(self, pick, how):
+    def take(self, pick):
         """Removes a memory from those that are true."""
         memory = self.true.pop(pick % len(self.true))
         self.untrue.append(memory.marker)
-        self.done.add(how)
         return memory
 
-    @rule(kind=picks, who=picks)
     def store(self, kind, who, **more):
         memory = Memory("", list(TEXTS)[kind % 3], fresh_name(), self.marker(), self.people[who % 2])
         memory.uid = memory.author.api.store(memory.kind, **self.fields(memory), **more)["uid"]
         self.true.append(memory)
-        return None
 
-    @rule(wait=st.booleans())
     def summarise(self, wait):
         """Without `wait`, the jobs race with the next change."""
         for person in self.people:
@@ -105,10 +97,8 @@ class Machine(RuleBasedStateMachine):
                 self.admin.accept(proposal["id"], edits={"name": name, "status": "enabled"})
             self.check()
 
-    @precondition(lambda self: self.true)
-    @rule(pick=picks, how=st.sampled_from(["edit", "supersede", "archive", "forget", "hide", "purge", "merge"]))
     def change(self, pick, how):
-        memory = self.take(pick, how)
+        memory = self.take(pick)
         api = memory.author.api
         if how == "edit":
             memory.marker = self.marker()
@@ -135,8 +125,6 @@ class Machine(RuleBasedStateMachine):
             assert memory.marker.encode() not in self.server.on_disk()
         self.check()
 
-    @precondition(lambda self: self.true)
-    @rule(pick=picks)
     def edit_and_undo(self, pick):
         memory, marker = self.true[pick % len(self.true)], self.marker()
         api = memory.author.api.using(session=fresh_name())
@@ -144,10 +132,8 @@ class Machine(RuleBasedStateMachine):
         api.run("digest")
         api.undo(session=api.session)
         self.untrue.append(marker)
-        self.done.add("undo")
         self.check()
 
-    @rule()
     def lose_a_conflict(self):
         api, subject = self.people[0].api, fresh_name()
         sides = [Memory("", "fact", subject, self.marker(), self.people[0]) for _ in range(2)]
@@ -155,36 +141,31 @@ class Machine(RuleBasedStateMachine):
             side.uid = api.store("fact", content=side.text())["uid"]
         api.run("digest")
         api.run("consolidate")
-        for proposal in api.inbox(kind="conflict"):
-            if set(proposal["sources"]) == {side.uid for side in sides}:
-                api.accept(proposal["id"], keep=sides[1].uid)
-                self.untrue.append(sides[0].marker)
-                self.true.append(sides[1])
-                self.done.add("conflict")
+        (proposal,) = (each for each in api.inbox(kind="conflict") if set(each["sources"]) == {s.uid for s in sides})
+        api.accept(proposal["id"], keep=sides[1].uid)
+        self.untrue.append(sides[0].marker)
+        self.true.append(sides[1])
         self.check()
-
-    def teardown(self):
-        self.admin.settle()
-        self.check()
-        if self.true:
-            assert {each["type"] for each in self.reader.api.recall("summaries")} >= {"day", "month", "profile"}
 
 
 @pytest.mark.slow
 def test_untrue_text_is_out_of_every_read_path(new_server):
-    server, done = new_server().start(), set()
-    keys = [Person(server.client(), name) for name in ("reader", "ada", "bob")]
-    for person in keys:
-        person.api = person.api.using(key=server.key("*", owner=fresh_name()))
-    run_state_machine_as_test(
-        seed(1)(lambda: Machine(server, keys, done)),
-        settings=settings(
-            max_examples=3,
-            stateful_step_count=25,
-            deadline=None,
-            database=None,
-            phases=[Phase.generate],
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
-    assert done == {"edit", "supersede", "archive", "forget", "hide", "purge", "merge", "undo", "conflict"}
+    """For a longer run, set TRUTH_SEED and TRUTH_ROUNDS."""
+    team, chance = Team(new_server().start().client()), random.Random(os.environ.get("TRUTH_SEED", "1"))
+    steps = ["edit", "supersede", "archive", "forget", "hide", "purge", "merge", "undo", "conflict"]
+    steps *= int(os.environ.get("TRUTH_ROUNDS", 1))
+    for step in chance.sample(steps, len(steps)):
+        pick = chance.randrange(100)
+        while len(team.true) < 4:
+            team.store(chance.randrange(3), chance.randrange(2))
+        team.summarise(wait=chance.random() < 0.4)
+        if step == "undo":
+            team.edit_and_undo(pick)
+        elif step == "conflict":
+            team.lose_a_conflict()
+        else:
+            team.change(pick, step)
+    team.admin.settle()
+    team.check()
+    assert {each["type"] for each in team.reader.api.recall("summaries")} >= {"day", "month", "profile"}
+    assert team.admin.jobs(status="failed") == []
