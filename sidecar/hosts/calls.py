@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from sidecar.client.home import Json
+from sidecar.hosts import outcomes
 
 # In lower case and without underscores.
 _SHELLS = "bash shell powershell execcommand shellcommand runshellcommand runcommand runinterminal runterminalcmd"
@@ -24,6 +25,13 @@ _PATHS = (
 )
 _OUTPUTS = ("stdout", "stderr", "output", "output_for_prompt", "llmContent", "text_result_for_llm", "textResultForLlm")
 _EXIT = r"(?im)^(?:exit code:|process exited with code|<[^\n<>]{0,80}with exit code) (-?\d{1,10})"
+# A host reports a command that it leaves running when it starts, not when it ends. These arguments ask for that, and
+# these words in a result say that it happened, as it also does after a time-out.
+_IN_BACKGROUND = ("run_in_background", "is_background", "isBackground", "background", "detach")
+_STILL_RUNNING = (
+    r"(?im)^(?:output: )?(?:command (?:is )?(?:running in|(?:was )?(?:manually )?(?:moved to|backgrounded))|"
+    r"command [^\n]{0,80}moved to (?:the )?background|process running with session id|background pids: \d)"
+)
 _PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 
 
@@ -56,16 +64,23 @@ def text_of(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
-def observe(tool: str, given: Any, result: Any, ok: bool | None) -> list[Json]:
-    """The events for one tool call. `ok` is the outcome to assume if the result does not state one."""
+def observe(tool: str, given: Any, result: Any, ok: bool | None, *, silence_is_ok: bool = False) -> list[Json]:
+    """The events for one tool call.
+
+    `ok` is the outcome to assume if the result has no field for one. `silence_is_ok` is for a host that gives an exit
+    code, in the output, only on failure.
+    """
     arguments, name = as_object(given, "input"), tool.lower().replace("_", "")
     if "agentmem" in name + first(arguments, "tool_name", "ServerName"):
         return []
-    ok, output = _outcome(as_object(result, "output"), ok, is_shell := name in _SHELLS.split())
+    result = as_object(result, "output")
+    ok, output = _outcome(result, ok, is_shell := name in _SHELLS.split())
+    ok = True if ok is None and silence_is_ok else ok
     words = arguments.get("command")
     text = " ".join(map(str, words)) if isinstance(words, list) else first(arguments, "command", "cmd", "CommandLine")
     if is_shell and text and not text.startswith("apply_patch"):
-        return [{"kind": "command", "text": text, "ok": ok, "output": output}]
+        ok = None if ok and _is_left_running(arguments, result, output) else ok
+        return [outcomes.checked({"kind": "command", "text": text, "ok": ok, "output": output})]
     paths = []
     if is_shell or name == "applypatch":
         paths = [path.strip() for path in re.findall(_PATCHED, text or first(arguments, "input", "patch"))[:100]]
@@ -76,9 +91,13 @@ def observe(tool: str, given: Any, result: Any, ok: bool | None) -> list[Json]:
     return [{"kind": "file", "path": path, "edited": name not in _READERS.split()} for path in paths]
 
 
+def _is_left_running(arguments: Json, result: Json, output: str) -> bool:
+    asked = any(arguments.get(name) in (True, "true") for name in _IN_BACKGROUND) or arguments.get("mode") == "async"
+    said = result.get("backgroundTaskId") or re.search(_STILL_RUNNING, f"{output[:500]}\n{output[-500:]}")
+    return bool(asked or said)
+
+
 def _outcome(result: Json, ok: bool | None, is_shell: bool) -> tuple[bool | None, str]:
-    if result.get("backgroundTaskId"):  # Claude Code reports such a command when it starts, not when it ends
-        return None, ""
     error = result.get("error")
     parts = [*(first(result, name) for name in _OUTPUTS), first(as_object(error, "message"), "message")]
     output = "\n".join(dict.fromkeys(filter(None, parts)))

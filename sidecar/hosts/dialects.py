@@ -4,7 +4,7 @@ import json
 import os
 
 from sidecar.client.home import Json
-from sidecar.hosts import calls, transcripts
+from sidecar.hosts import calls, outcomes, transcripts
 from sidecar.hosts.calls import first, listed
 
 PLUGINS = ("opencode", "hermes", "openclaw")
@@ -80,7 +80,7 @@ class HookCall:
     def _events(self) -> list[Json]:
         payload = self._payload
         if self.host in PLUGINS:
-            return [each for each in listed(payload, "events")[-1000:] if isinstance(each, dict)]
+            return [outcomes.checked(each) for each in listed(payload, "events")[-1000:] if isinstance(each, dict)]
         match self._moment:
             case "start" | "end":
                 return [{"kind": self._moment, "source": first(payload, "source")}]
@@ -142,11 +142,10 @@ class HookCall:
         error = first(payload, "error", "error_message")
         # Claude Code has an event of its own for a failure, and Gemini gives an exit code only on failure.
         ok = False if error or self._moment == "failure" else self.host == "claude-code" or None
-        events = calls.observe(first(call, "tool_name", "toolName", "name"), given, error or result, ok)
+        name = first(call, "tool_name", "toolName", "name")
+        events = calls.observe(name, given, error or result, ok, silence_is_ok=self.host == "gemini")
         for event in events:
             event["id"] = first(payload, "tool_use_id", "toolUseId")
-            if self.host == "gemini" and event.get("ok") is None:
-                event["ok"] = True
         return events
 
 

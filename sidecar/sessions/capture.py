@@ -5,6 +5,8 @@ from typing import Literal
 
 from sidecar.dates import time
 from sidecar.errors import Invalid
+from sidecar.hosts import outcomes
+from sidecar.hosts.events import TEXT_CHARS
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import NewFields, Record
@@ -14,6 +16,7 @@ from sidecar.sessions.observations import Observation
 from sidecar.store.queries import quota, receipts, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
+from sidecar.text.values import Json
 
 Outcome = Literal["stored", "duplicates", "ignored", "refused"]
 
@@ -41,9 +44,11 @@ def store(writer: Writer, event: Observation) -> Outcome:
     common: NewFields = {"id": ids[0], "timestamp": time.iso(at), "visibility": "agent", "expires_at": expires}
     if policy.share != "notes" and event.kind in ("prompt", "reply"):
         fields["metadata"] = {UNSHARED: True}
+    if event.kind == "command":
+        fields["metadata"] |= _how_it_ran(event, fields["content"])
     try:
         stored = writer.store(EVENT, fields | common, "captured")
-        if event.kind == "command" and event.ok and not writer.importing:
+        if event.kind == "command" and not writer.importing:
             fixes.learn(writer, stored)
     except Invalid:  # it holds an excluded term
         # Store a placeholder for the refused prompt, so that the reply to it is treated as private.
@@ -53,6 +58,13 @@ def store(writer: Writer, event: Observation) -> Outcome:
     if event.kind in ("prompt", "reply") and not writer.importing:
         sessions.queue_learning(writer.tx, sessions.of(writer), stored.seq)
     return "stored"
+
+
+def _how_it_ran(command: Observation, content: str) -> Json:
+    """What learning a fix needs to know about a command, beyond its capture's content."""
+    typed = command.said[:TEXT_CHARS]
+    notes: Json = {} if typed == content.partition("\n")[0] else {fixes.TYPED: typed}
+    return notes | ({fixes.PROVEN: True} if command.source == outcomes.FROM_OUTPUT else {})
 
 
 def follow(writer: Writer, events: Sequence[Observation]) -> None:

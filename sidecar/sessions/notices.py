@@ -7,7 +7,7 @@ from dataclasses import replace
 from sidecar.dates import time
 from sidecar.memory.caller import WORKER
 from sidecar.memory.filters import Condition, active
-from sidecar.memory.kinds import EVENT, LESSON, STATE, SUMMARY
+from sidecar.memory.kinds import EVENT, STATE, SUMMARY
 from sidecar.memory.record import Record
 from sidecar.sessions import fixes
 from sidecar.sessions.context_block import Item, remark
@@ -91,22 +91,9 @@ def _correction(reporter: Reporter, then: Record, now: Record, who: str) -> Item
 def about(reporter: Reporter, event: Observation) -> Iterator[Item]:
     """The known fix for an error, and who else is at work on a file."""
     if event.failure:
-        yield from _known_fix(reporter, event.failure.fingerprint)
+        yield from fixes.known(reporter, event.failure.fingerprint)
     elif event.kind == "file" and event.path:
         yield from _other_editors(reporter, event.path)
-
-
-def _known_fix(reporter: Reporter, fingerprint: str) -> Iterator[Item]:
-    memories = reporter.memories
-    for lesson in memories.matches(fixes.lesson_id(fingerprint), LESSON.name):
-        if (
-            lesson.lifecycle == "active"
-            and lesson.expires > memories.now
-            and lesson.by_session != memories.caller.session
-        ):
-            # Use a separate receipt, so that the fix is shown now even if the lesson was shown earlier.
-            item = reporter.item(_LAYER, lesson, "This error has been seen before.")
-            yield replace(item, receipts=[receipts.once("error", fingerprint), *item.receipts])
 
 
 def _other_editors(reporter: Reporter, path: str) -> Iterator[Item]:

@@ -30,7 +30,9 @@ def _tool_events(messages: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         id_, function = call.get("id"), call.get("function", {})
         name, given, result = function.get("name"), _object(function.get("arguments")), _object(results.get(id_))
         if name == "terminal":
-            ok = result["exit_code"] == 0 if isinstance(result.get("exit_code"), int) else None
+            # For a background command, the exit code only says that it started.
+            has_ended = isinstance(result.get("exit_code"), int) and not given.get("background")
+            ok = result["exit_code"] == 0 if has_ended else None
             yield {"kind": "command", "id": id_, "text": given.get("command"), "ok": ok, "output": result.get("output")}
         elif name in ("read_file", "write_file", "patch") and not result.get("error"):
             yield {"kind": "file", "id": id_, "path": given.get("path"), "edited": name != "read_file"}

@@ -34,7 +34,7 @@ function textOf(message) {
 
 function toolEvent({ toolName: tool, toolCallId: id, params, result, error }) {
   if (tool === "exec") {
-    const exit = result?.details?.exitCode;
+    const exit = params?.background ? undefined : result?.details?.exitCode;
     const ok = error ? false : typeof exit === "number" ? exit === 0 : undefined;
     return { kind: "command", id, text: params?.command ?? "", ok, output: textOf(result) || error };
   }

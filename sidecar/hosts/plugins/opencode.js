@@ -19,7 +19,7 @@ function toolEvent({ tool, callID: id, args }, result) {
   if (tool === "bash") {
     const exit = result?.metadata?.exit;
     const ok = typeof exit === "number" ? exit === 0 : undefined;
-    return { kind: "command", id, text: args?.command ?? "", ok, output: ok === false ? result.output : "" };
+    return { kind: "command", id, text: args?.command ?? "", ok, output: result?.output };
   }
   if (["read", "edit", "write"].includes(tool) && args?.filePath) {
     return { kind: "file", id, path: args.filePath, edited: tool !== "read" };
