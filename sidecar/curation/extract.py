@@ -9,16 +9,21 @@ from sidecar.curation.claims import Claim
 from sidecar.dates import time
 from sidecar.fairness import paced
 from sidecar.memory.record import Record
-from sidecar.text import prose
+from sidecar.text import completion, prose
+from sidecar.text.completion import Report
 from sidecar.text.terms import terms
 from sidecar.text.values import one_line
+
+TO_DO_TYPES = ("todo", "next", "next_action")
+# The events that may tell of finished work.
+REPORT_TYPES = ("commit", "work_session", "deploy", "fix", "done")
 
 _SECTION_OF_KIND = {"fact": "facts", "lesson": "lessons", "principle": "principles", "entity": "about"}
 _SECTION_OF_TYPE = {
     "decision": "decisions",
     **dict.fromkeys(("finding", "discovery", "fact", "observation", "incident"), "facts"),
     **dict.fromkeys(("question", "open_question"), "questions"),
-    **dict.fromkeys(("todo", "next", "next_action", "blocker"), "next"),
+    **dict.fromkeys((*TO_DO_TYPES, "blocker"), "next"),
 }
 _NOISE_TYPES = (
     "tool_result",
@@ -57,6 +62,25 @@ def worth_reading(record: Record) -> bool:
     return _section(record) != "done" or len(set(terms(f"{record.heading} {record.content[:200]}"))) >= 3
 
 
+def action_of(to_do: Record) -> str:
+    """What a to-do event asks for: its title, and whatever else its text asks for."""
+    if not to_do.heading:
+        return to_do.content
+    asked = filter(completion.is_request, prose.sentences(to_do.content))
+    return "\n\n".join(dict.fromkeys([to_do.heading, *asked, *prose.next_actions(to_do.content)]))
+
+
+def report_of(record: Record) -> Report:
+    if record.type == "commit":
+        return Report(record.content or record.heading, is_commit=True)
+    return Report(record.content if record.is_capture else f"{record.heading}\n\n{record.content}")
+
+
+def finished_at(record: Record) -> int:
+    """A commit's time is rounded down to the second, so take the end of that second."""
+    return record.at + (time.SECOND - 1) * (record.type == "commit")
+
+
 def claims(records: Sequence[Record]) -> Iterator[Claim]:
     work = []
     for record in paced(records):
@@ -92,13 +116,14 @@ def _weight(record: Record) -> float:
 
 
 def _loose_ends(record: Record, sentences: list[str]) -> Iterator[Claim]:
+    actions = prose.next_actions(record.content)
     for place, sentence in enumerate(sentences):
         # A question in the middle of a note is usually answered by the next sentence.
         left_open = sentence.endswith("?") and all(
             s.endswith("?") or prose.LEFT_TO_DO.search(s) for s in sentences[place:]
         )
         tests = {
-            "next": prose.LEFT_TO_DO.search(sentence),
+            "next": sentence in actions,
             "questions": left_open or prose.UNSETTLED.search(sentence),
             "decisions": prose.DECIDED.search(sentence) and record.type != "commit",
         }

@@ -19,6 +19,7 @@ from sidecar.operations.registry import operation
 from sidecar.records import branches, caveats
 from sidecar.records.writer import Writer
 from sidecar.sessions.classic_briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_events, present_state
+from sidecar.sessions.open_work import OpenWork
 from sidecar.store.queries.memories import Memories
 
 
@@ -45,12 +46,13 @@ def gather(memories: Memories, scope: str | None) -> Briefing:
         return branches.holding_here(memories, memories.scan(conditions))
 
     lessons = (each for each in here(active(LESSON.name)) if not memories.is_consolidated(each))
+    summary = next((each for each in here(active(SUMMARY.name)) if each.type != "profile"), None)
     briefing = Briefing(
         now=memories.now,
         state=memories.state(scope),
         events=choose_events(here(hot)),
         principles=list(memories.scan(active(PRINCIPLE.name))),
-        summary=next((each for each in here(active(SUMMARY.name)) if each.type != "profile"), None),
+        summary=OpenWork(memories).current(summary) if summary else None,
         lessons=list(islice(lessons, MOST_LESSONS)),
         pinned=memories.pinned(),
     )

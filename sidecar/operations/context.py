@@ -19,6 +19,7 @@ from sidecar.records import branches
 from sidecar.sessions import context as lines
 from sidecar.sessions import context_block
 from sidecar.sessions.context_block import Item
+from sidecar.sessions.open_work import OpenWork
 from sidecar.sessions.reports import NOT_CAPTURED, Reporter
 from sidecar.store.queries.memories import Memories
 
@@ -48,6 +49,7 @@ def base_layers(memories: Memories, scope: str | None) -> Layers:
         "event", Condition("type", "in", ["decision", "finding"]), Condition("at", ">=", memories.now - _RECENT)
     )
     lessons = [each for each in newest("lesson", limit=30) if not memories.is_consolidated(each)]
+    open_work = OpenWork(memories)
     summaries = [
         *newest(
             "summary", Condition("type", "in", ["session"]), Condition("at", ">=", memories.now - _RECENT), limit=2
@@ -64,7 +66,10 @@ def base_layers(memories: Memories, scope: str | None) -> Layers:
         "facts": weightiest("facts", newest("fact"), "a current fact"),
         "principles": weightiest("principles", newest("principle"), "a principle"),
         "recent": weightiest("recent", decisions + lessons, "a recent decision, finding or lesson"),
-        "digests": [lines.line(reporter, "digests", each, f"the latest {each.type} summary") for each in summaries],
+        "digests": [
+            lines.line(reporter, "digests", open_work.current(each), f"the latest {each.type} summary")
+            for each in summaries
+        ],
     }
 
 
@@ -86,12 +91,12 @@ async def _for_task(call: Call, query: str, when: GetState) -> Layers:
         reporter = Reporter(when.view(memories))
         usable = without_dropped(reporter.memories, hits)
         matched = [*skills(reporter.memories, query), *(h.record for h in usable if h.record.status == "enabled")]
-        others = [hit for hit in usable if hit.record.kind != "skill"][: _MOST["relevant"]]
+        others = OpenWork(reporter.memories).hits(hit for hit in usable if hit.record.kind != "skill")
         return {
             "skills": [lines.line(reporter, "skills", each, "it matches the task") for each in matched],
             "relevant": [
                 item
-                for hit in others
+                for hit in islice(others, _MOST["relevant"])
                 for item in lines.with_amendments(reporter, hit.record, f"relevance {hit.relevance:.2f}", hit.snippet)
             ],
         }

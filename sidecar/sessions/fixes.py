@@ -108,7 +108,9 @@ def _offered(memories: Memories, fixes: Sequence[Record]) -> list[Record]:
     """The fixes that still stand. The last is the one to show: the latest, preferably of those that hold here."""
     standing = [each for each in fixes if each.lifecycle == "active" and each.expires > memories.now]
     branch = branches.checkout_of(memories)["branch"] if len(standing) > 1 else None
-    return sorted((each for each in standing if each.branch_status != "dropped"), key=lambda each: each.holds_on(branch))
+    return sorted(
+        (each for each in standing if each.branch_status != "dropped"), key=lambda each: each.holds_on(branch)
+    )
 
 
 def _is_edited(memories: Memories, lesson: Record) -> bool:

@@ -7,6 +7,7 @@ from sidecar.hosts import host_text
 from sidecar.memory.record import Record
 from sidecar.sessions import capture, speech
 from sidecar.sessions.context_block import Item
+from sidecar.sessions.open_work import OpenWork
 from sidecar.store.queries import receipts, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
@@ -48,15 +49,19 @@ def _work(memories: Memories, session: Session) -> _Work | None:
     if not asked and not edits:
         return _summarised(memories, session)
     replies = [each for each in capture.of_session(memories, session, ["reply"], 3) if _may_be_shown(each, prompts)]
+    open_work = OpenWork(memories)
+    # The goal is what the session was for, so it stays even if it has been reached.
     lines = [f"Goal: {_gist(asked[0])}"] if asked else []
-    if len(asked) > 1:
-        lines.append(f"Last asked: {_gist(asked[-1])}")
+    latest = [open_work.current(each) for each in asked[-1:]]
+    replies = [open_work.current(each) for each in replies]
+    if len(asked) > 1 and latest[0].content:
+        lines.append(f"Last asked: {_gist(latest[0])}")
     if paths := list(dict.fromkeys(path for each in reversed(edits) for path in each.paths)):
         lines.append(f"Edited: {', '.join(paths[:_FILES_LISTED])}{' and more' * (len(paths) > _FILES_LISTED)}")
-    if replies:
+    if replies and replies[-1].content:
         lines.append(f"Last reply: {_both_ends(one_line(replies[-1].content), _REPLY_CHARS)}")
-    said = [sentence for each in (*asked[-1:], *replies) for sentence in prose.sentences(each.content)]
-    left = [each for each in said if prose.LEFT_TO_DO.search(each) and each not in " ".join(lines)]
+    said = [action for each in (*latest, *replies) for action in prose.next_actions(each.content)]
+    left = [each for each in dict.fromkeys(said) if each not in " ".join(lines)]
     if left:
         lines.append(f"Left to do: {' '.join(one_line(each, _PROMPT_CHARS) for each in left[-_MOST_LEFT:])}")
     return _Work(max(each.at for each in (*prompts, *edits, *replies)), lines, bool(replies))
@@ -82,5 +87,6 @@ def _summarised(memories: Memories, session: Session) -> _Work | None:
     """Fall back on the session's summary, for when its captures have expired."""
     for summary in memories.active_marked([f"period:{sessions.summary_period(memories.tx, session)}"], 1):
         if summary.type == "session":
-            return _Work(summary.at, [_both_ends(summary.content.replace("## ", ""), _SUMMARY_CHARS)])
+            content = OpenWork(memories).current(summary).content
+            return _Work(summary.at, [_both_ends(content.replace("## ", ""), _SUMMARY_CHARS)])
     return None

@@ -1,6 +1,7 @@
 """Picks sentences, commands and steps out of English notes."""
 
 import re
+from collections.abc import Sequence
 
 from sidecar.text.values import one_line
 
@@ -25,6 +26,12 @@ LEFT_TO_DO = re.compile(
     r"^(?:we|i) (?:still )?(?:need|have) to\b.*\b(?:tomorrow|next|later)\b",
     re.IGNORECASE,
 )
+_BULLET = r"(?:[-*]|\d+[.)]) "
+_LIST_OF_ACTIONS = re.compile(
+    r"^[#* ]*(?:todo|to do|next(?: steps?| up)?|remaining(?: work)?|follow[- ]ups?|action items|(?:still|left) to do)"
+    r"[:* ]*\n+((?:[ \t]*(?:[-*]|\d+[.)]) .*(?:\n|$))*)",
+    re.IGNORECASE | re.MULTILINE,
+)
 UNSETTLED = re.compile(r"^(?:open )?question:|\b(?:still unclear|unclear (?:whether|if|why)|TBD)\b", re.IGNORECASE)
 
 
@@ -35,6 +42,27 @@ def sentences(text: str, most_chars: int = _READ_CHARS) -> list[str]:
     )
     found = (part for block in blocks for part in _SENTENCE_END.split(_MARKER.sub("", one_line(block))))
     return [part.strip() for part in found if part.strip()]
+
+
+def next_actions(text: str) -> list[str]:
+    """The sentences that say what is left to do, and the items listed under a heading such as "Next steps"."""
+    lists = list(_LIST_OF_ACTIONS.finditer(text[:_READ_CHARS]))
+    items = {each for found in lists for each in sentences(found[1]) if not each.lower().startswith("[x]")}
+    headings = {each for found in lists for each in sentences(found[0].partition("\n")[0])}
+    return [each for each in sentences(text) if each in items or (LEFT_TO_DO.search(each) and each not in headings)]
+
+
+def without(text: str, unwanted: Sequence[str]) -> str:
+    """The text without these sentences, and without any bullet or heading that they leave empty."""
+    before = text
+    for sentence in unwanted:
+        words = r"\s+".join(map(re.escape, sentence.split()))
+        # In a summary, a whole list stands on one line.
+        text = re.sub(rf"(?m)(?<!\S)(?:{_BULLET})?{words}(?= *$|(?<=[.!?]) | {_BULLET}) *", "", text)
+    if text == before:
+        return text
+    text = re.sub(r"\n\s*\n(?=[ \t]*" + _BULLET + ")", "\n", text + "\n")
+    return _LIST_OF_ACTIONS.sub(lambda found: found[0] if found[1] else "", text).strip()
 
 
 def commands(text: str) -> list[str]:
