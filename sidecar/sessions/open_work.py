@@ -30,6 +30,7 @@ _EVENTS_READ = 300
 _REPLIES_READ = 60
 _SUMMARIES_READ = 40
 _MOST_ACTIONS = 60
+_MOST_VERDICTS = 300
 _MOST_SOURCES_READ = 400
 _OPENING_CHARS = 40
 _SEARCHED_CHARS = 12_000
@@ -50,6 +51,7 @@ class OpenWork:
     def __init__(self, memories: Memories) -> None:
         self._memories = memories
         self._actions_left, self._sources_left = _MOST_ACTIONS, _MOST_SOURCES_READ
+        self._verdicts_left = _MOST_VERDICTS
         self._sources: dict[str, list[Record]] = {}
         self._wordings: dict[str, str] = {}
 
@@ -91,11 +93,19 @@ class OpenWork:
                 kept.append(line.replace(text, rest, 1))
         return re.sub(rf"(?m)^{_NEXT}(?:\n\n|\n?\Z)", "", "\n".join(kept)).strip()
 
+    def _about(self, parts: list[completion.Deed]) -> list[_Evidence]:
+        """The reports that have a part's words. If they are too many to judge, there are none, and it stays open."""
+        found = [each for each in self._evidence if any(map(each.report.mentions, parts))] if parts else []
+        if len(found) * len(parts) > min(self._verdicts_left, _MOST_VERDICTS // 5):
+            return []
+        self._verdicts_left -= len(found) * len(parts)
+        return found
+
     def _may_be_done(self, action: str) -> bool:
         """A check of its opening alone, which spares most briefings from reading a summary's sources."""
         openings = {action, action.partition(" (")[0], action.partition(": ")[0]}
         firsts = [part for each in openings for part in completion.tasks(each)[:1]]
-        return any(each.report.verdict(part) for part in firsts for each in self._evidence)
+        return any(each.report.verdict(part) for part in firsts for each in self._about([part]))
 
     def _is_done(self, action: str, holder: Record) -> bool:
         self._actions_left -= 1
@@ -107,9 +117,7 @@ class OpenWork:
             action = action.removesuffix(f" ({one_line(source.heading, 70)})")
             action, holder = extract.action_of(source) if is_to_do else action, source
         parts = completion.tasks(action)
-        bearing = [
-            each for each in (self._evidence if parts else ()) if any(each.report.verdict(p) is not None for p in parts)
-        ]
+        bearing = [each for each in self._about(parts) if any(each.report.verdict(part) is not None for part in parts)]
         if not bearing:
             return False
         since = max(self._times(holder))

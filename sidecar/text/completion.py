@@ -5,6 +5,7 @@ Closing work that is still open is worse than missing a closing, so every doubt 
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from sidecar.text import prose
@@ -85,28 +86,47 @@ class Deed(NamedTuple):
     words: frozenset[str]
 
 
+class _Sentence(NamedTuple):
+    text: str
+    words: frozenset[str]
+    is_action: bool
+
+
 class Report:
     """A text that may tell of finished work. With `is_commit`, "Add retries" does too, as its first line."""
 
     def __init__(self, text: str, *, is_commit: bool = False) -> None:
         self._text, self._is_commit = text[:_READ_CHARS], is_commit
         self._words = _words(self._text)
+        self._verdicts: dict[Deed, bool | None] = {}
 
-    def verdict(self, task: Deed) -> bool | None:
-        """True if it completes the task, False if it takes that back, and None if it does neither."""
-        if not task.words <= self._words:
-            return None
+    @cached_property
+    def _sentences(self) -> list[_Sentence]:
         subject, _, body = self._text.partition("\n") if self._is_commit else ("", "", self._text)
         actions = prose.next_actions(body)
         said = [*filter(None, [subject]), *prose.sentences(body)]
+        return [_Sentence(each, _words(each), each in actions) for each in said]
+
+    def mentions(self, task: Deed) -> bool:
+        """Whether it has all the task's words. This is far cheaper than a verdict, which needs it to be so."""
+        return task.words <= self._words
+
+    def verdict(self, task: Deed) -> bool | None:
+        """True if it completes the task, False if it takes that back, and None if it does neither."""
+        if task not in self._verdicts:
+            self._verdicts[task] = self._judge(task) if self.mentions(task) else None
+        return self._verdicts[task]
+
+    def _judge(self, task: Deed) -> bool | None:
         found = None
-        for place, sentence in enumerate(said):
-            words = _words(sentence)
+        for place, (sentence, words, is_action) in enumerate(self._sentences):
             is_about = task.words <= words
+            if not (is_about or found):
+                continue
             follows_on = found and (_REFERS_BACK.search(sentence) or 2 * len(task.words & words) >= len(task.words))
-            if _UNDONE.search(sentence) and (is_about or found):
+            if _UNDONE.search(sentence):
                 found = False
-            elif _DOUBT.search(sentence) or sentence in actions or (follows_on and _WENT_WRONG.search(sentence)):
+            elif _DOUBT.search(sentence) or is_action or (follows_on and _WENT_WRONG.search(sentence)):
                 found = None if follows_on else found
             elif is_about:
                 deeds = list(_deeds(sentence, may_command=self._is_commit and not place))

@@ -57,12 +57,12 @@ def without(text: str, unwanted: Sequence[str]) -> str:
     before = text
     for sentence in unwanted:
         words = r"\s+".join(map(re.escape, sentence.split()))
+        text = re.sub(rf"(?m)^[ \t]*{_BULLET}{words} *$\n?", "", text)
         # In a summary, a whole list stands on one line.
         text = re.sub(rf"(?m)(?<!\S)(?:{_BULLET})?{words}(?= *$|(?<=[.!?]) | {_BULLET}) *", "", text)
     if text == before:
         return text
-    text = re.sub(r"\n\s*\n(?=[ \t]*" + _BULLET + ")", "\n", text + "\n")
-    return _LIST_OF_ACTIONS.sub(lambda found: found[0] if found[1] else "", text).strip()
+    return _LIST_OF_ACTIONS.sub(lambda found: found[0] if found[1] else "", text + "\n").strip()
 
 
 def commands(text: str) -> list[str]:
