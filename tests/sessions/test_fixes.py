@@ -198,3 +198,22 @@ def test_an_imported_background_command_has_no_outcome(tmp_path):
         rows.append({"type": "user", "message": {"content": [{"tool_use_id": id_}]}, "toolUseResult": more})
     (path := tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, rows)))
     assert [event.get("ok") for event in transcripts.recognise(str(path)).events()] == [None, None, True]
+
+
+def test_a_fix_that_went_with_its_source_is_learned_again(team):
+    ada, bob, eve = team
+    fix(ada, "pip install pyyaml")
+    ada.api.forget(ada.api.recall("lessons")[0]["sources"][1])
+    assert "pyyaml" not in offered(eve)
+    fix(bob, "uv sync")
+    assert "bob saw" in offered(eve)
+
+
+def test_a_fix_from_an_unmerged_branch_replaces_the_first_only_on_that_branch(team):
+    ada, bob, eve = team
+    fix(ada, "pip install pyyaml")
+    bob.place["branch"] = "try-uv"
+    fix(bob, "uv sync")
+    assert "pyyaml" in offered(eve)
+    eve.place["branch"] = "try-uv"
+    assert "uv sync" in offered(eve)

@@ -117,3 +117,11 @@ def test_through_the_hook_an_imported_commit_closes_an_action(api, tmp_path):
     out = desk.hook("claude-code", {"hook_event_name": "SessionStart", "source": "startup", "session_id": "s2"})
     text = json.loads(out)["hookSpecificOutput"]["additionalContext"]
     assert f"Last reply: The sender works. TODO: {DOCS}." in text
+
+
+def test_work_on_an_unmerged_branch_closes_nothing_elsewhere(ada, bob):
+    ada.session(ASKED, LEFT)
+    bob.place["branch"] = "retries"
+    bob.session("Look after the webhooks", f"I added {RETRIES}.")
+    bob.end()
+    assert RETRIES in ada.start()
