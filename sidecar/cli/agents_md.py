@@ -20,8 +20,9 @@ async def _shared(backend: Backend, kind: str, filters: Json) -> list[Json]:
     asked = {"type": kind, "filters": filters, "limit": limits.ITEMS}
     while page := await backend.call("recall", asked | ({"cursor": found[-1]["uid"]} if found else {})):
         found += page
+    settled = (each for each in found if each.get("branch_status") in (None, "merged"))
     # By id, so that a diff shows only what changed.
-    return sorted((each for each in found if each["visibility"] == "shared"), key=lambda each: each["id"])
+    return sorted((each for each in settled if each["visibility"] == "shared"), key=lambda each: each["id"])
 
 
 def _item(label: str, text: str) -> str:

@@ -8,6 +8,7 @@ from sidecar.hosts import host_text
 from sidecar.sessions import briefing, capture, context_block, last_work, notices, relevance, reports, speech, triggers
 from sidecar.sessions.context_block import ContextBlock, Item
 from sidecar.sessions.observations import Observation
+from sidecar.sessions.open_work import OpenWork
 from sidecar.sessions.relevance import Finder
 from sidecar.sessions.reports import Reporter
 from sidecar.store.queries import receipts, sessions
@@ -89,8 +90,9 @@ async def _for_task(
     def report(memories: Memories) -> list[Item]:
         reporter = Reporter(memories)
         items = [reporter.item("skills", each) for each in relevance.skills(memories, prompt)]
+        still_open = OpenWork(memories).hits(hits)
         return items + [
-            item for hit in hits for item in reporter.with_amendments("relevant", hit.record, "", hit.snippet)
+            item for hit in still_open for item in reporter.with_amendments("relevant", hit.record, "", hit.snippet)
         ]
 
     return await finder.read(report), [_PROMPTED] * is_first

@@ -31,7 +31,9 @@ class Observation(BaseModel):
     id: Id | None = Field(None, description="The host's own id for it, if it has one.")
     at: Time | None = Field(None, description="When it happened; the same on every delivery.")
     text: _Text = Field("", description="The prompt, reply, command line, or summary at compaction.")
-    source: Label | None = Field(None, description="start: startup, resume, clear or compact.")
+    source: Label | None = Field(
+        None, description="start: startup, resume, clear or compact. command: `output` if that gave its outcome."
+    )
     ok: bool | None = Field(None, description="command: whether it succeeded, if known.")
     output: _Output = Field("", description="command: the end of what a failed one printed.")
     path: Path | None = Field(None, description="file: its path in the repository.")
