@@ -498,3 +498,40 @@ class Activity(TypedDict):
 
 class Link(TypedDict):
     path: str
+
+
+class Unsettled(TypedDict):
+    uid: str
+    branch: str
+    commit: str | None
+    status: BranchStatus
+    learned_at: Annotated[int, about("In milliseconds since 1970.")]
+    mine: Annotated[bool, about("The caller's clones may report its branch as dropped.")]
+    clone: Annotated[str | None, about("The clone that has, or had, its branch.")]
+    tip: Annotated[str | None, about("The branch's latest commit of its own, as that clone reported it.")]
+
+
+class BranchWork(TypedDict):
+    tip: str
+    base: str | None
+    samples: Annotated[list[list[str]], about("Hashes of some of the lines that the branch changed.")]
+    subjects: Annotated[list[str], about("Hashes of its commits' subjects.")]
+
+
+class RepositoryStatus(TypedDict):
+    now: Annotated[int, about("The server's clock, in milliseconds since 1970.")]
+    writable: bool
+    import_commits: bool
+    default_branch: str | None
+    imported_commit: Annotated[str | None, about("The default branch has been imported up to this commit.")]
+    imported_seconds: Annotated[int | None, about("When that was committed, since 1970.")]
+    memories: list[Unsettled]
+    work: list[BranchWork]
+
+
+class RepositoryReport(TypedDict):
+    merged: Annotated[int, about("Memories that changed to this status.")]
+    dropped: int
+    unmerged: int
+    imported: Annotated[int, about("Commits that were new.")]
+    refused: Annotated[int, about("Commits that cannot be stored, such as those that the policy excludes.")]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import quote
 
 from sidecar.client.failures import Failure, Refusal, no_answer, not_agentmem, read_reply
+from sidecar.client.repository import repository
 from sidecar.client.resolver import Target, choose_project, find_server
 from sidecar.client.wire import project_path
 from sidecar.errors import Invalid, Problem, Unauthorized, Unavailable
@@ -32,6 +33,9 @@ _WITHOUT_MODELS = {"llm_api_url": None, "llm_command": None, "embedding_api_url"
 
 class Backend(Protocol):
     async def call(self, name: str, arguments: Json) -> Any: ...
+
+    async def place(self) -> tuple[str | None, str]:
+        """The server's URL, or None for a database, and the project."""
 
 
 class Local:
@@ -59,6 +63,11 @@ class Local:
             self._runtime = await self._stack.enter_async_context(open_runtime(self._settings))
         return await invoke(self._runtime, operation, LOCAL, self._claims, arguments)
 
+    async def place(self) -> tuple[str | None, str]:
+        if not self._claims["project"]:
+            raise Invalid(_NO_PROJECT)
+        return None, self._claims["project"]
+
     def _is_first_use(self) -> bool:
         # A log or marker without its database is not a first use: opening the database reports the loss.
         path = self._settings.db_path
@@ -77,6 +86,10 @@ class Remote:
         self._target = target
         self._project = target.named_project.value
 
+    async def place(self) -> tuple[str | None, str]:
+        self._project = self._project or await self._choose_project()
+        return self._target.url.value, self._project
+
     async def _choose_project(self) -> str:
         target = self._target
         if target.covered is None:
@@ -90,7 +103,7 @@ class Remote:
 
         operation, rest = OPERATIONS[name], clean(arguments)
         if operation.in_project:
-            self._project = self._project or await self._choose_project()
+            await self.place()
         names = {"project": self._project or "", "id": rest.pop("id") if "{id}" in operation.path else ""}
         # Escape dots too, or an id of `..` would be read as the parent path.
         path = operation.path.format_map({k: quote(v, safe="").replace(".", "%2E") for k, v in names.items()})
@@ -165,7 +178,8 @@ def server_for_commands(settings: Settings, project: str | None = None) -> Targe
 @asynccontextmanager
 async def connect(claims: Json) -> AsyncIterator[Backend]:
     settings = load()
-    claims = clean(claims | {"project": claims.get("project") or settings.project})
+    repo = repository(os.getcwd())
+    claims = clean((repo.claims if repo else {}) | claims | {"project": claims.get("project") or settings.project})
     validate(Claims, claims)
     if not (target := server_for_commands(settings, claims["project"])):
         async with AsyncExitStack() as stack:
@@ -176,7 +190,7 @@ async def connect(claims: Json) -> AsyncIterator[Backend]:
     key = target.key.value or ""
     if not key.replace("_", "").isalnum():
         raise Unauthorized(f"AGENTMEM_API_KEY must hold a key for {target.url.value}, which {target.url.source} names")
-    headers = {f"X-{name}": value.strip() for name in ("agent", "session") if (value := claims.get(name))}
+    headers = {f"X-{name}": value.strip() for name in ("agent", "session", "branch", "commit") if (value := claims.get(name))}
     encoded = {name.encode(): value.encode() for name, value in {**headers, "Authorization": f"Bearer {key}"}.items()}
     timeout = httpx2.Timeout(120, connect=5)
     async with httpx2.AsyncClient(base_url=target.url.value or "", headers=encoded, timeout=timeout) as client:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sidecar import __version__, settings
-from sidecar.cli import export, shell
+from sidecar.cli import export, shell, syncing
 from sidecar.cli.backend import server_for_commands
 from sidecar.cli.generated import add_hashes, command, options
 from sidecar.cli.importing import command as importing
@@ -24,11 +24,24 @@ from sidecar.telemetry import configure_logging
 
 def session() -> click.Command:
     def run(**arguments: Any) -> None:
-        shell.show(shell.call("session", arguments))
+        shell.show(syncing.call_settled("session", arguments))
 
     operation = OPERATIONS["session"]
     format_ = click.Option(["--format"], default="compact", metavar="compact|json", help="Default: compact.")
     return command("session", "Print the session briefing.", [format_, *options(operation, ["format"])], run)
+
+
+def context() -> click.Command:
+    def run(**arguments: Any) -> None:
+        shell.show(syncing.call_settled("context", arguments))
+
+    operation = OPERATIONS["context"]
+    return command("context", operation.description, options(operation), run)
+
+
+def sync() -> click.Command:
+    text = "Tell the project which branches were merged or dropped, and import new commits. Hooks do this by themselves."
+    return command("sync", text, [], syncing.sync)
 
 
 def state() -> click.Command:
@@ -238,6 +251,8 @@ BUILDERS = {
     "hook": hook,
     "mcp": mcp,
     "session": session,
+    "context": context,
+    "sync": sync,
     "state": state,
     "remember": remember,
     "export": export.command,

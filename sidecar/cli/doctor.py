@@ -10,10 +10,12 @@ from sidecar.cli import shell
 from sidecar.cli.backend import ask, names_database, server_for_commands
 from sidecar.client import home
 from sidecar.client.failures import Failure
+from sidecar.client.repository import repository
 from sidecar.client.resolver import Target, choose_project, find_server
 from sidecar.client.variables import Sourced
 from sidecar.errors import Invalid, Problem
 from sidecar.hosts import spool
+from sidecar.hosts.git.status import Status
 from sidecar.hosts.install.changes import plan
 from sidecar.hosts.install.table import Host, hosts
 from sidecar.store.sqlite import database_file
@@ -93,6 +95,18 @@ def _project(target: Target, chosen: Sourced) -> Iterator[Json]:
         failed = stats["jobs"].get("failed", 0)
         fix = "See why in `agentmem job list`, then run `agentmem job retry ID`." if failed else None
         yield _check("queue", f"{stats['pending']} pending, {failed} failed", fix, level="warning")
+    yield from _sync(target, project)
+
+
+def _sync(target: Target, project: str) -> Iterator[Json]:
+    repo = repository(os.getcwd())
+    if not (repo and (done := Status(repo, target.url.value, project).done())):
+        return
+    if error := done.get("error"):
+        fix = "Until it works, merges and new commits go unnoticed. Correct the cause, then run `agentmem sync`."
+        yield _check("sync", f"the last one failed: {error}", fix, level="warning")
+    else:
+        yield _check("sync", done.get("note") or "the last one succeeded")
 
 
 def _host(host: Host) -> Json:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import cached_property
 
 
@@ -13,8 +14,55 @@ class Repo:
 
     @property
     def branch(self) -> str | None:
-        name = _read(self._git_dir, "HEAD").partition("ref: refs/heads/")[2]
+        head = _read(self._git_dir, "HEAD")
+        if not head.startswith("ref: "):  # a rebase detaches HEAD, but the work is still the branch's
+            head = _read(self._git_dir, "rebase-merge/head-name") or _read(self._git_dir, "rebase-apply/head-name")
+        name = head.partition("refs/heads/")[2]
         return name if name and name != ".invalid" else None  # the placeholder of a reftable repository
+
+    @property
+    def commit(self) -> str | None:
+        """HEAD's commit. None before the first one."""
+        value = _read(self._git_dir, "HEAD")
+        if value.startswith("ref: refs/"):
+            ref = value.removeprefix("ref: ")
+            value = _read(self.common_dir, ref) or self._packed(ref)
+        return value if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", value) else None
+
+    def _packed(self, ref: str) -> str:
+        ending = f" {ref}\n".encode()
+        try:
+            with open(os.path.join(self.common_dir, "packed-refs"), "rb") as file:
+                return next((line.split()[0].decode("latin-1") for line in file if line.endswith(ending)), "")
+        except OSError:
+            return ""
+
+    @property
+    def claims(self) -> dict[str, str]:
+        """The branch and commit, for the headers `X-Branch` and `X-Commit`."""
+        found = {"branch": self.branch, "commit": self.commit}
+        return {name: value[:200] for name, value in found.items() if value and value.isprintable()}
+
+    def refs_stamp(self) -> str:
+        """A value that changes whenever a branch does, local or remote. Empty before the first commit.
+
+        Git updates a ref by renaming a file, which changes the time of its folder. So no ref has to be read.
+        """
+        paths = [os.path.join(self.common_dir, name) for name in ("packed-refs", "reftable")]
+        has_refs = any(map(os.path.exists, paths))
+        for top in ("heads", "remotes"):
+            for folder, _, files in os.walk(os.path.join(self.common_dir, "refs", top)):
+                paths.append(folder)
+                has_refs |= bool(files)
+        times = [0]
+        for path in paths:
+            with suppress(OSError):
+                times.append(os.stat(path).st_mtime_ns)
+        return f"{len(times)}-{sum(times)}" if has_refs else ""
+
+    @property
+    def was_cloned(self) -> bool:
+        return "\tclone: from " in _read(self.common_dir, "logs/HEAD").partition("\n")[0]
 
     @cached_property
     def name(self) -> str:
@@ -32,9 +80,17 @@ class Repo:
 
         return f"local-{zlib.crc32(os.fsencode(original)):08x}"
 
-    @cached_property
+    @property
+    def remote(self) -> str | None:
+        """`origin`, or else the first remote."""
+        return "origin" if "origin" in self._remote_urls else next(iter(self._remote_urls), None)
+
+    @property
     def _remote_url(self) -> str:
-        """The URL of `origin`, or else of the first remote."""
+        return self._remote_urls.get(self.remote or "", "")
+
+    @cached_property
+    def _remote_urls(self) -> dict[str, str]:
         urls: dict[str, str] = {}
         remote = None
         for line in _read(self.common_dir, "config").splitlines():
@@ -43,7 +99,7 @@ class Repo:
                 remote = name.split('"')[1] if name.lower().startswith('[remote "') else None
             elif remote and name.lower() == "url" and value:
                 urls.setdefault(remote, value.split()[0].strip('"'))
-        return urls.get("origin") or next(iter(urls.values()), "")
+        return urls
 
     @property
     def remote_name(self) -> str | None:

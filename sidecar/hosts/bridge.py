@@ -16,12 +16,14 @@ from sidecar.client.repository import Repo, repository
 from sidecar.client.resolver import choose_project, find_server
 from sidecar.hosts import checkout, live_sessions
 from sidecar.hosts.calls import as_object, first
+from sidecar.hosts.git import background
 
 USAGE = (
     "Usage: agentmem mcp [--host=NAME]\n\nRelay MCP between standard input and the server. NAME is the agent's name."
 )
 
 _TIMEOUT = 120
+_SYNC_SECONDS = 2
 _REVISION = "io.modelcontextprotocol/protocolVersion"
 _UNLINKED = "This repository belongs to no agentmem project. The user can tie it to one with `agentmem link`."
 
@@ -87,6 +89,11 @@ class _Bridge:
             headers["X-Session"] = live_sessions.of_call(self._host, meta, repo)
             if repo:
                 _add_hashes(first(params, "name"), arguments, repo)
+            # This repository's branch means nothing in another project.
+            if repo and (project := headers["X-Project"]) and arguments.get("project") in (None, "", project):
+                headers |= {f"X-{name.title()}": value for name, value in repo.claims.items()}
+                with suppress(OSError):  # the home folder cannot be written, and the call can do without it
+                    background.start(repo, target, project, wait_until=time.monotonic() + _SYNC_SECONDS)
         headers = {name: value for name, value in headers.items() if value}
         status, body = wire.exchange(target, "/mcp", message, headers, deadline)
         reply = as_object(body.decode(errors="replace"), "")

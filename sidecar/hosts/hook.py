@@ -15,12 +15,14 @@ from sidecar.client.repository import Repo, repository
 from sidecar.client.resolver import Target, choose_project, find_server
 from sidecar.hosts import checkout, dialects, events, host_text, live_sessions, spool
 from sidecar.hosts.calls import first
+from sidecar.hosts.git import background
 from sidecar.text.redaction import redact
 
 USAGE = f"Usage: agentmem hook HOST [EVENT]\n\nRun by a host's hooks. HOST is one of {', '.join(dialects.HOSTS)}."
 
 # Deadlines, in seconds from the start. The rest of the two seconds allows for Python's start-up on a busy machine.
 _BACKLOG_UNTIL = 0.5
+_SYNC_UNTIL = 0.7
 _REQUEST_UNTIL = 1.3
 _EXIT_AT = 1.5
 _STDIN_BYTES = 64 * 2**20
@@ -88,6 +90,8 @@ class _Hook:
             raise ValueError("the host's input names no session")
         repo = repository(cwd) if cwd else None
         found = events.prepare(found, repo, cwd, repo.branch if repo else None)
+        if repo and (commit := repo.commit):
+            found = [each | {"commit": commit} for each in found]
         session = redact(call.session)[0][:200]
         with suppress(OSError):  # if this fails, MCP calls still work, but without a session
             _note_session(call, session, found, repo)
@@ -101,8 +105,10 @@ class _Hook:
             except OSError as error:
                 unsaved = f"cannot write the spool: {error}"
         elif not call.inject:
+            self._sync(repo, target, name, found)
             return
         refusal = self._catch_up(target)
+        self._sync(repo, target, name, found)
         if call.notify:  # set after spooling, since the user would not see the reply to an event sent later
             found = [each | {"notify": True} for each in found]
         reply = _deliver(target, entry | {"events": found}, saved, call.inject, deadline)
@@ -110,6 +116,14 @@ class _Hook:
         text = text if isinstance(text := reply.get("text"), str) and call.inject else ""
         self._text = checkout.checked(text, reply["items"], repo) if text and repo else text
         spool.note(call.host, unsaved or refusal, captured=bool(reply["stored"]))
+
+    def _sync(self, repo: Repo | None, target: Target, project: str, found: list[Json]) -> None:
+        """Waits a moment if the agent is about to be briefed or prompted, so that a merge just pulled already counts."""
+        kinds = {each["kind"] for each in found if "subagent" not in each}
+        wait_until = self._began + _SYNC_UNTIL if self._call.inject and kinds & {"start", "prompt"} else 0
+        if repo:
+            with suppress(OSError):  # the home folder cannot be written, which the spool reports
+                background.start(repo, target, project, always=bool(kinds & {"start", "end"}), wait_until=wait_until)
 
     def _catch_up(self, target: Target) -> str | None:
         """Delivers the backlog first, to keep the order. Returns why any of it had to be given up."""

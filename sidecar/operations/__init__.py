@@ -14,6 +14,7 @@ from sidecar.operations import (  # noqa: F401
     llm,
     memories,
     policy,
+    repositories,
     search,
     stats,
     transfer,

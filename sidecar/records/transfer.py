@@ -14,7 +14,7 @@ from sidecar.memory.caller import SHARED
 from sidecar.memory.inputs import Id, Input, Label, Number, OneOrMany, Time, validate
 from sidecar.memory.kinds import FACT, REFERENCES, STATE, STORED, Kind, KindName
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark
-from sidecar.records import derived, presentation
+from sidecar.records import commits, derived, presentation
 from sidecar.records.revisions import check_required, without_nulls
 from sidecar.records.writer import Writer
 from sidecar.text.values import Json, dumps
@@ -130,7 +130,7 @@ class Importer:
             shown = [presentation.all_fields(each) for each in (existing, *imported)]
             if any(all(each.get(name) == value for name, value in said.items()) for each in shown):
                 return "unchanged"
-        writer.store(kind, changes, "imported")
+        commits.follow_reverts(writer, writer.store(kind, changes, "imported"))
         return "updated" if existing else "added"
 
     def _local(self, uid: str) -> str:
@@ -197,6 +197,7 @@ class Importer:
             record = replace(record, id=self.renamed[-1]["to"])
         # Leave the first version open-ended. If no later version is imported, the memory could not be found otherwise.
         writer.timeline.insert(writer.reviewed(replace(record, valid_until=time.FOREVER)))
+        commits.note_reverts(writer, record)  # the lines have their own `reverted_by`, but a later commit may change it
         return "added"
 
     def _merge_value(self, fact: Record, record: Record) -> Outcome:

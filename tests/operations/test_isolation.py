@@ -65,6 +65,12 @@ CALLS = {
     "get_server_audit": {},
     "export": {},
     "import": {"lines": [item(id="{id}", content="overwritten")]},
+    "repository_status": {"name": "team-shop"},
+    "repository_report": {
+        "name": "team-shop",
+        "default_branch": "main",
+        "verdicts": [{"uid": "{id}", "branch": "spike", "status": "merged"}],
+    },
     "list_projects": {},
     "whoami": {},
     "create_key": {"label": "intruder", "projects": ["{project}"]},

@@ -33,9 +33,9 @@ class Workstation:
         self._saved |= changes
         (self.home / ".agentmem" / "client.json").write_text(json.dumps(self._saved))
 
-    def git(self, folder: Path, *arguments: str) -> None:
+    def git(self, folder: Path, *arguments: str) -> str:
         command = ["git", "-c", "user.name=Ada", "-c", "user.email=ada@example.com", *arguments]
-        subprocess.run(command, cwd=folder, env=self.env, check=True, capture_output=True)
+        return subprocess.run(command, cwd=folder, env=self.env, check=True, capture_output=True).stdout.decode().strip()
 
     def clone(self, name: str, remote: str) -> Path:
         (folder := self.home / name).mkdir(parents=True)

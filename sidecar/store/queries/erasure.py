@@ -1,16 +1,17 @@
 """Physical removal of memories."""
 
+import re
 from collections.abc import Sequence
 
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.store.database import Tx
-from sidecar.store.queries import jobs, projects, proposals, quota
+from sidecar.store.queries import jobs, projects, proposals, quota, repositories
 from sidecar.store.queries.projects import Project
 from sidecar.text.values import dumps
 
 _PROJECT_TABLES = """records marks vectors jobs replies sessions receipts announcements proposals proposal_sources
-    tallies undone repositories""".split()  # noqa: SIM905
+    tallies undone repositories branch_work reverts erased_commits""".split()  # noqa: SIM905
 
 
 def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
@@ -20,6 +21,10 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
         tx.run("DELETE FROM announcements WHERE project_id = ? AND uid = ?", [project.id, uid])
         tx.run("DELETE FROM undone WHERE uid = ?", [uid])
         proposals.erase_about(tx, project.id, uid)
+        repositories.release(tx, project.id, uid)
+        for (id_,) in tx.all("SELECT DISTINCT id FROM records WHERE uid = ? AND type = 'commit'", [uid]):
+            if re.fullmatch("commit-[0-9a-f]{12}", id_):  # any other id may hold the user's words
+                repositories.note_erased(tx, project.id, id_)
         rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest, size", [uid])
         quota.count(tx, project, -sum(size for _, _, size in rows))
         tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _, _ in rows])

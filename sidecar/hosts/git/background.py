@@ -1,0 +1,46 @@
+"""Starts a sync for a hook or the bridge, which cannot wait for git."""
+
+import os
+import sys
+import threading
+import time
+
+from sidecar.client import home
+from sidecar.client.repository import Repo
+from sidecar.client.resolver import Target
+from sidecar.hosts.git.status import Status
+
+_POLL_SECONDS = 0.01
+
+
+def start(repo: Repo, target: Target, project: str, *, always: bool = False, wait_until: float = 0) -> None:
+    """Syncs if the refs have changed, and then waits for the branches to be settled, at most until `wait_until`."""
+    if not (refs := repo.refs_stamp()):
+        return
+    status = Status(repo, target.url.value, project)
+    if always or status.wanted().get("refs") != refs:
+        try:
+            status.want(refs)
+            _spawn(repo, project)
+        except OSError as error:
+            status.note(error=f"cannot start a sync: {error}")
+            return
+    while time.monotonic() < wait_until and status.done().get("refs") != refs:
+        time.sleep(_POLL_SECONDS)
+
+
+def _spawn(repo: Repo, project: str) -> None:
+    import subprocess
+
+    # A host waits until its pipes close, and may kill the hook's process group. So the process shares neither.
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "sidecar.hosts.git", repo.root, project],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd=home.folder(),
+        env={name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")},
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    threading.Thread(target=process.wait, daemon=True).start()  # or the bridge would collect zombies
