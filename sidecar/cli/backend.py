@@ -190,7 +190,9 @@ async def connect(claims: Json) -> AsyncIterator[Backend]:
     key = target.key.value or ""
     if not key.replace("_", "").isalnum():
         raise Unauthorized(f"AGENTMEM_API_KEY must hold a key for {target.url.value}, which {target.url.source} names")
-    headers = {f"X-{name}": value.strip() for name in ("agent", "session", "branch", "commit") if (value := claims.get(name))}
+    headers = {
+        f"X-{name}": value.strip() for name in ("agent", "session", "branch", "commit") if (value := claims.get(name))
+    }
     encoded = {name.encode(): value.encode() for name, value in {**headers, "Authorization": f"Bearer {key}"}.items()}
     timeout = httpx2.Timeout(120, connect=5)
     async with httpx2.AsyncClient(base_url=target.url.value or "", headers=encoded, timeout=timeout) as client:

@@ -40,7 +40,9 @@ def context() -> click.Command:
 
 
 def sync() -> click.Command:
-    text = "Tell the project which branches were merged or dropped, and import new commits. Hooks do this by themselves."
+    text = (
+        "Tell the project which branches were merged or dropped, and import new commits. Hooks do this by themselves."
+    )
     return command("sync", text, [], syncing.sync)
 
 

@@ -118,7 +118,7 @@ class _Hook:
         spool.note(call.host, unsaved or refusal, captured=bool(reply["stored"]))
 
     def _sync(self, repo: Repo | None, target: Target, project: str, found: list[Json]) -> None:
-        """Waits a moment if the agent is about to be briefed or prompted, so that a merge just pulled already counts."""
+        """Waits a moment if the agent is about to be briefed or prompted, so that a merge just pulled counts."""
         kinds = {each["kind"] for each in found if "subagent" not in each}
         wait_until = self._began + _SYNC_UNTIL if self._call.inject and kinds & {"start", "prompt"} else 0
         if repo:

@@ -56,7 +56,11 @@ def add(writer: Writer, commit: Commit) -> bool:
     # Someone's private import does not stand in for the team's. But a commit that was made private stays so.
     first_versions = (server.history(each.uid)[0] for each in server.matches(id_, EVENT.name))
     is_known = any(each.fields.get("visibility", "shared") == "shared" for each in first_versions)
-    if is_known or server.within((SHARED,)).matches(id_, EVENT.name) or repositories.was_erased(server.tx, server.project.id, id_):
+    if (
+        is_known
+        or server.within((SHARED,)).matches(id_, EVENT.name)
+        or repositories.was_erased(server.tx, server.project.id, id_)
+    ):
         return False
     fields = validate(EVENT.fields, commit.event() | {"visibility": "shared"}, "commit").changes()
     follow_reverts(server, server.store(EVENT, fields, "imported"))

@@ -35,7 +35,9 @@ class Workstation:
 
     def git(self, folder: Path, *arguments: str) -> str:
         command = ["git", "-c", "user.name=Ada", "-c", "user.email=ada@example.com", *arguments]
-        return subprocess.run(command, cwd=folder, env=self.env, check=True, capture_output=True).stdout.decode().strip()
+        return (
+            subprocess.run(command, cwd=folder, env=self.env, check=True, capture_output=True).stdout.decode().strip()
+        )
 
     def clone(self, name: str, remote: str) -> Path:
         (folder := self.home / name).mkdir(parents=True)

@@ -43,11 +43,7 @@ class Git:
         with tempfile.TemporaryFile() as errors:
             try:
                 git = subprocess.Popen(
-                    command,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=errors,
-                    env=self._env,
+                    command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, env=self._env
                 )
             except FileNotFoundError:
                 raise GitError("this needs the git program; install it") from None

@@ -129,7 +129,9 @@ class Judge:
         assert self._clone.main
         merges = self._git.lines("log", "--merges", "--format=%P%x09%s", self._clone.main, f"^{since}", "--")
         escaped = re.escape(name)
-        subject = rf"Merge (branch '{escaped}'(?! of )|remote-tracking branch '[^/]+/{escaped}'|.* from [^/ ]+/{escaped}$)"
+        subject = (
+            rf"Merge (branch '{escaped}'(?! of )|remote-tracking branch '[^/]+/{escaped}'|.* from [^/ ]+/{escaped}$)"
+        )
         named = [line.split()[1] for line in merges if re.match(subject, line.partition("\t")[2])]
         return [*self._clone.pushed({name}), *named]
 
