@@ -535,3 +535,4 @@ class RepositoryReport(TypedDict):
     unmerged: int
     imported: Annotated[int, about("Commits that were new.")]
     refused: Annotated[int, about("Commits that cannot be stored, such as those that the policy excludes.")]
+    renamed: Annotated[int, about("Renames of files that were new.")]

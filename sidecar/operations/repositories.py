@@ -13,7 +13,7 @@ from sidecar.memory.inputs import Count, Id, Input, Label
 from sidecar.memory.record import BranchStatus, Record
 from sidecar.operations.call import Call
 from sidecar.operations.registry import operation
-from sidecar.records import branches, commits
+from sidecar.records import anchors, branches, commits
 from sidecar.records.commits import Commit, Sha
 from sidecar.records.writer import Writer
 from sidecar.store.queries import audit, repositories
@@ -55,6 +55,7 @@ class Report(OneRepository):
     verdicts: list[Verdict] = Field([], max_length=limits.ITEMS, description="What became of memories' branches.")
     work: list[Work] = Field([], max_length=limits.ITEMS, description="The work that the verdicts name.")
     commits: list[Commit] = Field([], max_length=limits.ITEMS, description="New commits on the default branch.")
+    renames: anchors.Renames = Field([], description="Files renamed on the default branch, oldest first.")
     position: Position | None = Field(None, description="The default branch has now been sent up to here.")
 
 
@@ -133,7 +134,7 @@ def _settle(writer: Writer, verdict: Verdict, work: dict[str, str]) -> int:
 
 @operation("POST P/repository/report", "write", command="repository report")
 async def repository_report(call: Call, args: Report) -> replies.RepositoryReport:
-    """For sync: record which branches were merged or dropped, and import the default branch's new commits."""
+    """For sync: record which branches were merged or dropped, and the default branch's new commits and renames."""
     name, work = redact(args.name)[0], {each.tip: each.model_dump_json() for each in args.work}
 
     def write(writer: Writer) -> replies.RepositoryReport:
@@ -150,6 +151,7 @@ async def repository_report(call: Call, args: Report) -> replies.RepositoryRepor
                     counts["refused"] += 1
             if args.position:
                 repositories.set_position(tx, project.id, name, args.position.commit, args.position.seconds)
+        counts["renamed"] = anchors.follow(writer, args.renames)
         if counts.total():  # these changes are signed by the server, so record whose clone they came from
             audit.record(tx, project.name, call.caller, "sync", {"repository": name, **+counts})
         return {
@@ -158,6 +160,7 @@ async def repository_report(call: Call, args: Report) -> replies.RepositoryRepor
             "unmerged": counts["unmerged"],
             "imported": counts["imported"],
             "refused": counts["refused"],
+            "renamed": counts["renamed"],
         }
 
     # A project at its quota takes no more commits, but must still learn that a branch was dropped.

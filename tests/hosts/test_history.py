@@ -119,3 +119,13 @@ def test_doctor_reports_a_sync_that_failed_in_the_background(pair):
     ada.env["PATH"] = path
     ada.sync()
     assert check()["status"] == "ok"
+
+
+@sqlite_only
+def test_a_pushed_rename_moves_the_files_memories_even_when_commits_are_not_imported(api, pair):
+    ada, _ = pair
+    api.as_admin().set_policy(import_commits=False)
+    uid = api.store(content="Keep the lines in order", files=["app.py"])["uid"]
+    ada.do("mv app.py shop.py", "commit -m Rename", "push")
+    assert ada.sync()["renamed"] == 1
+    assert api.get(uid)["files"] == ["shop.py"]

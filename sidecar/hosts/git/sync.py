@@ -1,4 +1,4 @@
-"""One sync: settles the branches that memories were learned on, and then sends the default branch's new commits."""
+"""One sync: settles the branches that memories were learned on, and then sends new commits and renames."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from typing import Any
 from sidecar.client import home
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo
+from sidecar.hosts import renames
 from sidecar.hosts.git import log
 from sidecar.hosts.git.clone import Clone
 from sidecar.hosts.git.program import GitError
@@ -27,7 +28,7 @@ _BATCH_ITEMS = 100
 _BATCH_BYTES = 2**20
 _MOST_MAINS = 100
 _LOCK_SECONDS = 0.02
-_COUNTS = ("merged", "dropped", "unmerged", "imported", "refused")
+_COUNTS = ("merged", "dropped", "unmerged", "imported", "refused", "renamed")
 
 
 @contextmanager
@@ -89,6 +90,7 @@ class _Sync:
             self._status.note(refs=refs)  # a hook may be waiting for this
             if not branches_only:
                 note = self._send_history(clone.main)
+                self._send_renames(clone.main)
         self._status.note(refs=refs)
         if self._failure:
             raise self._failure
@@ -140,6 +142,13 @@ class _Sync:
             self._report(commits=batch)
         self._report(position={"commit": main, "seconds": git.time_of(main)})
         return None
+
+    def _send_renames(self, main: str) -> None:
+        is_new_to_server = not self._state["default_branch"]
+        if is_new_to_server or self._status.done().get("renames_at") != main:
+            if found := renames.on_branch(self._repo, main):
+                self._report(renames=found)
+            self._status.note(renames_at=main)
 
 
 def _batches(items: Iterator[Json]) -> Iterator[list[Json]]:

@@ -11,7 +11,7 @@ from sidecar.store.queries.projects import Project
 from sidecar.text.values import dumps
 
 _PROJECT_TABLES = """records marks vectors jobs replies sessions receipts announcements proposals proposal_sources
-    tallies undone repositories branch_work reverts erased_commits""".split()  # noqa: SIM905
+    tallies undone repositories branch_work reverts erased_commits renames""".split()  # noqa: SIM905
 
 
 def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
