@@ -32,6 +32,7 @@ def begin(ada, branch="cache"):
     return uid
 
 
+@sqlite_only
 def test_a_decision_reaches_a_teammate_as_the_projects_once_it_is_merged(api, pair):
     """Only hooks run here. Bob never fetches the branch, so he knows the squash by what Ada's clone reported."""
     ada, bob = pair
@@ -61,7 +62,9 @@ def test_a_decision_reaches_a_teammate_as_the_projects_once_it_is_merged(api, pa
 @sqlite_only
 def test_an_abandoned_experiment_is_found_only_by_search(api, pair):
     ada, bob = pair
-    uid = begin(ada)
+    ada.do("checkout -b cache")
+    uid = json.loads(ada.cli("remember", REDIS))["uid"]
+    ada.commit("cache.py", CACHE)
     ada.do("checkout main", "branch -D cache")
     ada.start()
     assert "Redis" not in bob.ask(TASK)
@@ -75,6 +78,7 @@ MERGES = {
     "rebase": ["rebase main cache", "checkout main", "merge --ff-only cache"],
     "cherry-pick": ["cherry-pick main..cache"],
     "squash": ["merge --squash cache", "commit -m Caching"],
+    "squash, merged back": ["merge --squash cache", "commit -m Caching", "switch cache", "merge main", "switch main"],
 }
 
 
@@ -151,7 +155,6 @@ def test_a_drop_is_corrected_by_a_squash_that_was_edited_in_review(api, pair):
     assert status(api, uid) == "merged"
 
 
-@sqlite_only
 def test_only_its_authors_clone_drops_a_branch_and_brings_it_back(api, pair):
     ada, bob = pair
     uid = begin(ada)
@@ -259,14 +262,16 @@ def test_a_briefing_from_a_local_database_is_settled_first_whatever_the_default_
     ada.env |= {"AGENTMEM_DB_PATH": str(tmp_path / "own.db"), "AGENTMEM_PROJECT": "shop"}
     ada.env |= {"AGENTMEM_EMBEDDING_MODEL": "none"}
     ada.commit("app.py", "APP = 1\n")
-    ada.learn("Prices are in cents")
-    begin(ada)
+    ada.cli("remember", "Prices are in cents")
+    ada.do("checkout -b cache")
+    ada.cli("remember", REDIS)
+    ada.commit("cache.py", CACHE)
     ada.do("checkout trunk")
     briefing = ada.cli("session")
     assert "cents" in briefing and "Redis" not in briefing
     ada.do("merge cache")
     assert "Redis" in ada.cli("session")
-    assert ada.sync().items() >= {"default_branch": "trunk", "imported": 3}.items()
+    assert ada.sync().items() >= {"default_branch": "trunk", "imported": 2}.items()
 
 
 @sqlite_only

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support import launcher
 from support.client import Client
-from support.replies import eventually
+from support.replies import eventually, ok
 from support.samples import fresh_name
 from support.workstation import Workstation, prompt
 
@@ -36,8 +36,10 @@ class Developer(Workstation):
         return json.loads(self.cli("sync", **env))
 
     def learn(self, text: str) -> str:
-        data = {"type": "decision", "title": text, "content": text}
-        return json.loads(self.cli("store", "--type=event", json.dumps(data)))["uid"]
+        """Stores a decision on the branch that is checked out."""
+        commit, branch = self.do("rev-parse HEAD --abbrev-ref HEAD").split()
+        body = {"type": "event", "data": {"type": "decision", "title": text, "content": text}}
+        return ok(self.api.post("store", body, {"X-Branch": branch, "X-Commit": commit}))["uid"]
 
     def wait_for_sync(self) -> None:
         def request(path: Path) -> str | None:

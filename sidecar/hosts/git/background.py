@@ -11,6 +11,7 @@ from sidecar.client.resolver import Target
 from sidecar.hosts.git.status import Status
 
 _POLL_SECONDS = 0.01
+_RETRY_SECONDS = 30
 
 
 def start(repo: Repo, target: Target, project: str, *, always: bool = False, wait_until: float = 0) -> None:
@@ -18,12 +19,15 @@ def start(repo: Repo, target: Target, project: str, *, always: bool = False, wai
     if not (refs := repo.refs_stamp()):
         return
     status = Status(repo, target.url.value, project)
-    if always or status.wanted().get("refs") != refs:
+    wanted = status.wanted()
+    # The last process may have been killed, or have found a command holding the lock.
+    is_lost = status.done().get("refs") != refs and abs(time.time() - wanted.get("at", 0)) > _RETRY_SECONDS
+    if always or is_lost or wanted.get("refs") != refs:
         try:
             status.want(refs)
             _spawn(repo, project)
         except OSError as error:
-            status.note(error=f"cannot start a sync: {error}")
+            status.note(refs=refs, error=f"cannot start a sync: {error}")
             return
     while time.monotonic() < wait_until and status.done().get("refs") != refs:
         time.sleep(_POLL_SECONDS)

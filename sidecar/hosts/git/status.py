@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import zlib
 
 from sidecar.client import home
@@ -21,7 +22,8 @@ class Status:
         return home.read_json(f"{self._stem}.wanted")
 
     def want(self, refs: str) -> None:
-        home.write_private(f"{self._stem}.wanted", json.dumps({"refs": refs, "request": os.urandom(8).hex()}))
+        request = {"refs": refs, "request": os.urandom(8).hex(), "at": time.time()}
+        home.write_private(f"{self._stem}.wanted", json.dumps(request))
 
     def done(self) -> Json:
         return home.read_json(f"{self._stem}.done")

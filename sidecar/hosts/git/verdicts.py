@@ -108,12 +108,13 @@ class Judge:
 
     def _candidates(self, memory: Json, branch: Branch | None, tip: str | None) -> list[str]:
         """The commits whose arrival on the default branch means that the memory's work is merged."""
-        git, commit = self._git, memory["commit"]
+        git, main, commit = self._git, self._clone.main, memory["commit"]
         found = [tip] if tip else []
-        if branch:  # work may have gone on after a merge
-            later = [each for each in self._heads_since(branch, commit) if each in branch.made_here and each != commit]
+        if branch:  # after its merge, a branch may have had more commits, or have merged the default branch back
+            made = [each for each in self._heads_since(branch, commit) if each in branch.made_here and git.has(each)]
             pushed = self._clone.pushed(branch.names)
-            found += [each for each in later if each in pushed or git.contains(self._clone.main, each)]
+            found += [each for each in made[-1:] if each != commit or not self._was_merged_before(each, memory)]
+            found += [each for each in made if each != commit and (each in pushed or git.contains(main, each))]
         # Commits that the holder has not reported, such as a teammate's, are known only by the branch's name.
         has_ended = memory["status"] == "dropped" or (branch and not branch.exists)
         if (start := tip or commit) and git.has(start) and (tip or not has_ended):
