@@ -54,7 +54,7 @@ _BY_ASSIGNMENT = (
 _BARE = (
     r"(?!.*?\b(?:if|else|for|foreach|while|switch|catch|return|new|await|throw|using|lock|function)\b *\()"
     r"(?!(?:else|return|new|await|throw|case)\b)"
-    rf"(?:[\w<>\[\],.?*&:@ ]*?[ *&>])??(?:(?P<owner>\w+)::)?#?(?P<name>{_NAME}) *(?:<[^()]*>)?(?=\()"
+    rf"(?:[\w<>\[\],.?*&:@ ]*?[ *&>])??(?:(?P<owner>\w+)::)?#?(?!async\b)(?P<name>{_NAME}) *(?:<[^()]*>)?(?=\()"
 )
 # What follows the name if it is a definition and not a call: the parameters, and then a body.
 _BODY_FOLLOWS = (
@@ -120,7 +120,7 @@ def _definitions(code: str, syntax: _Syntax) -> Iterator[tuple[_Open, int]]:
             first_line = annotation.first_line if annotation else number
             stack.append(_Open([name, f"{owner}.{name}"] if owner else [name], first_line, indent, depth))
             annotation = None
-        elif re.match(_ANNOTATION, head):
+        elif re.match(_ANNOTATION, head) and not head.endswith(";"):
             annotation = annotation or _Open([], number, indent, depth)
         elif annotation and depth <= annotation.depth:
             annotation = None

@@ -14,7 +14,7 @@ SOURCES = {
     "b.ts": "export const roundTotal = async <T>(\n  a: T,\n): Promise<T> => {\n  INSIDE\n};\nconst b = OUTSIDE;\n",
     "c.tsx": "class Cart {\n  private roundTotal(a: number): string {\n    return <p>it's {INSIDE}</p>\n  }\n"
     "  b() {\n    if (roundTotal(1)) {\n      OUTSIDE\n    }\n    roundTotal(() => {\n      OUTSIDE\n    })\n  }\n}\n",
-    "d.js": "const cart = {\n  roundTotal: (a) =>\n    INSIDE,\n  other: OUTSIDE,\n}\n",
+    "d.js": "const cart = {\n  roundTotal: async (a) =>\n    INSIDE,\n  other: OUTSIDE,\n}\n",
     "a.go": "func (c *Cart) roundTotal(a int) (int, error) {\nloop:\n\tINSIDE('{')\n}\n\nvar b = OUTSIDE\n",
     "a.rs": "impl<'a> Cart<'a> {\n  #[INSIDE]\n  pub(crate) async fn roundTotal<T>(a: &'a T) -> &'a T\n  where\n"
     "    T: Copy,\n  {\n    INSIDE\n  }\n  fn other() { OUTSIDE }\n}\n",
