@@ -84,8 +84,13 @@ class Renames:
             self._ask(f"file {path}", stamp, lambda seconds: self._unstaged(seconds, path))
         if has_staged:
             self._ask("staged", index, lambda seconds: _pairs(renames.staged(repo, seconds)))
-        head = self._stamp("HEAD", "logs/HEAD", os.path.join(repo.common_dir, "refs", "heads", repo.branch or ""))
-        self._ask("committed", head, lambda seconds: _pairs(renames.committed(repo, "HEAD", _COMMITS, seconds)))
+        self._ask("committed", repo.commit or index, self._committed)
+
+    def _committed(self, seconds: float) -> list[tuple[str, str]]:
+        """Reads only the commits that HEAD has gained since the last time."""
+        known = self._asked.get("commit", "")
+        _add(self._asked, [("commit", self._repo.commit or "")])
+        return _pairs(renames.committed(self._repo, "HEAD", _COMMITS, seconds, known))
 
     def _stamp(self, *names: str) -> str:
         found = []

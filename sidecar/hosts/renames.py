@@ -60,10 +60,11 @@ def _parse(output: list[str]) -> Iterator[Json]:
             commit = {"commit": name, "at": at}
 
 
-def committed(repo: Repo, ref: str, commits: int, seconds: float) -> list[Json]:
-    """The renames in the latest commits of `ref`, oldest first. A merge counts as one commit."""
+def committed(repo: Repo, ref: str, commits: int, seconds: float, known: str = "") -> list[Json]:
+    """The renames in the latest commits of `ref`, oldest first, less those of `known`. A merge is one commit."""
     log = ["log", "--first-parent", "--diff-merges=first-parent", "--reverse", "--format=%H %cI", "--no-show-signature"]
-    span = ["--no-color", "--ignore-missing", "--end-of-options", ref, f"^{ref}~{commits}", "--"]
+    span = ["--no-color", "--ignore-missing", "--end-of-options", ref, f"^{ref}~{commits}"]
+    span += [f"^{known}", "--"] if known else ["--"]
     return list(_parse(_git(repo, [*log, *_RENAMES, *span], seconds)))
 
 

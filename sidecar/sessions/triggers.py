@@ -124,6 +124,8 @@ def _explains(record: Record) -> bool:
 
 def _mentions(record: Record, subject: str, name: str, is_file: bool) -> bool:
     """`tax.py` and `billing/tax.py` both mention `src/billing/tax.py`, and `shop/tax.py` does not."""
+    if any(subject in file.get("former_paths", ()) for file in record.files if not isinstance(file, str)):
+        return False  # it means the file that had this path before
     text = record.titled_content
     if not is_file and not {" ", "."} & set(name):  # a program's name alone may be an ordinary word
         return f"`{name}" in text
