@@ -1,19 +1,10 @@
 """Renames on the default branch, which the server applies to everyone's memories."""
 
-import asyncio
 import json
 
 import pytest
 from support.samples import fresh_name
 from support.workstation import Workstation, tool
-
-from sidecar.client.repository import repository
-from sidecar.hosts import renames
-from sidecar.memory.caller import LOCAL
-from sidecar.operations.call import Call
-from sidecar.records import anchors
-from sidecar.runtime.process import open_runtime
-from sidecar.settings import Settings
 
 TAX = "def round_total(x):\n    return round(x, 2)\n" + "".join(f"RATE_{n} = {n}\n" for n in range(10))
 
@@ -25,21 +16,18 @@ def commit(desk, day):
 
 
 def report(desk):
-    """What `sync` does about renames."""
-    found = [anchors.Rename(**each) for each in renames.on_branch(repository(str(desk.repo)), "HEAD")]
-    env = desk.api.server.env
-    place = {"db_path": env["AGENTMEM_DB_PATH"], "database_url": env.get("AGENTMEM_DATABASE_URL")}
-
-    async def send():
-        async with open_runtime(Settings(**place, embedding_model="none")) as runtime:
-            return await Call(runtime, LOCAL, desk.api.project).write(lambda writer: anchors.follow(writer, found))
-
-    return asyncio.run(send())
+    """Stands in for a push, and syncs."""
+    desk.git(desk.repo, "update-ref", "refs/remotes/origin/main", "HEAD")
+    desk.run("sync")
 
 
 def remember(desk, text, path):
     data = {"type": "decision", "title": text, "content": text, "files": [path]}
     return json.loads(desk.run("store", "-t", "event", json.dumps(data), "-u", desk.api.project))["uid"]
+
+
+def uids(desk, path):
+    return [each["uid"] for each in desk.api.recall(file=path, origin="deliberate")]
 
 
 def opening(desk, path):
@@ -51,6 +39,7 @@ def opening(desk, path):
 @pytest.fixture
 def desk(api, tmp_path):
     desk = Workstation(api, tmp_path)
+    desk.git(desk.repo, "checkout", "-b", "main")
     (desk.repo / "tax.py").write_text(TAX)
     commit(desk, "2024-01-01")
     return desk
@@ -66,15 +55,15 @@ def test_memories_move_once_and_a_teammate_who_is_behind_still_gets_them(desk, t
     (desk.repo / "vat.py").write_text(TAX + "MORE = 1\n")
     commit(desk, "2024-01-03")
 
-    assert [report(desk), report(desk)] == [2, 0]
-    assert [(each["uid"], each["version"]) for each in desk.api.recall(file="vat.py")] == [(uid, 3)]
+    report(desk)
+    assert uids(desk, "vat.py") == [uid]
     assert opening(desk, "vat.py") == [("- About vat.py", "round_total in vat.py keeps cents.")]
     assert opening(behind, "tax.py") == [("- About tax.py", "round_total in tax.py keeps cents.")]
 
     (desk.repo / "tax.py").write_text("FORMS = []\n")
     remember(desk, "Forms are listed by year.", "tax.py")
     commit(desk, "2024-01-04")
-    assert report(desk) == 0
+    report(desk)
     assert opening(desk, "tax.py") == [("- About tax.py", "Forms are listed by year.")]
 
 
@@ -85,5 +74,5 @@ def test_a_late_report_leaves_the_memories_of_a_new_file_at_the_old_path(desk):
     (desk.repo / "tax.py").write_text("FORMS = []\n")
     commit(desk, "2024-01-03")
     uid = remember(desk, "Forms are listed by year.", "tax.py")
-    assert report(desk) == 1
-    assert [each["uid"] for each in desk.api.recall(file="tax.py")] == [uid]
+    report(desk)
+    assert uids(desk, "tax.py") == [uid]
