@@ -109,8 +109,8 @@ def _propose(writer: Writer, findings: Findings, principles: list[Principle], st
     for *pair, reason in findings.conflicts:
         if present := sorted(_unchanged(writer, pair), key=lambda record: (record.at, record.seq)):
             same_as = sorted(wording(record.content) for record in present)
-            uids, why = [record.uid for record in present], f"they differ by a {reason}"
-            made["conflicts"] += proposals.propose(writer, "conflict", same_as, why, uids, scope=pair[0].scope)[1]
+            uids = [record.uid for record in present]
+            made["conflicts"] += proposals.propose(writer, "conflict", same_as, reason, uids, scope=pair[0].scope)[1]
     for cluster, content in principles:
         if _unchanged(writer, cluster):
             uids = sorted(lesson.uid for lesson in cluster)

@@ -1,4 +1,4 @@
-"""Finds duplicates and conflicts. Each new memory is compared only with the few that share its rarest words."""
+"""Finds duplicates and conflicts. Each new memory is compared only with the few that are most like it."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from sidecar.curation import conflicts
 from sidecar.dates import time
 from sidecar.jobs.handler import Services
 from sidecar.memory.filters import active
@@ -18,8 +19,9 @@ from sidecar.search.keywords import Keywords, may_hold_phrases
 from sidecar.search.query import Query
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
-from sidecar.text.statements import difference, wording
+from sidecar.text.statements import wording
 from sidecar.text.terms import terms, words
+from sidecar.text.vocabulary import with_synonyms
 
 T = TypeVar("T")
 
@@ -28,8 +30,6 @@ _RAREST_TERMS = 12
 _MENTIONS = 200
 _LIKE_IN_WORDS = 0.25
 _LIKE_IN_MEANING = 0.6
-# For these types, the same text at another time records a new occurrence, so it is not a duplicate.
-_OCCURRENCES = ("work_session", "commit", "error", "command", "deploy", "incident")
 
 
 @dataclass
@@ -84,34 +84,60 @@ def _earlier_mentions(memories: Memories, index: Index, live: Array, entity: Rec
 
 
 def _compare(memories: Memories, index: Index, live: Array, record: Record, findings: Findings) -> None:
-    if record.kind not in ("event", "lesson", "fact", "principle") or record.is_capture:
+    if record.kind not in conflicts.KINDS or record.is_capture:
         return
-    said = _terms(record)
-    peers = live & index.named("scope", [record.scope]) & index.named("kind", [record.kind])
-    holders = dict(zip(said, index.postings.frequencies(list(said)), strict=True))
-    rarest = sorted(said, key=lambda term: (holders[term], term))[:_RAREST_TERMS]
-    keywords = Keywords(index, Query("", rarest, [], []), peers)
-    rows = keywords.candidates(peers, 4 * _NEIGHBOURS)
-    rows = rows[best(keywords.by_term(rows).sum(axis=0), _NEIGHBOURS + 1)]
-    others = [each for each in memories.by_seq(index["seq"][rows].tolist()) if each.uid != record.uid]
-    others = [each for each in others if not each.is_capture]  # merging turns would break up their conversation
-    findings.compared += len(others)
+
+    def comparable(rows: Array) -> list[Record]:
+        found = memories.by_seq(index["seq"][rows].tolist())
+        # Merging captured turns would break up their conversation.
+        return [
+            each for each in found if each.uid != record.uid and not each.is_capture and conflicts.coexist(record, each)
+        ]
+
+    peers = live & index.named("scope", [record.scope])
+    rarest = _rarest_terms(index, record)
+    others = comparable(_sharing_words(index, rarest, peers & index.named("kind", [record.kind])))
     own = wording(record.content)
-    disputed = False
-    for other in sorted(others, key=lambda each: -each.at):
-        if abs(len(other.content) - len(record.content)) > 40 + len(record.content) // 3:
-            continue
-        theirs = wording(other.content)
-        if own == theirs and _same_memory(record, other):
+    for other in others:
+        is_as_long = abs(len(other.content) - len(record.content)) <= 40 + len(record.content) // 3
+        if is_as_long and own == wording(other.content) and _same_memory(record, other):
             findings.duplicates.append((record, other))
-        elif not disputed and _are_claims(record, other) and (reason := difference(own, theirs)):
-            findings.conflicts.append((record, other, reason))
-            disputed = True
+
+    rivals = []
+    if conflicts.is_a_claim(record):
+        claims = peers & index.named("kind", conflicts.KINDS) & ~index.named("origin", ["captured"])
+        claims &= ~index.named("type", conflicts.OCCURRENCES)
+        by_words = _sharing_words(index, with_synonyms(rarest), claims)
+        rivals = comparable(np.union1d(by_words, _near_in_meaning(index, record, claims)))
+        if found := conflicts.first_conflict(record, rivals):
+            findings.conflicts.append((record, *found))
+    findings.compared += len({each.uid for each in (*others, *rivals)})
+
     if record.kind == "lesson" and not record.scope:
         alike = [each for each in others if _alike(index, record, each)]
-        cluster = [each for each in (record, *alike) if not each.consolidated_to]
+        cluster = [each for each in (record, *alike) if not memories.is_consolidated(each)]
         if len({tuple(wording(each.content)) for each in cluster}) >= 3:
             findings.clusters.append(cluster)
+
+
+def _rarest_terms(index: Index, record: Record) -> list[str]:
+    said = _terms(record)
+    holders = dict(zip(said, index.postings.frequencies(list(said)), strict=True))
+    return sorted(said, key=lambda term: (holders[term], term))[:_RAREST_TERMS]
+
+
+def _sharing_words(index: Index, rarest: list[str], peers: Array) -> Array:
+    keywords = Keywords(index, Query("", rarest, [], []), peers)
+    rows = keywords.candidates(peers, 4 * _NEIGHBOURS)
+    return rows[best(keywords.by_term(rows).sum(axis=0), _NEIGHBOURS + 1)]
+
+
+def _near_in_meaning(index: Index, record: Record, peers: Array) -> Array:
+    (vector,) = index.vectors.openings(np.searchsorted(index["seq"], [record.seq]))
+    if not vector.any():
+        return np.empty(0, np.intp)
+    rows = np.unique(index.vectors.nearest(vector, peers, 16 * _NEIGHBOURS))
+    return rows[best(index.vectors.openings(rows) @ vector, _NEIGHBOURS + 1)]
 
 
 def _terms(record: Record) -> set[str]:
@@ -125,7 +151,7 @@ def _same_memory(one: Record, other: Record) -> bool:
         return False
     if a.get("metadata") and b.get("metadata") and a["metadata"] != b["metadata"]:
         return False
-    if (a.get("type") in _OCCURRENCES or "captured" in (one.origin, other.origin)) and (
+    if (a.get("type") in conflicts.OCCURRENCES or "captured" in (one.origin, other.origin)) and (
         abs(one.at - other.at) > time.HOUR or a.get("session") != b.get("session") or one.origin != other.origin
     ):
         return False
@@ -133,11 +159,6 @@ def _same_memory(one: Record, other: Record) -> bool:
     # because both say "It is down".
     titles = [wording(each.heading) for each in (one, other)]
     return titles[0] == titles[1] or set(titles[0]) ^ set(titles[1]) <= set(wording(one.content))
-
-
-def _are_claims(one: Record, other: Record) -> bool:
-    keyed = "key" in one.fields and "key" in other.fields  # different keys are different things
-    return not keyed and all(r.origin != "captured" and r.type not in _OCCURRENCES for r in (one, other))
 
 
 def _alike(index: Index, one: Record, other: Record) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from sidecar.curation import conflicts
 from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.caller import SHARED, Caller
 from sidecar.memory.filters import Filters
@@ -177,15 +178,18 @@ def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:
     if older.uid not in amends:
         writer.amend(newer, {"amends": [*amends, older.uid]}, "active")
     in_one_sitting = (newer.owner, newer.session) == (older.owner, (older.session or ""))
-    if (
-        _change(newer) != "part"
-        and not in_one_sitting
-        and newer.scope == older.scope
-        and newer.holds_on(older.branch)
-        and older.holds_on(newer.branch)
-    ):
-        uids, why = [older.uid, newer.uid], "the later one may reverse the earlier; until then agents are given both"
+    if not in_one_sitting and newer.scope == older.scope and (why := _dispute(newer, older, is_best=is_best)):
+        uids = [older.uid, newer.uid]
         proposals.propose(writer, "conflict", sorted(uids), why, uids, scope=newer.scope)
+
+
+def _dispute(newer: Record, older: Record, *, is_best: bool) -> str | None:
+    """Why someone should choose between them. Sharing a subject is not enough, as most such memories agree."""
+    if _change(newer) == "part" or not conflicts.coexist(newer, older):
+        return None
+    if reason := conflicts.disagreement(newer, older):
+        return reason
+    return "the later one says that it reverses an earlier one" if is_best and _change(newer) == "reversal" else None
 
 
 def _dependent_amendments(writer: Writer, newer: Record, older: Record) -> list[Record]:

@@ -95,9 +95,9 @@ def serve(parent: Path | None = None, **settings: object) -> Iterator[Server]:
                     status = server.call("/ready")["embeddings"]["status"]
                 except ConnectionError:
                     status = "loading"
-                if process.poll() is not None or status not in ("loading", "ready"):
+                if process.poll() is not None or status not in ("loading", "ready", "off"):
                     raise RuntimeError(f"The server or its model did not start:\n{log.read_text()}")
-                return status == "ready"
+                return status != "loading"
 
             try:
                 wait_until("the model", model_is_ready)
