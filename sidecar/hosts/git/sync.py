@@ -1,6 +1,7 @@
 """One sync: settles the branches that memories were learned on, and then sends new commits and renames."""
 
 import json
+import math
 import os
 import sys
 import time
@@ -26,6 +27,8 @@ FIRST_COMMITS = 200
 MOST_COMMITS = 5000
 _BATCH_ITEMS = 100
 _BATCH_BYTES = 2**20
+# The newest memories are judged first. Their verdicts must not wait for many old branches, as a briefing may be due.
+_VERDICT_SECONDS = 0.05
 _MOST_MAINS = 100
 _LOCK_SECONDS = 0.02
 _COUNTS = ("merged", "dropped", "unmerged", "imported", "refused", "renamed")
@@ -108,15 +111,14 @@ class _Sync:
             mains = [*mains, {"commit": main, "at": self._state["now"]}][-_MOST_MAINS:]
             self._status.note(clone=clone_id, mains=mains)
         judge = Judge(self._clone, clone_id, self._state, self._clock_ahead, mains)
-        for batch in _batches(self._verdicts(judge)):
+        for batch in _batches(self._verdicts(judge), _VERDICT_SECONDS):
             tips = {each["tip"] for each in batch if each.get("tip")}
             self._report(verdicts=batch, work=[judge.work[tip] for tip in tips])
 
-    def _verdicts(self, judge: Judge) -> Iterator[Json]:
+    def _verdicts(self, judge: Judge) -> Iterator[Json | None]:
         for memory in self._state["memories"]:
             try:
-                if verdict := judge.verdict(memory):
-                    yield verdict
+                yield judge.verdict(memory)
             except GitError as error:  # one branch that cannot be read must not hold up the rest
                 self._failure = error
 
@@ -151,14 +153,16 @@ class _Sync:
             self._status.note(renames_at=main)
 
 
-def _batches(items: Iterator[Json]) -> Iterator[list[Json]]:
+def _batches(items: Iterator[Json | None], seconds: float = math.inf) -> Iterator[list[Json]]:
+    """Groups the items that are not None. A batch also ends once it has taken `seconds` to collect."""
     batch: list[Json] = []
-    size = 0
+    size, began = 0, time.monotonic()
     for item in items:
-        batch.append(item)
-        size += len(json.dumps(item))
-        if len(batch) == _BATCH_ITEMS or size > _BATCH_BYTES:
+        if item:
+            batch.append(item)
+            size += len(json.dumps(item))
+        if batch and (len(batch) == _BATCH_ITEMS or size > _BATCH_BYTES or time.monotonic() - began > seconds):
             yield batch
-            batch, size = [], 0
+            batch, size, began = [], 0, time.monotonic()
     if batch:
         yield batch
