@@ -15,7 +15,7 @@ from sidecar.text.values import Json
 Group = tuple[str, ...]
 
 # Parts that make sense only together, so that a change to one counts as a change to all.
-_LIFECYCLE = ("lifecycle", "superseded_by")
+LIFECYCLE = ("lifecycle", "superseded_by")
 _BRANCH = ("branch", "commit", "branch_status")
 _TEXT = ("content", "origin")
 _VALUE = (*_TEXT, "effective_at", *OF_ONE_VALUE, *_BRANCH)
@@ -26,7 +26,7 @@ def _parts(version: Record) -> Json:
 
 
 def changes(old: Record, new: Record) -> set[Group]:
-    groups = (_LIFECYCLE, _VALUE) if new.kind == FACT.name else (_LIFECYCLE, _TEXT, _BRANCH)
+    groups = (LIFECYCLE, _VALUE) if new.kind == FACT.name else (LIFECYCLE, _TEXT, _BRANCH)
     before, after = _parts(old), _parts(new)
     names = (name for name in before.keys() | after.keys() if before.get(name) != after.get(name))
     return {next((group for group in groups if name in group), (name,)) for name in names}

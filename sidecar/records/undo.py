@@ -94,12 +94,16 @@ def _plan(history: list[Record], writes: Writes, earlier: list[tuple[int, int]])
     own = {each.version for each in writes.among(history)}
     # A session that undoes itself signs that undo too. Asking a second time must not redo its writes.
     chosen = own - {by for version, by in earlier if version in own} - _taken_back(earlier, set())
-    # A background change, such as a merge, is undone with the version before it: it is not someone else's edit.
-    for version in history:
-        if version.by_key == WORKER.key_id and version.version - 1 in chosen:
+    # A merge of duplicates follows from the version before it, and is undone with it.
+    for version, changed in replay.steps(history):
+        is_merge = version.by_key == WORKER.key_id and not changed.isdisjoint({replay.LIFECYCLE, ("sources",)})
+        if is_merge and version.version - 1 in chosen:
             chosen.add(version.version)
-    by_undos = {by for _, by in earlier}
-    return _Plan(chosen, {each.version for each in history} - _taken_back(earlier, chosen) - by_undos)
+    skipped = _taken_back(earlier, chosen) | {by for _, by in earlier}
+    standing = [each for each in history if each.version not in skipped]
+    # The server's other changes, such as following a rename, stand. But they alone do not keep a memory alive.
+    is_wanted = any(each.by_key != WORKER.key_id or each.version == 1 for each in standing)
+    return _Plan(chosen, {each.version for each in standing if is_wanted})
 
 
 def _taken_back(earlier: list[tuple[int, int]], chosen: set[int]) -> set[int]:

@@ -72,8 +72,8 @@ def test_a_released_database_reads_as_it_did_and_takes_more(new_server, engine, 
 
     ada = Client(server, expected["keys"]["ada"], sample.PROJECT)
     assert ada.stats()["embeddings"]["missing"] == 0
-    assert ada.update("standby", content="It moved again.")["version"] == 3
     [waiting] = ada.jobs(status="queued")
+    assert ada.update("standby", content="It moved again.")["version"] == 3
     server.restart(AGENTMEM_WORKER="true", AGENTMEM_EMBEDDING_MODEL="none")
     ada.finish(waiting["id"])
 
