@@ -193,6 +193,20 @@ class Record:
         return self.lifecycle == "forgotten" and self.by_key == WORKER.key_id
 
     @property
+    def is_merged_copy(self) -> bool:
+        """Whether consolidation found that it repeats another memory. The server supersedes for no other reason."""
+        return self.lifecycle == "superseded" and self.by_key == WORKER.key_id
+
+    def rewords(self, old: "Record") -> bool:
+        # When an LLM gives a note a better title, the note says the same as before.
+        retitled = old.heading != self.heading and not (old.is_learned and self.by_key == WORKER.key_id)
+        return retitled or any(old.fields.get(name) != self.fields.get(name) for name in ("content", "value"))
+
+    def hides(self, old: "Record") -> bool:
+        # Hiding a memory moves its earlier versions too, so only their fields say that they were shared.
+        return old.visibility == "shared" != self.visibility
+
+    @property
     def is_settled(self) -> bool:
         """Whether it is the project's, as opposed to work on an unmerged or dropped branch."""
         return self.branch_status in (None, "merged")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -92,38 +93,41 @@ class Undo(Input):
     dry_run: bool = Field(False, description="Say what would happen, and change nothing.")
 
 
-def _writes(writer: Writer, args: Undo) -> undoing.Writes:
+class _Found(NamedTuple):
+    writes: undoing.Writes
+    versions: list[Record]
+    held: list[Proposal]
+
+    @property
+    def owners(self) -> list[str]:
+        return sorted({each.by_owner for each in self.versions} | {each.payload["by"]["owner"] for each in self.held})
+
+    def of(self, owner: str | None) -> "_Found":
+        versions = [each for each in self.versions if each.by_owner == owner]
+        held = [each for each in self.held if each.payload["by"]["owner"] == owner]
+        return _Found(self.writes._replace(owner=owner), versions, held)
+
+
+def _find(writer: Writer, args: Undo) -> _Found:
     """The writes that were asked for, narrowed to one owner's."""
     if not args.session and not (args.key and args.since):
         raise Invalid("give `session`, or `key` with `since`")
-    named_keys = keys.every(writer.tx, args.key) if args.key else []
-    is_unknown = args.key not in (None, writer.caller.key_id) and not named_keys
-    if is_unknown and not _owners(writer, undoing.Writes(None, args.key, None, 0)):
+    caller, named_keys = writer.caller, keys.every(writer.tx, args.key) if args.key else []
+    is_unknown = args.key not in (None, caller.key_id) and not named_keys
+    if is_unknown and not writer.timeline.written_since(0, session=None, key=args.key, owner=None):
         raise Invalid("key: no key has that id; `whoami` and `key list` show ids")
     writes = undoing.Writes(args.session, args.key, args.owner, time.parse(args.since) if args.since else 0)
-    if writer.caller.has_role("admin"):
-        if len(owners := _owners(writer, writes)) > 1:
+    found = _Found(writes, undoing.touched(writer, writes), undoing.held(writer, writes))
+    if caller.has_role("admin"):
+        if len(owners := found.owners) > 1:
             names = {owner: keys.display_name(writer.tx, owner) for owner in owners}
             listed = ", ".join(owner if name == owner else f"{owner} ({name})" for owner, name in names.items())
             raise Conflict(f"owner: required, since these owners have each used that name: {listed}", owners=owners)
-        return writes._replace(owner=next(iter(owners), args.owner))
-    own = writes._replace(owner=writer.caller.owner)
-    if (
-        args.owner not in (None, own.owner)
-        or any(key.owner != own.owner for key in named_keys)
-        or (not _owners(writer, own) and _has_visible_writes(writer, writes))
-    ):
+        return found.of(next(iter(owners), args.owner))
+    is_only_others = caller.owner not in found.owners and any(each.scope in caller.scopes for each in found.versions)
+    if is_only_others or args.owner not in (None, caller.owner) or any(key.owner != caller.owner for key in named_keys):
         raise Forbidden("only an admin can undo another owner's writes")
-    return own
-
-
-def _owners(writer: Writer, writes: undoing.Writes) -> list[str]:
-    stored = {each.by_owner for history in undoing.histories(writer, writes) for each in writes.among(history)}
-    return sorted(stored | {each.payload["by"]["owner"] for each in undoing.held(writer, writes)})
-
-
-def _has_visible_writes(writer: Writer, writes: undoing.Writes) -> bool:
-    return any(writes.among(writer.history(history[0].uid)) for history in undoing.histories(writer, writes))
+    return found.of(caller.owner)
 
 
 def _named(writer: Writer, record: Record, fields: Sequence[str] = ()) -> replies.Named:
@@ -162,12 +166,11 @@ def _message(reply: replies.Undone, *, matched: bool) -> str:
 
 
 def _undo(writer: Writer, args: Undo) -> replies.Undone:
-    writes = _writes(writer, args)
-    matched, held = bool(_owners(writer, writes)), undoing.held(writer, writes)
+    writes, versions, held = _find(writer, args)
     titles = [_held_title(writer, each) for each in held]
     proposals.delete(writer.tx, [each.id for each in held])
     found = defaultdict[str, list[replies.Named]](list)
-    for what, record, fields in undoing.undo(writer, writes):
+    for what, record, fields in undoing.undo(writer, writes, list(dict.fromkeys(each.uid for each in versions))):
         found[what].append(_named(writer, record, fields))
     reply: replies.Undone = {
         "dry_run": args.dry_run,
@@ -185,7 +188,7 @@ def _undo(writer: Writer, args: Undo) -> replies.Undone:
         quota.enforce(writer.tx, writer.project, times=2)
     counts = {what: len(listed) for what, listed in found.items() if listed}
     audit.record(writer.tx, writer.project.name, writer.caller, "undo", counts)
-    return {**reply, "message": _message(reply, matched=matched)}
+    return {**reply, "message": _message(reply, matched=bool(versions or held))}
 
 
 @operation("POST P/undo", "write")

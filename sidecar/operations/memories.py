@@ -197,6 +197,8 @@ def _links(memories: Memories, record: Record) -> replies.Links:
 
 
 def _refuse_forgotten(record: Record) -> None:
+    if record.is_withdrawn:
+        raise NotFound(f"id: {quoted(record.id)} was withdrawn, because what it was made from has changed")
     if record.lifecycle == "forgotten":
         raise NotFound(f"id: {quoted(record.id)} was forgotten; `restore` (the command `unforget`) brings it back")
 

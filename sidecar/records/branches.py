@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sidecar.dates import time
+from sidecar.memory.caller import Caller
 from sidecar.memory.kinds import FACT, PRINCIPLE, STATE
 from sidecar.memory.record import BranchStatus, Record
 from sidecar.store.queries import jobs, repositories, sessions
@@ -26,7 +27,7 @@ def checkout_of(memories: Memories) -> Json:
     if caller.session and not (branch or commit):
         state = sessions.progress(memories.tx, sessions.of(memories))
         branch, commit = state.branch, state.head
-    return {"branch": branch, "commit": commit}
+    return {"branch": None if branch == "HEAD" else branch, "commit": commit}  # git's name for no branch
 
 
 def is_for_every_branch(kind: str, fields: Json) -> bool:
@@ -54,28 +55,38 @@ def settle(writer: "Writer", records: Iterable[Record], status: BranchStatus) ->
     changed = [each for each in records if each.branch_status not in (None, status)]
     for uid in (each.uid for each in changed):
         for record in server.matches(uid):  # read again, since settling one memory can change another
-            record = server.amend(record, {"branch_status": status}, record.lifecycle)
+            server.amend(record, {"branch_status": status}, record.lifecycle)
             if status == "merged" and record.lifecycle == "active":
                 _take_effect(server, record)
     return len(changed)
 
 
 def _take_effect(server: "Writer", merged: Record) -> None:
-    """Replace the memories that it could only amend while it was unmerged."""
+    """Replace the memories that it could only amend while it was unmerged, in its author's name."""
+    author = server.as_server()
+    author.caller = Caller(
+        server.history(merged.uid)[0].by_key,
+        merged.owner,
+        "admin",
+        (),
+        claimed_agent=merged.agent,
+        session=merged.session,
+    )
     waiting = (old for uid in merged.supersedes if uid in merged.amends for old in server.matches(uid))
     for old in waiting:
         if old.lifecycle in ("active", "archived"):
-            server.amend(old, {"superseded_by": merged.uid}, "superseded")
+            author.amend(old, {"superseded_by": merged.uid}, "superseded")
     if "change" in merged.metadata:
         jobs.queue_linking(server.tx, server.project.id, merged.uid)
 
 
 def settled_value(memories: Memories, record: Record) -> Record | None:
-    """For a fact whose value was set on a branch, the value that it still has elsewhere."""
+    """For a fact whose value was set on another branch, the value that it still has on the caller's."""
     if record.kind != FACT.name or record.is_settled:
         return None
     earlier = (each for each in reversed(memories.history(record.uid)) if each.version < record.version)
-    last = next((each for each in earlier if each.is_settled), None)
+    here = checkout_of(memories)["branch"] if record.branch_status == "unmerged" else None
+    last = next((each for each in earlier if each.is_settled or (each.holds_on(here) and here != record.branch)), None)
     if not last or last.lifecycle != "active" or last.expires <= memories.now:
         return None
     # With its own number, a session that is shown it would at once be told that there is a later version.

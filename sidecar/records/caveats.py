@@ -40,7 +40,7 @@ def _about(memories: Memories, record: Record, here: str | None) -> Iterator[str
         where = f"on branch {record.branch}"
         yield f"Tried and dropped {where}, which was deleted unmerged." if is_dropped else f"Unmerged work {where}."
         if value := branches.settled_value(memories, record):
-            yield f'Elsewhere the value is still: "{one_line(value.content, _QUOTED_CHARS)}".'
+            yield f'Outside that branch the value is still: "{one_line(value.content, _QUOTED_CHARS)}".'
     if record.reverted_by:
         yield f"Reverted by {record.reverted_by.replace('commit-', 'commit ', 1)}."
     if record.kind == SKILL.name and record.status != "enabled":

@@ -1,73 +1,95 @@
 """Keeps derived text true. All that the server derives lists its `sources`, and is withdrawn when one changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from sidecar.dates import calendar
 from sidecar.errors import Conflict
-from sidecar.memory.caller import SHARED, WORKER
+from sidecar.memory.caller import WORKER
 from sidecar.memory.kinds import PRINCIPLE, SKILL, SUMMARY
 from sidecar.memory.record import Record
+from sidecar.records import merges
 from sidecar.store.queries import erasure, jobs, proposals, sessions
 from sidecar.store.queries.job_payloads import OfSubject
 from sidecar.store.queries.memories import Memories
+from sidecar.text.statements import wording
 
 if TYPE_CHECKING:
     from sidecar.records.revisions import Revisions
 
 
-def rewords(old: Record, new: Record) -> bool:
-    # When an LLM gives a note a better title, the note says the same as before.
-    retitled = old.heading != new.heading and not (old.is_learned and new.by_key == WORKER.key_id)
-    return retitled or any(old.fields.get(name) != new.fields.get(name) for name in ("content", "value"))
-
-
 def outdates(old: Record, new: Record) -> bool:
     """Whether text that was made from `old` may be untrue now that `new` has taken its place."""
-    # The server archives old captures that nobody uses. That does not make them untrue, and their summaries stay.
-    faded = new.lifecycle == "archived" and new.by_key == WORKER.key_id
-    set_aside = new.lifecycle not in ("active", old.lifecycle) and not faded
-    return set_aside or rewords(old, new) or old.status == "enabled" != new.status or _is_hidden(old, new)
-
-
-def _is_hidden(old: Record, new: Record) -> bool:
-    return old.scope == SHARED != new.scope
+    # The server merges duplicates, and archives old captures that nobody uses. Neither makes them untrue.
+    is_tidied = new.lifecycle in ("superseded", "archived") and new.by_key == WORKER.key_id
+    is_set_aside = new.lifecycle not in ("active", old.lifecycle) and not is_tidied
+    return is_set_aside or new.rewords(old) or new.hides(old) or old.status == "enabled" != new.status
 
 
 def follow(writer: "Revisions", old: Record, new: Record) -> None:
     """Called for every new version. Withdraws what rests on the old one, and queues the jobs that rebuild it."""
-    outdated = outdates(old, new)
-    # A summary ends when its first source does, and a digest lists only what holds on every branch.
-    narrows = new.expires < old.expires or (old.is_settled and not new.is_settled)
+    server, outdated = writer.as_server(), outdates(old, new)
     if outdated or new.lifecycle not in ("active", old.lifecycle):
         proposals.withdraw_about(writer, old.uid)
-    if not (outdated or narrows):
-        return
-    server = writer.as_server()
-    if old.origin == "derived" and not (writer.caller == WORKER and new.lifecycle == "active"):
-        jobs.clear_results(writer.tx, writer.project.id, old)
-    for dependent in _ever_derived_from(server, old):
-        if dependent.uid == new.superseded_by:  # a duplicate was merged into it
-            continue
-        if _is_hidden(old, new):  # history is readable, so withdrawing is not enough
-            erase(server, dependent)
-        elif old.uid not in dependent.sources:
-            jobs.clear_results(writer.tx, writer.project.id, dependent)
-        elif (outdated and not _is_still_in(dependent, old, new)) or dependent.kind == SUMMARY.name:
-            withdraw(server, dependent)
-    if outdated and old.is_capture:
-        for reply in replies_to(server, old):
+    # A summary ends when its first source does, and a digest lists only what holds on every branch.
+    outdates_summaries = new.expires < old.expires or (old.is_settled and not new.is_settled)
+    if outdated or outdates_summaries:
+        is_job_output = old.origin == "derived" or old.metadata.get("extracted")
+        if is_job_output and not (writer.caller == WORKER and new.lifecycle == "active"):
+            jobs.clear_results(writer.tx, writer.project.id, old)
+        # What quotes a duplicate that was merged into this memory quotes this memory.
+        for source in (old, *merges.copies(server, old)):
+            if new.hides(old):
+                _erase_dependents(server, source.uid)  # history is readable, so withdrawing is not enough
+            else:
+                _withdraw_dependents(server, source, new, only_summaries=not outdated)
+        for reply in replies_to(server, old) if outdated and old.is_capture else ():
             server.set_lifecycle(reply, "forgotten")
+    if new.lifecycle == "active" and writer.caller != WORKER and (old.lifecycle != "active" or new.rewords(old)):
+        for source in (new, *merges.copies(server, new)):
+            _reinstate_dependents(server, source)
 
 
-def _ever_derived_from(everyone: Memories, source: Record) -> list[Record]:
-    return [each for each in everyone.ever_marked(f"source:{source.uid}") if each.origin == "derived"]
+def _dependents(server: "Revisions", uid: str) -> Iterator[Record]:
+    """The memories that have ever cited this one, except those that this transaction has withdrawn already."""
+    done = {each.uid for each in server.withdrawn}
+    return (
+        each
+        for citing in server.ever_marked_uids(f"source:{uid}")
+        if citing not in done
+        for each in server.matches(citing)
+    )
 
 
-def _is_still_in(excerpt: Record, old: Record, new: Record) -> bool:
+def _withdraw_dependents(server: "Revisions", source: Record, new: Record, *, only_summaries: bool) -> None:
+    for dependent in _dependents(server, source.uid):
+        if dependent.origin != "derived" or dependent.uid == new.uid:
+            continue
+        if source.uid not in dependent.sources:  # it has been made again, but an earlier job's result quotes the source
+            jobs.clear_results(server.tx, server.project.id, dependent)
+        elif dependent.kind == SUMMARY.name or not (only_summaries or _survives_edit(dependent, source, new)):
+            withdraw(server, dependent)
+
+
+def _survives_edit(excerpt: Record, old: Record, new: Record) -> bool:
     """Whether it was picked word for word from a long text, and an edit to that text has left it there."""
     return old.type == "curated_text" and new.lifecycle == old.lifecycle and excerpt.content in new.content
+
+
+def _reinstate_dependents(server: "Revisions", source: Record) -> None:
+    """A source is back, or says what it said before. So what was withdrawn with it can come back too."""
+    for dependent in _dependents(server, source.uid):
+        if dependent.origin != "derived":
+            continue
+        if dependent.kind == SUMMARY.name or dependent.is_learned:
+            if dependent.is_withdrawn or (dependent.lifecycle == "active" and source.uid not in dependent.sources):
+                queue_rebuild(server, dependent)
+        elif dependent.is_withdrawn and not is_outdated(server, dependent):
+            server.amend(dependent, {}, "active")
+            for uid in dependent.sources:
+                proposals.withdraw_about(server, uid, dependent.kind)  # it was being proposed again
 
 
 def replies_to(everyone: Memories, capture: Record) -> list[Record]:
@@ -89,17 +111,26 @@ def withdraw(writer: "Revisions", record: Record) -> None:
             writer.withdrawn.append(server.set_lifecycle(present, "forgotten"))
 
 
-def erase(server: "Revisions", record: Record) -> None:
-    """Erase a derived memory and all that was derived from it, and queue their rebuilds."""
-    if not server.matches(record.uid):
-        return
-    if record.lifecycle == "active":
-        queue_rebuild(server, record)
-    dependents = _ever_derived_from(server, record)
-    erasure.erase(server.tx, server.project, [record.uid])
-    jobs.clear_results(server.tx, server.project.id, record)
-    for dependent in dependents:
-        erase(server, dependent)
+def _erase_dependents(server: "Revisions", uid: str) -> None:
+    """Erase all that was derived from this memory, and so on, and queue the rebuilds."""
+    for dependent in server.ever_marked(f"source:{uid}"):
+        if dependent.origin != "derived":
+            erase_quoting_versions(server, dependent, uid)
+        elif server.matches(dependent.uid) and not any(each.uid == uid for each in merges.copies(server, dependent)):
+            if dependent.lifecycle == "active":
+                queue_rebuild(server, dependent)
+            erasure.erase(server.tx, server.project, [dependent.uid])
+            jobs.clear_results(server.tx, server.project.id, dependent)
+            _erase_dependents(server, dependent.uid)
+
+
+def erase_quoting_versions(server: "Revisions", rewritten: Record, source: str) -> None:
+    """If a person has rewritten a derived memory, erase only its earlier versions that were made from `source`."""
+    if quoting := [
+        each for each in server.history(rewritten.uid) if each.origin == "derived" and source in each.sources
+    ]:
+        erasure.erase_versions(server.tx, server.project, [each.seq for each in quoting])
+        jobs.clear_results(server.tx, server.project.id, rewritten)
 
 
 def queue_rebuild(everyone: Memories, record: Record) -> None:
@@ -141,14 +172,18 @@ def still_hold(memories: Memories, sources: Iterable[tuple[str, int]]) -> bool:
     everyone = memories.including(None)
     for uid, seq in sources:
         now = next(iter(everyone.matches(uid)), None)
-        if not now or (now.seq != seq and any(_parted(then, now) for then in everyone.by_seq([seq]))):
+        if not now or (now.seq != seq and any(_has_changed(everyone, then, now) for then in everyone.by_seq([seq]))):
             return False
     return True
 
 
-def _parted(then: Record, now: Record) -> bool:
-    # Hiding a memory moves its earlier versions too, so only their fields say that they were shared.
-    return outdates(then, now) or then.visibility == "shared" != now.visibility
+def _has_changed(everyone: Memories, then: Record, now: Record) -> bool:
+    if outdates(then, now):
+        return True
+    kept = merges.survivor(everyone, now)
+    return kept is not now and (
+        outdates(replace(kept, lifecycle="active"), kept) or wording(kept.content) != wording(now.content)
+    )
 
 
 def is_outdated(memories: Memories, record: Record) -> bool:
@@ -160,15 +195,15 @@ def is_outdated(memories: Memories, record: Record) -> bool:
     for uid in record.sources:
         quoted = [each for each in everyone.history(uid) if each.seq < made][-1:]
         present = [each for each in everyone.matches(uid) if each.superseded_by != record.uid]
-        if quoted and present and _parted(quoted[0], present[0]):
+        if quoted and present and _has_changed(everyone, quoted[0], present[0]):
             return True
     return False
 
 
 def _when_derived(history: list[Record], record: Record) -> int:
     """The seq of the version that gave the record its text. An undo may have written the same text again since."""
-    written = [history[0], *(new for old, new in pairwise(history) if _wording(old) != _wording(new))]
-    same = [each for each in written if _wording(each) == _wording(record)] or written
+    written = [history[0], *(new for old, new in pairwise(history) if _text_and_sources(old) != _text_and_sources(new))]
+    same = [each for each in written if _text_and_sources(each) == _text_and_sources(record)] or written
     return next((each.seq for each in reversed(same) if each.by_key == WORKER.key_id), same[0].seq)
 
 
@@ -186,5 +221,5 @@ def withdraw_outdated(writer: "Revisions", changed: Iterable[str]) -> None:
             withdraw(server, record)
 
 
-def _wording(record: Record) -> tuple[str, list[str]]:
+def _text_and_sources(record: Record) -> tuple[str, list[str]]:
     return record.content, list(record.sources)

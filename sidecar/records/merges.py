@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from sidecar.memory.caller import SHARED, WORKER
+from sidecar.memory.caller import WORKER
 from sidecar.memory.record import Record
-from sidecar.records import derived
 from sidecar.store.queries.memories import Memories
 
 if TYPE_CHECKING:
@@ -13,12 +12,13 @@ if TYPE_CHECKING:
 
 def _merged_into(everyone: Memories, record: Record, cited: set[str]) -> list[Record]:
     found = (each for uid in sorted(cited) for each in everyone.matches(uid))
-    return [each for each in found if each.by_key == WORKER.key_id and each.superseded_by == record.uid]
+    return [each for each in found if each.is_merged_copy and each.superseded_by == record.uid]
 
 
 def copies(everyone: Memories, record: Record) -> list[Record]:
     """The duplicates that were merged into this memory, those that were merged into them, and so on."""
-    found, waiting = dict[str, Record](), [record]
+    # A key names one fact, so a keyed fact has no duplicates.
+    found, waiting = dict[str, Record](), [] if record.key else [record]
     while waiting:
         current = waiting.pop()
         # An edit may have replaced its sources, so look at every version that a merge wrote.
@@ -33,7 +33,7 @@ def copies(everyone: Memories, record: Record) -> list[Record]:
 def survivor(everyone: Memories, record: Record) -> Record:
     """The memory that this one was finally merged into, or itself."""
     passed = {record.uid}
-    while record.by_key == WORKER.key_id and record.superseded_by and record.superseded_by not in passed:
+    while record.is_merged_copy and record.superseded_by and record.superseded_by not in passed:
         passed.add(later := record.superseded_by)
         if not any(record.uid in each.sources for each in everyone.versions_by(later, WORKER.key_id)):
             break
@@ -43,11 +43,8 @@ def survivor(everyone: Memories, record: Record) -> Record:
 
 def follow(writer: "Revisions", old: Record, new: Record) -> None:
     """If a survivor no longer says what its copies said, bring back the copies of those who had no part in that."""
-    if old.lifecycle != "active" or writer.caller == WORKER:
-        return
-    if old.scope == SHARED != new.scope:
-        separate(writer, old)
-    elif new.lifecycle in ("forgotten", "archived") or derived.rewords(old, new) or new.expires < old.expires:
+    is_gone = new.lifecycle in ("forgotten", "archived") or new.expires < old.expires or new.hides(old)
+    if old.lifecycle == "active" and writer.caller != WORKER and (is_gone or new.rewords(old)):
         separate(writer, old, leaving=(old.owner, writer.caller.owner))
 
 

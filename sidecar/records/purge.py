@@ -40,10 +40,14 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
         for citing in everyone.ever_marked(f"source:{source}"):
             if citing.kind != SUMMARY.name and source in quoted:  # it quotes another part of that text
                 continue
-            if citing.origin == "derived" and source in erased and citing.uid not in erased:
+            # A person's edit of derived text may have kept the words.
+            is_edited = source in citing.sources and everyone.history(citing.uid)[0].origin == "derived"
+            if (citing.origin == "derived" or is_edited) and source in erased and citing.uid not in erased:
                 erased[citing.uid] = citing
                 waiting.append(citing.uid)
-            elif source in citing.sources and citing.uid not in erased | withdrawn:
+            elif source not in citing.sources and source in erased and citing.uid not in erased:
+                derived.erase_quoting_versions(writer.as_server(), citing, source)
+            elif source in citing.sources and citing.uid not in erased and citing.uid not in withdrawn:
                 withdrawn[citing.uid] = citing
                 waiting.append(citing.uid)
     forgotten = [

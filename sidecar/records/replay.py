@@ -37,19 +37,18 @@ def covering(history: Sequence[Record], moment: int) -> list[Record]:
     return [each for each in history if each.valid_from <= moment < each.valid_until]
 
 
-def steps(line: Sequence[Record]) -> Iterator[tuple[Record, set[Group]]]:
-    """Each version after the first, with what it changed."""
-    return ((new, changes(old, new)) for old, new in pairwise(line))
+def steps(line: Sequence[Record], among: Set[int]) -> Iterator[tuple[Record, set[Group]]]:
+    """Each version after the first whose number is in `among`, with what it changed."""
+    return ((new, changes(old, new)) for old, new in pairwise(line) if new.version in among)
 
 
 def replayed(history: Sequence[Record], standing: Set[int], moment: int) -> Record:
     """The memory at `moment`, going by the versions whose numbers are in `standing`."""
     line = covering(history, moment)
     state, valued = line[0], line[0]
-    for version, changed in steps(line):
-        if version.version in standing:
-            state = _taking(state, version, changed)
-            valued = version if _VALUE in changed else valued
+    for version, changed in steps(line, standing):
+        state = _taking(state, version, changed)
+        valued = version if _VALUE in changed else valued
     if state.kind == FACT.name:
         # A backdated value ended where a later one began. If that one is gone, the backdated value goes on.
         ended = (each for each in history if each.valid_until <= moment and each.version in standing)

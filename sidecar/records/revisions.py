@@ -159,8 +159,8 @@ class Revisions(Memories):
     def append(self, old: Record, new: Record) -> Record:
         """Write the version, and bring up to date what was derived from the old one or merged into it."""
         written = self.timeline.append(new)
+        merges.follow(self, old, written)  # first, since what quotes a copy that comes back is still true
         derived.follow(self, old, written)
-        merges.follow(self, old, written)
         return written
 
     def _move(self, old: Record, fields: Json) -> str:

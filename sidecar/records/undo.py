@@ -50,11 +50,10 @@ class Outcome(NamedTuple):
     fields: list[str]  # those that were restored, or that stay because someone else has changed them since
 
 
-def histories(writer: Writer, writes: Writes) -> Iterator[list[Record]]:
-    """The history of each memory that the writes touched, the last touched first."""
+def touched(writer: Writer, writes: Writes) -> list[Record]:
+    """The versions that the writes made, from the last memory touched to the first."""
     uids = writer.timeline.written_since(writes.since, session=writes.session, key=writes.key, owner=writes.owner)
-    found = (writer.including(None).history(uid) for uid in reversed(uids))
-    return (history for history in found if writes.among(history))
+    return [version for uid in reversed(uids) for version in writes.among(writer.including(None).history(uid))]
 
 
 def held(writer: Writer, writes: Writes) -> list[Proposal]:
@@ -69,18 +68,19 @@ def held(writer: Writer, writes: Writes) -> list[Proposal]:
     ]
 
 
-def undo(writer: Writer, writes: Writes) -> list[Outcome]:
-    """Undo the writes, and return what became of each memory, in the order in which they were written.
+def undo(writer: Writer, writes: Writes, uids: Sequence[str]) -> list[Outcome]:
+    """Undo the writes to these memories, and return what became of each, in the order in which they were written.
 
-    It works backwards, so that a note is undone before the captures that it quotes.
+    `uids` has the last written first, so that a note is undone before the captures that it quotes.
     """
     outcomes: list[Outcome] = []
-    for history in histories(writer, writes):
-        try:
-            with writer.attempt():
-                outcomes += reversed(list(_undo_one(writer, history, writes)))
-        except Conflict:  # another memory has its id now, or it was derived from memories that have changed
-            outcomes.append(Outcome("kept", history[-1], []))
+    for uid in uids:
+        if history := writer.including(None).history(uid):
+            try:
+                with writer.attempt():
+                    outcomes += reversed(list(_undo_one(writer, history, writes)))
+            except Conflict:  # it would reveal private text, bring back outdated text, or take another memory's id
+                outcomes.append(Outcome("kept", history[-1], []))
     return outcomes[::-1]
 
 
@@ -95,9 +95,8 @@ def _plan(history: list[Record], writes: Writes, earlier: list[tuple[int, int]])
     # A session that undoes itself signs that undo too. Asking a second time must not redo its writes.
     chosen = own - {by for version, by in earlier if version in own} - _taken_back(earlier, set())
     # A merge of duplicates follows from the version before it, and is undone with it.
-    for version, changed in replay.steps(history):
-        is_merge = version.by_key == WORKER.key_id and not changed.isdisjoint({replay.LIFECYCLE, ("sources",)})
-        if is_merge and version.version - 1 in chosen:
+    for version, changed in replay.steps(history, {each.version for each in history if each.by_key == WORKER.key_id}):
+        if version.version - 1 in chosen and not changed.isdisjoint({replay.LIFECYCLE, ("sources",)}):
             chosen.add(version.version)
     skipped = _taken_back(earlier, chosen) | {by for _, by in earlier}
     standing = [each for each in history if each.version not in skipped]
@@ -118,19 +117,24 @@ def _undo_one(writer: Writer, history: list[Record], writes: Writes) -> Iterator
     uid = history[0].uid
     plan = _plan(history, writes, undone.of(writer, uid))
     before = next(iter(writer.including(None).matches(uid)), history[-1])
-    restored, kept, is_removed = set[replay.Group](), set[replay.Group](), True
+    restored, kept, unrecorded = set[replay.Group](), set[replay.Group](), set(plan.chosen)
+    has_private_versions = any(each.visibility != "shared" for each in history)
     for present, start in _spans(history, plan, writer.now):
         line = replay.covering(history, start)
         wanted = replay.replayed(history, plan.standing, start)
-        kept |= _overwritten(line, plan) if wanted.lifecycle != "forgotten" else set()
+        if wanted.lifecycle != "forgotten" and max(plan.standing, default=0) > min(plan.chosen):
+            kept |= _overwritten(line, plan)
         if changed := replay.changes(present, wanted) - _STAMPS:
             restored |= changed
-            is_removed &= plan.standing.isdisjoint(each.version for each in history)
-            undone.add(writer, uid, plan.chosen, _write(writer, present, wanted, start).version)
+            if has_private_versions and _reveals(history, wanted):
+                raise Conflict("it would share private text")
+            taken_back = [each.version for each in line if each.version in plan.chosen]
+            new_version = _write(writer, present, wanted, start).version
+            undone.add(writer, uid, unrecorded.intersection(taken_back) or taken_back[-1:], new_version)
+            unrecorded.difference_update(taken_back)
+    undone.add(writer, uid, unrecorded, undone.NO_VERSION)
     if restored:
-        yield Outcome("removed", before, []) if is_removed else Outcome("restored", before, _names(restored))
-    else:
-        undone.add(writer, uid, plan.chosen, undone.NO_VERSION)
+        yield Outcome("restored", before, _names(restored)) if plan.standing else Outcome("removed", before, [])
     if kept:
         yield Outcome("kept", before, _names(kept))
 
@@ -150,16 +154,24 @@ def _overwritten(line: list[Record], plan: _Plan) -> set[replay.Group]:
     """What the chosen versions wrote and someone else has built on since."""
     theirs, built_on = set[replay.Group](), set[replay.Group]()
     created = line[0].version in plan.chosen
-    for version, changed in replay.steps(line):
+    for version, changed in replay.steps(line, plan.chosen | plan.standing):
         if version.version in plan.chosen:
             theirs |= changed
-        elif version.version in plan.standing:
-            built_on |= {("content",)} if created else changed & theirs
+        else:
+            built_on |= changed if created and version.by_key != WORKER.key_id else changed & theirs
     return built_on - _STAMPS
 
 
 def _names(groups: set[replay.Group]) -> list[str]:
-    return sorted({group[0] for group in groups})
+    return sorted({group[0] for group in groups} - {"agent", "session"})  # these only say who wrote a value
+
+
+def _reveals(history: list[Record], wanted: Record) -> bool:
+    """Whether it would be shared with something in it that was only ever written in private."""
+    shared = [each for each in history if each.visibility == "shared"]
+    fields = (item for item in wanted.fields.items() if (item[0],) not in _STAMPS)
+    was_public = (any(each.fields.get(name) == value for each in shared) for name, value in fields)
+    return wanted.visibility == "shared" and not all(was_public)
 
 
 def _write(writer: Writer, present: Record, wanted: Record, start: int) -> Record:

@@ -48,7 +48,8 @@ class Writer(Revisions):
         elif kind is FACT and "content" in changes:
             author = {} if existing.scope else {"agent": self.caller.agent, "session": self.caller.session}
             changes = dict.fromkeys(OF_ONE_VALUE) | author | {kind.clock: self.stamp} | changes
-        if "content" in changes and "derived" in (origin, existing.origin):
+        is_rewritten = changes.get("content", existing.content) != existing.content or existing.lifecycle != "active"
+        if "content" in changes and (origin == "derived" or (existing.origin == "derived" and is_rewritten)):
             existing, changes = _taken_over(existing, changes, origin)
         return self._change(existing, changes, "active" if "content" in changes else existing.lifecycle)
 
@@ -60,9 +61,11 @@ class Writer(Revisions):
             if not changes.keys() & {"content", "value"}:
                 raise Invalid("data.effective_at: a value's time cannot move; send the content that held from then")
             changes = dict.fromkeys(OF_ONE_VALUE) | changes
-        if changes.get("content") and record.is_learned:  # its heading quotes the words that are being replaced
+        if (
+            changes.get("content") not in (None, record.content) and record.is_learned
+        ):  # its heading quotes the words that are being replaced
             changes = dict.fromkeys(STORED[record.kind].heading, one_line(changes["content"], 100)) | changes
-        if "content" in changes and record.origin == "derived":
+        if changes.get("content", record.content) != record.content and record.origin == "derived":
             record = replace(record, origin="deliberate")
         return self._change(record, changes, record.lifecycle)
 
@@ -174,14 +177,14 @@ class Writer(Revisions):
     def _moved(self, record: Record, changes: Json) -> Json:
         """The changes, with any that put the memory on another branch.
 
-        Correcting a memory of the project leaves it the project's, wherever that is done. A fact's new value, and new
-        text for what is on a branch or forgotten, belong where they are written.
+        Correcting a memory leaves it on its branch, wherever that is done. A fact's new value, and new text for what
+        was dropped or forgotten, belong where they are written.
         """
         kind, fields = STORED[record.kind], record.fields | changes
         if branches.is_for_every_branch(kind.name, fields):
             return changes | {"branch_status": None}
         is_new_text = changes.get("content", record.content) != record.content or record.lifecycle == "forgotten"
-        is_movable = kind is FACT or not record.is_settled or record.lifecycle == "forgotten"
+        is_movable = kind is FACT or record.lifecycle == "forgotten" or record.branch_status == "dropped"
         # A client may send a record back as it was read, with the branch that it had.
         if changes.get("branch", record.branch) != record.branch or (is_new_text and is_movable):
             return self._placed(kind, changes, "imported" if self.importing else "deliberate")

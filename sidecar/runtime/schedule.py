@@ -3,14 +3,14 @@
 from datetime import timedelta
 from functools import partial
 
-from sidecar.curation import digest, summaries
+from sidecar.curation import digest, recheck, summaries
 from sidecar.dates import calendar, time
 from sidecar.memory.caller import WORKER
 from sidecar.memory.filters import Condition, active
 from sidecar.records import derived
 from sidecar.records.writer import Writer
 from sidecar.store.database import Database, Tx
-from sidecar.store.queries import consolidation, jobs, projects, retention, schedule, sessions
+from sidecar.store.queries import consolidation, jobs, projects, retention, schedule, server_settings, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
 
@@ -37,7 +37,9 @@ def _owed(tx: Tx) -> tuple[list[tuple[str, int]], list[Session]]:
 
 
 async def tick(db: Database) -> None:
-    daily, quiet = await db.read(_owed)
+    (daily, quiet), is_upgraded = await db.read(lambda tx: (_owed(tx), server_settings.wants_recheck(tx)))
+    if is_upgraded:
+        await db.write(recheck.queue)
     for name, due in daily:
         await db.write(partial(_queue_daily, name, due))
     for session in quiet:

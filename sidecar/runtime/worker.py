@@ -4,7 +4,7 @@ import time as clock
 from functools import partial
 from typing import cast
 
-from sidecar.curation import consolidate, curate, digest, profile
+from sidecar.curation import consolidate, curate, digest, profile, recheck
 from sidecar.jobs import embed, maintenance
 from sidecar.jobs.handler import Effects, Handler, Services
 from sidecar.jobs.lane import Lane
@@ -31,6 +31,7 @@ class Worker:
             "review": consolidate.review,
             "curate": curate.run,
             "profile": profile.run,
+            recheck.KIND: recheck.run,
             "retention": maintenance.apply_retention,
             "reindex": maintenance.reindex,
             jobs.SCRUB: maintenance.scrub,

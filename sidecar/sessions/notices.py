@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sidecar.dates import time
-from sidecar.memory.caller import WORKER
 from sidecar.memory.filters import Condition, active
 from sidecar.memory.kinds import EVENT, STATE, SUMMARY
 from sidecar.memory.record import Record
@@ -63,13 +62,7 @@ def _notable_change(memories: Memories, then: Record, now: Record) -> Record | N
         return None
     later = (each for each in memories.history(now.uid) if each.version > then.version)
     change = next((each for each in later if _said(each) == _said(now)), now)
-    merged = change.by_key == WORKER.key_id and change.lifecycle == "superseded" and _repeats(memories, now)
-    return None if merged or _is_own(memories, change) else change
-
-
-def _repeats(memories: Memories, replaced: Record) -> bool:
-    """Whether it was replaced as a duplicate, and not by work on a branch that has now been merged."""
-    return not any(replaced.uid in each.supersedes for each in memories.matches(replaced.superseded_by or ""))
+    return None if change.is_merged_copy or _is_own(memories, change) else change
 
 
 def _correction(reporter: Reporter, then: Record, now: Record, who: str) -> Item:

@@ -122,7 +122,8 @@ class Tenant:
         keys = ok(self.client.server.admin.request("GET", "/v1/keys"))
         mine = [key | {"used_at": None} for key in keys if self.project in key["projects"]]
         policy, decided = ok(self.client.request("GET", "policy")), self.client.inbox(status="rejected")
-        return self.client.recall(ALL_KINDS), self.client.state(), policy, decided, mine
+        records = [each | {"caveat": None} for each in self.client.recall(ALL_KINDS)]  # `proposal` makes a dispute
+        return records, self.client.state(), policy, decided, mine
 
     def arguments(self, name):
         text = json.dumps(CALLS[name])

@@ -294,3 +294,44 @@ def test_a_conflict_leaves_the_inbox_when_a_side_changes(api):
     assert len(api.inbox()) == 1
     api.update(old["uid"], content="Ask the gateway for the address")
     assert api.inbox() == []
+
+
+def test_an_accepted_skill_survives_a_merge_and_returns_with_its_source(api):
+    steps = {"type": "finding", "title": "Cut a release", "content": STEPS}
+    api.store(**steps)
+    api.accept(api.run("digest")["skill_candidates"][0], edits={"status": "enabled"})
+    again = api.store(**steps)
+    assert (api.run("consolidate")["merged"], len(api.recall("skills"))) == (1, 1)
+    api.using(session="s1").forget(again["uid"])
+    api.settle()
+    assert api.recall(["skills", "summaries"]) == []
+    api.undo(session="s1")
+    api.settle()
+    assert (len(api.recall("skills", status="enabled")), len(api.recall("summaries"))) == (1, 1)
+
+
+@pytest.mark.parametrize("change", ["hide", "purge"])
+def test_a_rewritten_digest_keeps_no_history_of_hidden_text(api, change):
+    ada = api.server.client(api.project, owner="ada").using(session="s1")
+    port = ada.store(title="Port", content="The api port is 8080")["uid"]
+    api.run("digest")
+    api.store("summary", type="day", period=ago()[:10], content="A quiet day")
+    CHANGES[change](ada, port)
+    assert contents(api.recall("summaries")) == ["A quiet day"]
+    assert "8080" not in str(api.export_lines()) + given(api)
+
+
+def test_a_digest_that_is_sent_back_unchanged_still_follows_its_sources(api):
+    port = api.store(title="Port", content="The api port is 8080")["uid"]
+    digest = api.run("digest")
+    api.update(digest["uid"], content=digest["content"], tags=["read"])
+    api.forget(port)
+    assert "8080" not in given(api)
+
+
+def test_a_write_that_was_accepted_and_then_forgotten_can_wait_for_review_again(api):
+    admin = api.as_admin()
+    admin.set_policy(require_review=True)
+    principle = admin.accept(api.store("principle")["review"])
+    ok(admin.memory("DELETE", principle["uid"], purge=True))
+    assert [api.store("principle")["review"]] == ids(api.inbox())

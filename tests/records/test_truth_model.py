@@ -136,9 +136,9 @@ class Team:
 
     def lose_a_conflict(self):
         api, subject = self.people[0].api, fresh_name()
-        sides = [Memory("", "fact", subject, self.marker(), self.people[0]) for _ in range(2)]
+        sides = [Memory("", "fact", subject, f"port {next(NUMBERS)}", self.people[0]) for _ in range(2)]
         for side in sides:
-            side.uid = api.store("fact", content=side.text())["uid"]
+            side.uid = api.store("fact", content=f"The {subject} gateway listens on {side.marker}")["uid"]
         api.run("digest")
         api.run("consolidate")
         (proposal,) = (each for each in api.inbox(kind="conflict") if set(each["sources"]) == {s.uid for s in sides})

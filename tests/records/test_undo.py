@@ -119,3 +119,28 @@ def test_a_value_that_was_backdated_later_goes_on_once_its_successor_is_undone(a
     api.store("fact", key="db", content="April", effective_at=ago(days=60))
     api.undo(session="s1")
     assert contents(api.recall("facts")) == contents(api.recall_at("facts", as_of=ago(days=5))) == ["April"]
+
+
+@pytest.mark.parametrize("first", ["shared", "owner"])
+def test_it_never_shares_what_was_written_in_private(api, ada, first):
+    later = ada.using(session="s2")
+    if first == "shared":
+        uid = later.store(content="harmless")["uid"]
+        ada.update(uid, visibility="owner")
+        later.update(uid, content="secret zebra")
+    else:
+        uid = later.store(content="secret zebra", visibility="owner")["uid"]
+        ada.update(uid, content="harmless")
+        later.update(uid, visibility="shared")
+    assert len(ada.undo(session="s1")["kept"]) == 1
+    assert "zebra" not in str(api.export_lines())
+
+
+def test_a_conflict_is_open_again_once_its_decision_is_undone(api, ada):
+    for port in (8080, 9090):
+        api.store(title="Port", content=f"The api port is {port}")
+    api.run("consolidate")
+    ada.accept(api.inbox()[0]["id"])
+    ada.undo(session="s1")
+    api.run("consolidate")
+    assert (len(api.recall()), len(api.inbox(kind="conflict"))) == (2, 1)

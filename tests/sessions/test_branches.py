@@ -54,7 +54,10 @@ def test_a_fact_keeps_its_value_on_other_branches(api, ada, bob):
     assert ("RabbitMQ" in given, "Kafka" in given) == (True, False)
     assert "Kafka" in ada.start()
     (hit,) = bob.api.search("jobs queue")
-    assert hit["caveat"] == 'Unmerged work on branch try-chunks. Elsewhere the value is still: "Jobs use RabbitMQ".'
+    assert (
+        hit["caveat"]
+        == 'Unmerged work on branch try-chunks. Outside that branch the value is still: "Jobs use RabbitMQ".'
+    )
 
 
 def test_unmerged_work_does_not_take_away_what_it_supersedes(api, ada, bob):

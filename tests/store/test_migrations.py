@@ -7,6 +7,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import psycopg
 import pytest
@@ -375,3 +376,22 @@ def test_a_server_that_reconnects_during_an_upgrade_writes_nothing(new_server, n
     for reply in replies:
         refused(reply.result(), 503, "newer agentmem")
     assert query(server, "SELECT id FROM records") == [("before",)]
+
+
+@pytest.mark.slow
+def test_derived_text_that_the_first_release_left_outdated_is_withdrawn(new_server, first_release):
+    old = new_server(**first_release).start()
+    api = old.client()
+    port = api.store(title="Port", content="The api port is 8080")["uid"]
+    steps = api.store(
+        type="finding", title="Release", content="1. Run `make zebra`\n2. Run `git tag`\n3. Run `git push`"
+    )
+    assert api.run("digest")["skill_candidates"]
+    api.update(port, content="The api port is 9090")
+    api.update(steps["uid"], content="Releases are automatic")
+    assert "8080" in api.compact_briefing()
+    old.stop()
+    api = replace(api, server=new_server(**sharing(old)).start())
+    eventually(lambda: "9090" in str(api.recall("summaries")), "the digest to be made again")
+    assert "8080" not in api.compact_briefing()
+    assert api.inbox() == []

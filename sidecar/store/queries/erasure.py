@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
-from sidecar.store.database import Tx
+from sidecar.store.database import Row, Tx
 from sidecar.store.queries import jobs, projects, proposals, quota, repositories
 from sidecar.store.queries.projects import Project
 from sidecar.text.values import dumps
@@ -25,16 +25,26 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
         for (id_,) in tx.all("SELECT DISTINCT id FROM records WHERE uid = ? AND type = 'commit'", [uid]):
             if re.fullmatch("commit-[0-9a-f]{12}", id_):  # any other id may hold the user's words
                 repositories.note_erased(tx, project.id, id_)
-        rows = tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest, size", [uid])
-        quota.count(tx, project, -sum(size for _, _, size in rows))
-        tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _, _ in rows])
-        tx.many(
-            "DELETE FROM vectors WHERE project_id = ? AND digest = ? "
-            "AND NOT EXISTS (SELECT 1 FROM records WHERE project_id = ? AND digest = ?)",
-            [(project.id, digest) * 2 for digest in {digest for _, digest, _ in rows}],
-        )
+        _clear_traces(tx, project, tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest, size", [uid]))
     if uids:
         tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+
+
+def erase_versions(tx: Tx, project: Project, seqs: Sequence[int]) -> None:
+    for seq in seqs:
+        _clear_traces(tx, project, tx.all("DELETE FROM records WHERE seq = ? RETURNING seq, digest, size", [seq]))
+    tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+
+
+def _clear_traces(tx: Tx, project: Project, rows: list[Row]) -> None:
+    """Remove what went with these deleted rows of `records`."""
+    quota.count(tx, project, -sum(size for _, _, size in rows))
+    tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _, _ in rows])
+    tx.many(
+        "DELETE FROM vectors WHERE project_id = ? AND digest = ? "
+        "AND NOT EXISTS (SELECT 1 FROM records WHERE project_id = ? AND digest = ?)",
+        [(project.id, digest) * 2 for digest in {digest for _, digest, _ in rows}],
+    )
 
 
 def erase_with_copies(tx: Tx, project: Project, records: Sequence[Record]) -> None:

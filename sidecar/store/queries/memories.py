@@ -166,13 +166,16 @@ class Memories:
 
     def ever_marked(self, mark: str, limit: int = 2**31) -> list[Record]:
         """The present version of each memory that has had this mark."""
+        return [record for uid in self.ever_marked_uids(mark, limit) for record in self.matches(uid)]
+
+    def ever_marked_uids(self, mark: str, limit: int = 2**31) -> list[str]:
         sql, params = self.visible(by_row=True)
         rows = self.tx.all(
             f"SELECT r.uid FROM marks m CROSS JOIN records r WHERE m.project_id = ? AND m.mark = ? AND r.seq = m.seq "
             f"AND {sql} GROUP BY r.uid ORDER BY MIN(r.seq) DESC LIMIT ?",
             [self.project.id, mark, *params, limit],
         )
-        return [record for (uid,) in reversed(rows) for record in self.matches(uid)]
+        return [uid for (uid,) in reversed(rows)]
 
     def marked(self, mark: str) -> list[Record]:
         return [record for record in self.ever_marked(mark) if mark in record.marks]

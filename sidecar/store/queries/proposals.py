@@ -46,6 +46,9 @@ def propose(
     """
     id_, project_id = f"r{secrets.token_hex(8)}", memories.project.id
     fingerprint = hashlib.sha256(dumps([kind, scope, same_as]).encode()).hexdigest()
+    if kind in ("held", "conflict"):  # what was accepted may have been forgotten or undone since
+        sql = "UPDATE proposals SET fingerprint = id WHERE project_id = ? AND fingerprint = ? AND status = 'accepted'"
+        memories.tx.run(sql, [project_id, fingerprint])
     added = memories.tx.run(
         "INSERT INTO proposals "
         "(id, project_id, fingerprint, kind, status, scope, created_at, reason, sources, payload) "
@@ -105,10 +108,14 @@ def delete(tx: Tx, ids: Sequence[str]) -> None:
         tx.many(f"DELETE FROM {table} WHERE {column} = ?", [(id_,) for id_ in ids])
 
 
-def withdraw_about(memories: Memories, uid: str) -> None:
-    """Delete the open proposals that rest on this memory."""
-    sql = "SELECT proposal FROM proposal_sources WHERE project_id = ? AND uid = ?"
-    delete(memories.tx, [id_ for (id_,) in memories.tx.all(sql, [memories.project.id, uid])])
+def withdraw_about(memories: Memories, uid: str, kind: str | None = None) -> None:
+    """Delete the open proposals that rest on this memory, of one kind or of any."""
+    rows = memories.tx.all(
+        "SELECT p.id, p.kind FROM proposal_sources s CROSS JOIN proposals p "
+        "WHERE s.project_id = ? AND s.uid = ? AND p.id = s.proposal",
+        [memories.project.id, uid],
+    )
+    delete(memories.tx, [id_ for id_, each in rows if kind in (None, each)])
 
 
 def erase_about(tx: Tx, project_id: int, uid: str) -> None:

@@ -22,3 +22,12 @@ def identity(tx: Tx) -> str:
     """A random id, created on first use, that distinguishes this database's backups from another's."""
     tx.run("INSERT INTO server_settings VALUES ('identity', ?) ON CONFLICT DO NOTHING", [secrets.token_hex(4)])
     return str(tx.all("SELECT value FROM server_settings WHERE name = 'identity'")[0][0])
+
+
+def wants_recheck(tx: Tx) -> bool:
+    return bool(tx.all("SELECT 1 FROM server_settings WHERE name = 'recheck'"))
+
+
+def take_recheck(tx: Tx) -> bool:
+    """Clear the request that an upgrade left. If several workers try, only one gets True."""
+    return bool(tx.run("DELETE FROM server_settings WHERE name = 'recheck'"))
