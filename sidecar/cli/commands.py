@@ -24,7 +24,7 @@ from sidecar.telemetry import configure_logging
 
 def session() -> click.Command:
     def run(**arguments: Any) -> None:
-        shell.show(syncing.call_settled("session", arguments))
+        shell.show(syncing.call("session", arguments))
 
     operation = OPERATIONS["session"]
     format_ = click.Option(["--format"], default="compact", metavar="compact|json", help="Default: compact.")
@@ -33,7 +33,7 @@ def session() -> click.Command:
 
 def context() -> click.Command:
     def run(**arguments: Any) -> None:
-        shell.show(syncing.call_settled("context", arguments))
+        shell.show(syncing.call("context", arguments))
 
     operation = OPERATIONS["context"]
     return command("context", operation.description, options(operation), run)
@@ -58,9 +58,9 @@ def state() -> click.Command:
 def remember() -> click.Command:
     def run(text: tuple[str, ...], files: str | None, **arguments: Any) -> None:
         said = " ".join(text) if text not in ((), ("-",)) else shell.read_text()
-        paths = {"files": list_from_text("files", files)} if files else {}
-        add_hashes(paths)
-        shell.show(shell.call("remember", arguments | paths | {"text": said}))
+        arguments |= {"text": said} | ({"files": list_from_text("files", files)} if files else {})
+        add_hashes(arguments)
+        shell.show(syncing.call("remember", arguments))
 
     operation = OPERATIONS["remember"]
     parameters = [click.Argument(["text"], nargs=-1), *options(operation, ["text"])]

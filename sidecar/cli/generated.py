@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from sidecar.cli import shell
+from sidecar.cli import shell, syncing
 from sidecar.client.repository import Repo, repository
 from sidecar.hosts import checkout
 from sidecar.operations import Operation
@@ -46,7 +46,7 @@ def command(name: str, text: str, parameters: list[click.Parameter], callback: C
 
 def for_operation(operation: Operation) -> click.Command:
     def run(**arguments: Any) -> None:
-        shell.show(shell.call(operation.name, _with_documents(arguments)))
+        shell.show(syncing.call(operation.name, _with_documents(arguments)))
 
     return command(operation.command.split()[-1], operation.description, options(operation), run)
 

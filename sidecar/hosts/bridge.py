@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from sidecar.client import wire
@@ -23,6 +24,7 @@ USAGE = (
 )
 
 _TIMEOUT = 120
+_STORING_TOOLS = ("remember", "store", "store_batch")
 _SYNC_SECONDS = 2
 _REVISION = "io.modelcontextprotocol/protocolVersion"
 _UNLINKED = "This repository belongs to no agentmem project. The user can tie it to one with `agentmem link`."
@@ -79,6 +81,7 @@ class _Bridge:
         headers = {"X-Agent": self._host, "Mcp-Method": method, "Mcp-Name": first(params, "name", "uri")}
         if method != "initialize":
             headers["MCP-Protocol-Version"] = revision
+        sync = None
         if method == "tools/call":
             arguments, repo = as_object(params.get("arguments"), ""), repository(cwd)
             headers["X-Project"] = choose_project(target, cwd, lambda: wire.covered(target, deadline)).value or ""
@@ -92,10 +95,12 @@ class _Bridge:
             # This repository's branch means nothing in another project.
             if repo and (project := headers["X-Project"]) and arguments.get("project") in (None, "", project):
                 headers |= {f"X-{name.title()}": value for name, value in repo.claims.items()}
-                with suppress(OSError):  # the home folder cannot be written, and the call can do without it
-                    background.start(repo, target, project, wait_until=time.monotonic() + _SYNC_SECONDS)
+                sync = partial(background.start, repo, target, project)
+                sync(wait_until=time.monotonic() + _SYNC_SECONDS)
         headers = {name: value for name, value in headers.items() if value}
         status, body = wire.exchange(target, "/mcp", message, headers, deadline)
+        if sync and first(params, "name") in _STORING_TOOLS:
+            sync(always=True)  # teammates recognise a squash by what this clone reports of the new memory's branch
         reply = as_object(body.decode(errors="replace"), "")
         if "jsonrpc" not in reply:
             reason = first(as_object(reply.get("error"), "message"), "message") or "not an MCP reply"

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo
-from sidecar.hosts import host_text, local_renames, renames, shortening
+from sidecar.hosts import host_text, local_renames, shortening
+from sidecar.hosts.git import renames
 
 SPEECH_CHARS = 12_000  # a prompt or reply
 TEXT_CHARS = 2000  # a command or a compaction's summary

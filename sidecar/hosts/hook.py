@@ -122,8 +122,7 @@ class _Hook:
         kinds = {each["kind"] for each in found if "subagent" not in each}
         wait_until = self._began + _SYNC_UNTIL if self._call.inject and kinds & {"start", "prompt"} else 0
         if repo:
-            with suppress(OSError):  # the home folder cannot be written, which the spool reports
-                background.start(repo, target, project, always=bool(kinds & {"start", "end"}), wait_until=wait_until)
+            background.start(repo, target, project, always=bool(kinds & {"start", "end"}), wait_until=wait_until)
 
     def _catch_up(self, target: Target) -> str | None:
         """Delivers the backlog first, to keep the order. Returns why any of it had to be given up."""

@@ -12,7 +12,9 @@ from contextlib import suppress
 
 from sidecar.client import home
 from sidecar.client.repository import Repo
-from sidecar.hosts import renames, spool
+from sidecar.hosts import spool
+from sidecar.hosts.git import renames
+from sidecar.hosts.git.program import Git, GitError
 
 # This module is loaded as a hook starts, and the hook must answer within 1.5 s.
 DEADLINE = time.monotonic() + 1.35
@@ -81,16 +83,16 @@ class Renames:
             # A folder's time changes when a file enters or leaves it.
             folder = os.path.dirname(os.path.join(repo.root, path))
             stamp = self._stamp(folder) if is_tracked else "untracked"
-            self._ask(f"file {path}", stamp, lambda seconds: self._unstaged(seconds, path))
+            self._ask(f"file {path}", stamp, lambda git: self._unstaged(git, path))
         if has_staged:
-            self._ask("staged", index, lambda seconds: _pairs(renames.staged(repo, seconds)))
+            self._ask("staged", index, lambda git: _pairs(renames.staged(git)))
         self._ask("committed", repo.commit or index, self._committed)
 
-    def _committed(self, seconds: float) -> list[tuple[str, str]]:
+    def _committed(self, git: Git) -> list[tuple[str, str]]:
         """Reads only the commits that HEAD has gained since the last time."""
         known = self._asked.get("commit", "")
         _add(self._asked, [("commit", self._repo.commit or "")])
-        return _pairs(renames.committed(self._repo, "HEAD", _COMMITS, seconds, known))
+        return _pairs(renames.committed(git, "HEAD", _COMMITS, known))
 
     def _stamp(self, *names: str) -> str:
         found = []
@@ -100,7 +102,7 @@ class Renames:
                 found.append(f"{status.st_mtime_ns} {status.st_size}")
         return " ".join(found)
 
-    def _ask(self, question: str, stamp: str, find: Callable[[float], Iterable[tuple[str, str]]]) -> None:
+    def _ask(self, question: str, stamp: str, find: Callable[[Git], Iterable[tuple[str, str]]]) -> None:
         seconds = min(_GIT_SECONDS, DEADLINE - time.monotonic())
         if not self._may_ask or self._asked.get(question) == stamp or seconds < _GIT_SECONDS / 4:
             return
@@ -108,17 +110,16 @@ class Renames:
         _add(self._asked, [(question, stamp)])
         # If git fails, the hook still gives its memories, and does not wait for git again until something changes.
         try:
-            _add(self._moves, find(seconds))
-        except OSError as error:
+            _add(self._moves, find(Git(self._repo.root, deadline=time.monotonic() + seconds)))
+        except (GitError, OSError) as error:
             with suppress(OSError):
                 spool.note("git", f"renames were not followed: {error}")
         with suppress(OSError):  # then git is asked again next time
             home.write_private(self._file, json.dumps({"moves": self._moves, "asked": self._asked}))
 
-    def _unstaged(self, seconds: float, first: str = "") -> Iterable[tuple[str, str]]:
+    def _unstaged(self, git: Git, first: str = "") -> Iterable[tuple[str, str]]:
         """Pairs missing files with untracked ones that have the same content or, failing that, the same name."""
-        until = time.monotonic() + seconds
-        missing, untracked = renames.unstaged(self._repo, seconds)
+        missing, untracked = renames.unstaged(git)
         by_blob = _grouped((blob, path) for path, blob in missing.items())
         by_name = _grouped((os.path.basename(path), path) for path in missing)
         rivals = _grouped((os.path.basename(path), path) for path in untracked)
@@ -128,7 +129,7 @@ class Renames:
         endings = tuple({os.path.splitext(path)[1] for path in missing})
         likely = sorted(untracked, key=lambda path: (path != first, not path.endswith(endings)))
         for new in likely[:_MOST_COMPARED] if missing else ():
-            if time.monotonic() > until:
+            if git.deadline and time.monotonic() > git.deadline:
                 break
             olds = [old for blob in _blob_ids(os.path.join(self._repo.root, new)) for old in by_blob.get(blob, ())]
             if len(olds) > 1:

@@ -1,8 +1,4 @@
-"""Moves memories to a file's new path when the file is renamed on the default branch.
-
-The operation that `sync` calls takes the list from `hosts.renames.on_branch` as a field of type `Renames`, and in its
-write transaction calls `anchors.follow(writer, args.renames)` with the caller's own writer.
-"""
+"""Moves memories to a file's new path when the file is renamed on the default branch."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -10,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sidecar.dates import time
-from sidecar.hosts.renames import MOST_REPORTED
+from sidecar.hosts.git.renames import MOST_REPORTED
 from sidecar.memory.inputs import Input, Time
 from sidecar.memory.kinds import MOST_FORMER_PATHS, Path
 from sidecar.memory.record import FileRef, HashedFile, Record, path_of

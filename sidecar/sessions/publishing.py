@@ -7,7 +7,7 @@ from sidecar.memory.record import NewFields, Record
 from sidecar.records import derived, review
 from sidecar.records.writer import Writer
 from sidecar.sessions.drafts import Draft, spoken
-from sidecar.store.queries import announcements, jobs, proposals, quota, receipts
+from sidecar.store.queries import announcements, jobs, proposals, quota, receipts, renames
 from sidecar.store.queries.memories import Memories
 from sidecar.telemetry import log
 
@@ -43,7 +43,9 @@ def save(writer: Writer, draft: Draft, *, announce: bool) -> Record | None:
 def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
     id_, to = draft.id(writer.caller.owner), writer.project.rules.project.audience(draft.type)
     before = next((each for each in writer.matches(id_) if not each.is_withdrawn), None)
-    if before and (draft.type != "note" or is_closed(writer, before) or _is_unchanged(before, draft)):
+    files = list(dict.fromkeys(renames.present_path(writer, path) or path for path in draft.files))
+    is_unchanged = before and (before.content, before.paths) == (draft.content, files)
+    if before and (draft.type != "note" or is_closed(writer, before) or is_unchanged):
         return None
     if not derived.still_hold(writer, [(step.uid, step.seq) for step in draft.sources]):
         raise Stale
@@ -52,7 +54,7 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
         "content": draft.content,
         "confidence": round(draft.confidence, 2),
         "sources": [step.uid for step in draft.sources],
-        "files": draft.files,
+        "files": files,
         "metadata": (before.metadata if before else {})
         | {"speaker": draft.speaker, "said_at": time.iso(draft.said_at), "change": draft.change}
         | ({"said_until": draft.sources[-1].at} if draft.type == "note" else {}),
@@ -84,7 +86,3 @@ def _store(writer: Writer, draft: Draft, announce: bool) -> Record | None:
             announcements.add(writer, record)
     jobs.queue_linking(writer.tx, writer.project.id, record.uid)
     return record
-
-
-def _is_unchanged(note: Record, draft: Draft) -> bool:
-    return note.content == draft.content and note.paths == draft.files

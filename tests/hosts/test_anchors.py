@@ -140,3 +140,8 @@ def test_git_runs_once_for_each_change_and_starts_no_program_of_the_repository(d
         runs.append((tmp_path / "trace").read_text().count(" start "))
     assert runs == [1, 2, 3, 3, 3]
     assert not (tmp_path / "ran").exists()
+
+
+def test_remember_hashes_only_the_parts_that_its_text_names(desk):
+    uid = json.loads(desk.run("remember", SAID, "--files=src/tax.py", "-u", desk.api.project))["uid"]
+    assert [part["name"] for part in desk.api.get(uid)["files"][0]["parts"]] == ["round_total"]

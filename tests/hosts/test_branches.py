@@ -5,6 +5,7 @@ import json
 import pytest
 from support.clones import Developer, team
 from support.mcp_client import rpc
+from support.replies import ok
 from support.workstation import prompt
 
 REDIS = "The basket cache uses Redis with a lifetime of 90 seconds"
@@ -72,6 +73,20 @@ def test_an_abandoned_experiment_is_found_only_by_search(api, pair):
     assert "dropped" in bob.cli("search", "--query=basket cache Redis")
 
 
+TEAMMATE_MERGES = {
+    "merge": ["merge --no-ff origin/cache"],
+    "fast-forward": ["merge --ff-only origin/cache"],
+    "squash": ["merge --squash origin/cache", "commit -m Caching"],
+    "rebase": [
+        "commit --allow-empty -m Other",
+        "checkout cache",
+        "rebase main",
+        "checkout main",
+        "merge cache",
+        "branch -D cache",
+        "fetch origin main",
+    ],
+}
 MERGES = {
     "merge": ["merge --no-ff cache"],
     "fast-forward": ["reset --hard HEAD~1", "merge --ff-only cache"],
@@ -84,28 +99,55 @@ MERGES = {
 
 @sqlite_only
 @pytest.mark.parametrize("way", MERGES)
-def test_a_merge_is_recognised_after_the_branch_is_deleted_but_only_once_it_is_pushed(api, pair, way):
+def test_a_merge_is_recognised_once_it_is_pushed_or_the_branch_is_deleted(api, pair, way):
     ada, _ = pair
     uid = begin(ada)
     ada.do("checkout main")
     ada.commit("other.py", "OTHER = 1\n")
-    ada.do(*MERGES[way], "branch -D cache")
+    ada.do(*MERGES[way])
     ada.sync()
     assert status(api, uid) == "unmerged"
-    ada.do("push")
+    ada.do("push" if way in ("rebase", "squash") else "branch -D cache")
     assert ada.sync()["merged"] == 1
     assert status(api, uid) == "merged"
 
 
 @sqlite_only
-@pytest.mark.parametrize("way", ["--no-ff", "--ff-only", "--squash"])
-def test_a_teammate_recognises_a_merge_of_work_that_was_never_reported(api, pair, way):
+@pytest.mark.parametrize("is_told_first", [True, False])
+@pytest.mark.parametrize("way", TEAMMATE_MERGES)
+def test_a_teammate_recognises_a_merge_of_work_that_was_never_reported(api, pair, way, is_told_first):
     ada, bob = pair
     uid = begin(ada)
+    if not is_told_first:
+        uid = ada.learn("Prices are in cents")
     ada.do("push origin cache")
-    bob.do("fetch", f"merge {way} origin/cache", "commit --allow-empty -m Done", "push")
+    bob.do("fetch", *TEAMMATE_MERGES[way], "push", "push origin :cache")
     bob.sync()
     assert status(api, uid) == "merged"
+
+
+@sqlite_only
+def test_a_teammates_own_branch_of_the_same_name_merges_nothing(api, pair):
+    ada, bob = pair
+    uid = begin(ada)
+    bob.do("checkout -b cache")
+    bob.commit("other.py", "OTHER = 1\n")
+    bob.do("checkout main", "merge cache", "push", "branch -d cache")
+    bob.sync()
+    assert status(api, uid) == "unmerged"
+
+
+@sqlite_only
+def test_a_command_reports_its_branch_so_that_a_squash_on_the_forge_is_recognised(api, pair):
+    ada, bob = pair
+    ada.do("checkout -b cache")
+    ada.commit("cache.py", CACHE)
+    ada.cli("remember", REDIS)
+    ada.do("checkout main", "merge --squash cache", "commit -m Caching", "push")
+    assert "Unmerged" in bob.cli("search", "--query=basket cache Redis")
+    bob.do("pull")
+    found = bob.cli("search", "--query=basket cache Redis")
+    assert "90 seconds" in found and "Unmerged" not in found
 
 
 @sqlite_only
@@ -237,7 +279,7 @@ def test_the_bridge_in_a_worktree_sends_its_branch_which_outlives_the_worktree(a
     ada.wait_for_sync()
     (found,) = api.recall(["events", "facts", "lessons"], branch="cache")
     assert (found["commit"], found["branch_status"]) == (tip, "unmerged")
-    ada.sync()
+    assert [each["tip"] for each in ok(api.post("repository/status", {"name": "shop"}))["work"]] == [tip]
     ada.repo = main
     ada.do(f"worktree remove {tree}", "merge --squash cache", "commit -m Caching", "push", "branch -D cache")
     assert ada.sync()["merged"] == 1

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.samples import fresh_name
-from support.workstation import Workstation, tool
+from support.workstation import Workstation, prompt, tool
 
 TAX = "def round_total(x):\n    return round(x, 2)\n" + "".join(f"RATE_{n} = {n}\n" for n in range(10))
 
@@ -76,3 +76,19 @@ def test_a_late_report_leaves_the_memories_of_a_new_file_at_the_old_path(desk):
     uid = remember(desk, "Forms are listed by year.", "tax.py")
     report(desk)
     assert uids(desk, "tax.py") == [uid]
+
+
+@pytest.mark.sqlite_only
+def test_a_note_that_grows_after_a_rename_keeps_the_new_path(desk):
+    desk.hook("claude-code", prompt("We decided that totals in tax.py are rounded to cents, because of the audit."))
+    desk.hook("claude-code", tool("Edit", {"file_path": str(desk.repo / "tax.py")}))
+    desk.hook("claude-code", {"hook_event_name": "Stop", "last_assistant_message": "Totals are now rounded to cents."})
+    desk.api.settle()
+    desk.git(desk.repo, "mv", "tax.py", "vat.py")
+    commit(desk, "2024-01-02")
+    report(desk)
+    desk.hook("claude-code", prompt("Also, totals must be rounded half up, never half to even."))
+    desk.hook("claude-code", {"hook_event_name": "SessionEnd"})
+    desk.api.settle()
+    paths = {path for note in desk.api.recall(type="decision") for path in note.get("files", [])}
+    assert paths == {"vat.py"}

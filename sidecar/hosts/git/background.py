@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 
 from sidecar.client import home
 from sidecar.client.repository import Repo
@@ -27,7 +28,8 @@ def start(repo: Repo, target: Target, project: str, *, always: bool = False, wai
             status.want(refs)
             _spawn(repo, project)
         except OSError as error:
-            status.note(refs=refs, error=f"cannot start a sync: {error}")
+            with suppress(OSError):  # the home folder cannot be written, which the spool reports
+                status.note(refs=refs, error=f"cannot start a sync: {error}")
             return
     while time.monotonic() < wait_until and status.done().get("refs") != refs:
         time.sleep(_POLL_SECONDS)

@@ -45,6 +45,33 @@ class Clone:
         """The commits of the remote-tracking refs with these names."""
         return [refs[name] for refs in self.remotes.values() for name in names if name in refs]
 
+    def fetched(self, name: str) -> list[str]:
+        """Where someone else's branch of this name was when this clone last fetched it, or checked it out."""
+        found = [commit for each, commit in self._last_fetched if each == name]
+        found += [each.heads[0] for each in self.branches if each.names & self._spellings(name)]
+        # A branch that only began at the default branch has no work to tell of.
+        return [each for each in self._of_others(found) if not self.git.contains(self.main, each)]
+
+    def fast_forwarded(self, name: str) -> list[str]:
+        """The commits of someone else's branch of this name that the default branch was fast-forwarded to."""
+        return self._of_others([commit for each, commit in self._fast_forwards if each in self._spellings(name)])
+
+    @cached_property
+    def _last_fetched(self) -> list[tuple[str, str]]:
+        return reflog.last_fetched(self.repo.common_dir)
+
+    @cached_property
+    def _fast_forwards(self) -> list[tuple[str, str]]:
+        return reflog.fast_forwards(self.repo.common_dir, self.default or "")
+
+    def _spellings(self, name: str) -> set[str]:
+        return {name, *(f"{remote}/{name}" for remote in self.remotes)}
+
+    def _of_others(self, commits: list[str]) -> list[str]:
+        return [
+            each for each in commits if not any(each in own.made_here for own in self.branches) and self.git.has(each)
+        ]
+
     def reaches(self, commit: str) -> bool:
         """Whether any branch, local or remote, contains the commit."""
         unreached = ("rev-list", "--max-count=1", commit, "--not", "--branches", "--remotes", "--")

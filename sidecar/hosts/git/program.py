@@ -1,13 +1,13 @@
 """Runs git, to read only. It starts no program that a repository's settings name, and by default never fetches."""
 
 import os
-import subprocess
-import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from functools import cache
+from typing import IO
 
 from sidecar.client.failures import Failure
-from sidecar.files import decode
 
 # For `log` and `diff`. They overrule the user's settings, so that every clone gets the same output.
 PLAIN = [
@@ -19,25 +19,46 @@ PLAIN = [
     "--submodule=short",
     "--ignore-submodules=none",
 ]
-_SETTINGS = ["core.fsmonitor=false", "core.quotePath=false", "log.showSignature=false", "log.follow=false"]
+_SETTINGS = ["core.fsmonitor=", "core.quotePath=false", "log.showSignature=false", "log.follow=false"]
 # A partial clone would fetch the objects that it lacks. An empty list of protocols stops older versions of git too.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "NoDefaultCurrentDirectoryInExePath": "1"}
+# Inside one of git's own hooks these are set, and would point git at another repository.
+_NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
 
 class GitError(Failure):
     pass
 
 
+def _pieces(output: IO[bytes], separator: bytes) -> Iterator[bytes]:
+    piece = bytearray()
+    while chunk := output.read(2**16):
+        *ends, rest = chunk.split(separator)
+        for end in ends:
+            yield bytes(piece + end)
+            piece.clear()
+        piece += rest
+    if piece:
+        yield bytes(piece)
+
+
 class Git:
     """One repository. Answers are cached, so make a new one after its refs have changed."""
 
-    def __init__(self, folder: str, *, may_fetch: bool = False) -> None:
-        self._env = os.environ | ({} if may_fetch else _OFFLINE)
+    def __init__(self, folder: str, *, may_fetch: bool = False, deadline: float | None = None) -> None:
+        """A command that is still running at `deadline`, on the monotonic clock, is stopped and fails."""
+        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        self._env = inherited | _READ_ONLY | ({} if may_fetch else _OFFLINE)
+        self.deadline = deadline
         self._folder = folder
         self.lines = cache(self._lines)
 
     def stream(self, *arguments: str, separator: bytes = b"\n") -> Iterator[bytes]:
         """The output, a piece at a time."""
+        import subprocess
+        import tempfile
+
         settings = [word for each in _SETTINGS for word in ("-c", each)]
         command = ["git", "-C", self._folder, "--literal-pathspecs", *settings, *arguments]
         with tempfile.TemporaryFile() as errors:
@@ -47,20 +68,20 @@ class Git:
                 )
             except FileNotFoundError:
                 raise GitError("this needs the git program; install it") from None
-            with git:
-                assert git.stdout
-                piece = bytearray()
-                while chunk := git.stdout.read(2**16):
-                    *ends, rest = chunk.split(separator)
-                    for end in ends:
-                        yield bytes(piece + end)
-                        piece.clear()
-                    piece += rest
-                if piece:
-                    yield bytes(piece)
+            timer = threading.Timer((self.deadline or 0) - time.monotonic(), git.kill)
+            if self.deadline:
+                timer.start()
+            try:
+                with git:
+                    assert git.stdout
+                    yield from _pieces(git.stdout, separator)
+            finally:
+                timer.cancel()
+            if git.returncode and self.deadline and time.monotonic() >= self.deadline:
+                raise GitError(f"git {arguments[0]} took too long")
             if git.returncode:
                 errors.seek(0)
-                reason = " ".join(decode(errors.read(500)).split()).removeprefix("fatal: ")
+                reason = " ".join(errors.read(500).decode(errors="replace").split()).removeprefix("fatal: ")
                 raise GitError(f"git cannot read {self._folder}: {reason}")
 
     def _lines(self, *arguments: str) -> list[str]:

@@ -11,6 +11,8 @@ _ENTRY = re.compile(r"([0-9a-f]{40,64}) ([0-9a-f]{40,64}) [^\t]*> (\d+) [+-]\d+\
 _MADE_A_COMMIT = re.compile(r"(commit(?! \(merge\))|cherry-pick(?!: fast)|revert|am)\b")
 _REBASED = re.compile(r"[^:]*(?:\(finish\)|finished): (?:returning to refs/heads/(\S+)|\S+ onto (\w+))")
 _RENAMED = re.compile(r"Branch: renamed refs/heads/(\S+) to refs/heads/(\S+)")
+_FAST_FORWARDED = re.compile(r"merge (\S+): Fast-forward")
+_FETCHED = re.compile(r"([0-9a-f]{40,64})\t[^\t]*\tbranch '(\S+)' of ")
 _SWITCHED = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
 
@@ -51,6 +53,21 @@ def first_branch(common_dir: str) -> str | None:
         elif found := _SWITCHED.match(entry.message):
             name = name or found[1]
     return name
+
+
+def fast_forwards(common_dir: str, branch: str) -> list[tuple[str, str]]:
+    """The name and commit of each ref that was merged into this branch without a merge commit."""
+    entries = _entries(os.path.join(common_dir, "logs", "refs", "heads", branch))
+    return [(found[1], entry.new) for entry in entries if (found := _FAST_FORWARDED.match(entry.message))]
+
+
+def last_fetched(common_dir: str) -> list[tuple[str, str]]:
+    """The name and commit of each branch in the latest fetch. This outlives the remote-tracking refs."""
+    try:
+        with open(os.path.join(common_dir, "FETCH_HEAD"), encoding="utf-8", errors="replace") as file:
+            return [(found[2], found[1]) for found in map(_FETCHED.match, file) if found]
+    except FileNotFoundError:
+        return []
 
 
 def _entries(path: str) -> Iterator[_Entry]:

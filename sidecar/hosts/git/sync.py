@@ -13,8 +13,7 @@ from typing import Any
 from sidecar.client import home
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo
-from sidecar.hosts import renames
-from sidecar.hosts.git import log
+from sidecar.hosts.git import log, renames
 from sidecar.hosts.git.clone import Clone
 from sidecar.hosts.git.program import GitError
 from sidecar.hosts.git.status import Status
@@ -148,7 +147,7 @@ class _Sync:
     def _send_renames(self, main: str) -> None:
         is_new_to_server = not self._state["default_branch"]
         if is_new_to_server or self._status.done().get("renames_at") != main:
-            if found := renames.on_branch(self._repo, main):
+            if found := renames.on_branch(self._clone.git, main):
                 self._report(renames=found)
             self._status.note(renames_at=main)
 

@@ -44,6 +44,9 @@ class Judge:
             return self._news(memory, "merged")
         if not holds:
             return None
+        # A merge that is not pushed may be a trial. Deleting the branch afterwards shows that it is meant.
+        if tip and branch and not branch.exists and self._is_in(tip, self._clone.local_main):
+            return self._news(memory, "merged")
         status = "unmerged" if self._survives(memory, branch, tip) else "merged" if is_late else "dropped"
         if is_holder and (status, tip) == (memory["status"], memory["tip"]):
             return None
@@ -118,15 +121,19 @@ class Judge:
         # Commits that the holder has not reported, such as a teammate's, are known only by the branch's name.
         has_ended = memory["status"] == "dropped" or (branch and not branch.exists)
         if (start := tip or commit) and git.has(start) and (tip or not has_ended):
-            for each in self._tips_named(memory["branch"], start):
-                is_new = each != start and git.time_of(each) >= int(self._learned_at(memory))
+            merged = self._merged_as(memory["branch"], start)
+            for each in [*self._clone.pushed({memory["branch"]}), *self._clone.fetched(memory["branch"]), *merged]:
+                if each == start:  # learned after the branch's last commit, unless that is only where it began
+                    is_new = not memory["clone"] and (each in merged or not git.contains(main, each))
+                else:
+                    is_new = git.time_of(each) >= int(self._learned_at(memory))
                 is_known = branch and each in branch.heads
                 if is_new and not is_known and git.contains(each, start) and not self._was_merged_before(each, memory):
                     found.append(each)
         return found
 
-    def _tips_named(self, name: str, since: str) -> list[str]:
-        """The remote branches of this name, and what merge commits say that they merged under it."""
+    def _merged_as(self, name: str, since: str) -> list[str]:
+        """The commits that were merged under this name, according to merge commits and to the reflog."""
         assert self._clone.main
         merges = self._git.lines("log", "--merges", "--format=%P%x09%s", self._clone.main, f"^{since}", "--")
         escaped = re.escape(name)
@@ -134,7 +141,7 @@ class Judge:
             rf"Merge (branch '{escaped}'(?! of )|remote-tracking branch '[^/]+/{escaped}'|.* from [^/ ]+/{escaped}$)"
         )
         named = [line.split()[1] for line in merges if re.match(subject, line.partition("\t")[2])]
-        return [*self._clone.pushed({name}), *named]
+        return [*named, *self._clone.fast_forwarded(name)]
 
     def _survives(self, memory: Json, branch: Branch | None, tip: str | None) -> bool:
         clone = self._clone
