@@ -16,7 +16,7 @@ _RETRY_SECONDS = 30
 
 
 def start(repo: Repo, target: Target, project: str, *, always: bool = False, wait_until: float = 0) -> None:
-    """Syncs if the refs have changed, and then waits for the branches to be settled, at most until `wait_until`."""
+    """Syncs if the refs have changed, and then waits for that sync to end, at most until `wait_until`."""
     if not (refs := repo.refs_stamp()):
         return
     status = Status(repo, target.url.value, project)

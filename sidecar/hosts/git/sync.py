@@ -89,11 +89,10 @@ class _Sync:
             note = "the default branch is unknown; `git remote set-head origin --auto` finds it"
         else:
             self._settle()
-            self._status.note(refs=refs)  # a hook may be waiting for this
             if not branches_only:
                 note = self._send_history(clone.main)
                 self._send_renames(clone.main)
-        self._status.note(refs=refs)
+        self._status.note(refs=refs)  # a hook may be waiting for this
         if self._failure:
             raise self._failure
         counts = {name: self._counts[name] for name in _COUNTS}
