@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
+from sidecar import limits
 from sidecar.curation import decay, duplicates, extract, llm
 from sidecar.curation.duplicates import Findings
 from sidecar.curation.track_record import track_record
@@ -93,6 +94,8 @@ def _merge(writer: Writer, findings: Findings) -> int:
         changes["sources"] = [uid for uid in changes["sources"] if uid not in group] + [each.uid for each in copies]
         changes["importance"] = max(each.importance for each in everything)
         changes["metadata"] = next(filter(None, (each.fields.get("metadata") for each in everything)), None)
+        if len(dumps(kept.fields | changes).encode()) > limits.RECORD_BYTES:
+            continue
         writer.amend(kept, changes, "active")
         for copy in copies:
             writer.amend(copy, {"superseded_by": kept.uid}, "superseded")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from sidecar import limits
 from sidecar.memory.caller import Caller
 from sidecar.operations.as_of import AsOf
 from sidecar.records.writer import Writer
@@ -47,6 +48,8 @@ class Call:
             writer = Writer(tx, projects.lock(tx, self.project), self.caller, self.analysis)
             if gated:
                 writer.project.rules.require_open("write")
+            if gated and not skip_quota:
+                writer.project.may_write = limits.WRITTEN_BYTES
             if self.retry is None:
                 reply = work(writer)
             else:

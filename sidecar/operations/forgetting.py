@@ -49,8 +49,7 @@ async def forget(call: Call, args: Forget) -> replies.Changed:
 
     def write(writer: Writer) -> replies.Changed:
         # Another owner's private memory can be purged too, but only by its uid.
-        by_uid = writer.including(None).unended_versions("uid", args.id)
-        record = by_uid[0] if by_uid else writer.find(args.id, args.kind, expired_too=True)
+        record = writer.including(None).present(args.id) or writer.find(args.id, args.kind, expired_too=True)
         erased, withdrawn = ([each.uid for each in group] for group in purge.purge(writer, record))
         audit.record(writer.tx, call.project, call.caller, "purge", {"erased": erased, "withdrawn": withdrawn})
         # The reply may be saved for a retry, so it does not repeat an id, which can hold text.

@@ -115,7 +115,7 @@ def position(memories: Memories, cursor: str | None) -> Position | None:
         return None
     if match := re.fullmatch(r"(-?[0-9]{1,16})_([0-9]{1,16})", cursor):
         return int(match[1]), int(match[2])
-    for record in memories.unended_versions("uid", cursor):
+    if record := memories.present(cursor):
         return record.at, record.seq
     raise Invalid(f"cursor: {quoted(cursor)} is neither a cursor from an earlier page nor a uid")
 

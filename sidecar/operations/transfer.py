@@ -22,7 +22,7 @@ from sidecar.store.queries import audit
 from sidecar.store.queries.memories import Memories
 from sidecar.text.values import Json
 
-PAGE_CHARS = 2_000_000
+PAGE_BYTES = 2_000_000
 MOST_LISTED = 100
 
 
@@ -43,15 +43,13 @@ async def export(call: Call, args: Export) -> Page[Json]:
         conditions.append(Condition("recorded_at", ">=", time.parse(args.since)))
 
     def read(memories: Memories) -> tuple[Page[Json], bool]:
-        page, size, others = Page[Json](), 0, False
         seeing = memories.including(None) if is_admin and args.private else memories
-        for record in paced(seeing.versions_after(int(args.cursor or 0), conditions, limit), call.project):
-            page.append(line_of(record, memories.now))
-            others |= record.scope not in call.caller.scopes
-            size += len(record.content)
-            if len(page) == limit or size > PAGE_CHARS:
-                page.next_cursor = str(record.seq)
-                return page, others
+        records, is_full = seeing.versions_after(int(args.cursor or 0), conditions, limit, PAGE_BYTES)
+        page = Page(line_of(record, memories.now) for record in paced(records, call.project))
+        others = any(record.scope not in call.caller.scopes for record in records)
+        if is_full:
+            page.next_cursor = str(records[-1].seq)
+            return page, others
         # The policy comes last. If it turns writing off, importing it first would block the other lines.
         chosen = memories.project.rules.project.model_dump(exclude={"quota_mb"}, exclude_unset=True)
         if chosen and is_admin and not conditions:

@@ -15,14 +15,15 @@ def _merged_into(everyone: Memories, record: Record, cited: set[str]) -> list[Re
     return [each for each in found if each.is_merged_copy and each.superseded_by == record.uid]
 
 
-def copies(everyone: Memories, record: Record) -> list[Record]:
-    """The duplicates that were merged into this memory, those that were merged into them, and so on."""
-    # A key names one fact, so a keyed fact has no duplicates.
-    found, waiting = dict[str, Record](), [] if record.key else [record]
+def copies(everyone: Memories, record: Record, *, ever: bool = False) -> list[Record]:
+    """The duplicates that were merged into this memory, those that were merged into them, and so on.
+
+    With `ever`, also those that an edit has since taken out of its `sources`.
+    """
+    found, waiting = dict[str, Record](), [record]
     while waiting:
         current = waiting.pop()
-        # An edit may have replaced its sources, so look at every version that a merge wrote.
-        merges = everyone.versions_by(current.uid, WORKER.key_id)
+        merges = everyone.versions_by(current.uid, WORKER.key_id) if ever else [current]
         for copy in _merged_into(everyone, current, {uid for each in merges for uid in each.sources}):
             if copy.uid not in (*found, record.uid):
                 found[copy.uid] = copy

@@ -24,7 +24,7 @@ def purge(writer: Revisions, record: Record) -> tuple[list[Record], list[Record]
     everyone = writer.including(None)
     # Duplicates that were merged have the same text, so all of them go, whichever was named.
     record = merges.survivor(everyone, record)
-    copies = [record, *merges.copies(everyone, record)]
+    copies = [record, *merges.copies(everyone, record, ever=True)]
     quoted = {uid: source for each in copies for uid, source in _quoted(everyone, each).items()}
     first = everyone.history(record.uid)[0]
     replies = derived.replies_to(everyone, first) if first.is_capture else []

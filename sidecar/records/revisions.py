@@ -1,7 +1,9 @@
 """Writes new versions of a memory, which take effect now or, for a fact, at its `effective_at`."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 from typing import Self
 
 from sidecar.dates import time
@@ -105,7 +107,7 @@ class Revisions(Memories):
             self._write(
                 replace(old, origin=record.origin), changes, lifecycle, max(old.valid_from, start), old.valid_to
             )
-            for old in self._spans(record, start)
+            for old in list(self._spans(record, start))
         ][0]
 
     def new_value(self, record: Record, changes: Json, lifecycle: Lifecycle) -> Record:
@@ -123,21 +125,23 @@ class Revisions(Memories):
             return self.amend(self.new_value(record, changes, lifecycle), audience, lifecycle)
         written: list[tuple[int, int]] = []
         spans = self._spans(record, start)
-        for span in spans:
-            set_aside_later = span.lifecycle in ("superseded", "archived") and span.valid_from > start
-            if (span.at > start and span.lifecycle != "forgotten") or set_aside_later:
+        first = next(spans)
+        for span in chain([first], spans):
+            is_later_value = span.at > start and span.lifecycle != "forgotten"
+            if is_later_value and record.lifecycle != "forgotten":
+                break
+            if is_later_value or (span.lifecycle in ("superseded", "archived") and span.valid_from > start):
                 continue
             begin = max(span.valid_from, start)
             if written and written[-1][1] == begin:
                 begin = written.pop()[0]
             written.append((begin, span.valid_to))
-        first = spans[0].valid_from
-        if first > start:  # earlier than every value so far
-            written.insert(0, (start, first))
+        if first.valid_from > start:  # earlier than every value so far
+            written.insert(0, (start, first.valid_from))
         return [self._write(record, changes, lifecycle, begin, end) for begin, end in written][0]  # noqa: RUF015
 
-    def _spans(self, record: Record, after: int) -> list[Record]:
-        return self.including(None).unended_versions("uid", record.uid, after)
+    def _spans(self, record: Record, after: int) -> Iterator[Record]:
+        return self.including(None).unended_versions(record.uid, after)
 
     def _write(self, old: Record, changes: Json, lifecycle: Lifecycle, start: int, end: int) -> Record:
         kind = STORED[old.kind]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ from sidecar import limits, replies
 from sidecar.dates import time
 from sidecar.errors import Invalid
 from sidecar.memory.caller import SHARED
-from sidecar.memory.inputs import Id, Input, Label, Number, OneOrMany, Time, validate
+from sidecar.memory.inputs import Input, Label, Number, Time, validate
 from sidecar.memory.kinds import FACT, REFERENCES, STATE, STORED, Kind, KindName
 from sidecar.memory.record import Lifecycle, Origin, Record, fact_mark
 from sidecar.records import commits, derived, presentation
@@ -26,6 +27,8 @@ Outcome = Literal["added", "updated", "unchanged"]
 # The original tool stored any text in these, and such records must survive an export and import.
 _FREE_TEXT_FIELDS = ("id", "type", "name", "period", "title", "timestamp", "source_event_id", "consolidated_to")
 _STAMPS = ("created_at", "updated_at", "superseded_by", "branch_status", "reverted_by")
+_MARKER = re.compile(r"\[REDACTED:[\w-]{1,40}\]")
+_LISTED_AT_ONCE, _MOST_LISTED = 100, 100_000
 _Name = Annotated[str, Field(max_length=limits.ID_CHARS)]
 
 
@@ -80,11 +83,6 @@ class VersionLine(Input):
     by: Author
 
 
-class _Sources(Input):
-    # A digest lists all that it rests on, which can be more than a caller may send.
-    sources: Annotated[list[Id], Field(max_length=10 * limits.ITEMS), OneOrMany]
-
-
 class Importer:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
@@ -107,14 +105,15 @@ class Importer:
         record = self._record(version)
         if not version.current and not self._with_history:
             return "unchanged"
-        history = self._seeing.history(record.uid)
-        if any(_same_content(each, record, by_number=self._with_history) for each in history):
+        if not (latest := self._seeing.last_version(record.uid)):
+            return self._add(record)
+        if latest.kind != record.kind:
+            raise Invalid(f"uid: it belongs to a record of the kind {latest.kind}")
+        # With history, an earlier version that says the same is not this one: the memory has gone back to it.
+        since = record.version if self._with_history else 0
+        if any(_same_content(each, record) for each in self._seeing.versions(record.uid, since, digest=record.digest)):
             return "unchanged"
-        if history and history[0].kind != record.kind:
-            raise Invalid(f"uid: it belongs to a record of the kind {history[0].kind}")
-        if history:
-            return self._extend(history[-1], record, version.current)
-        return self._add(record)
+        return self._extend(latest, record, version.current)
 
     def _store(self, kind: Kind, given: Json) -> Outcome:
         writer = self._writer
@@ -125,9 +124,8 @@ class Importer:
         if existing:
             said = {name: value for name, value in changes.items() if name not in ("id", *REFERENCES)}
             # Against the last import, not an edit made here since: a file that has not changed must not revert it.
-            history = writer.including(existing.scope).history(existing.uid)
-            imported = [each for each in history if each.by_import][-1:]
-            shown = [presentation.all_fields(each) for each in (existing, *imported)]
+            imported = writer.including(existing.scope).last_version(existing.uid, imported=True)
+            shown = [presentation.all_fields(each) for each in (existing, imported) if each]
             if any(all(each.get(name) == value for name, value in said.items()) for each in shown):
                 return "unchanged"
         commits.follow_reverts(writer, writer.store(kind, changes, "imported"))
@@ -143,7 +141,7 @@ class Importer:
         owner = None if self._with_history else writer.caller.owner
         stand_in = uid[:12] + _digest(writer.project.name, owner, uid)[:14]
         taken = writer.timeline.is_taken(uid)
-        if self._seeing.history(stand_in) or (taken and not self._seeing.history(uid)):
+        if self._seeing.exists(stand_in) or (taken and not self._seeing.exists(uid)):
             return stand_in
         return uid
 
@@ -187,10 +185,8 @@ class Importer:
     def _add(self, record: Record) -> Outcome:
         writer = self._writer
         there = writer.including(record.scope)
-        if record.kind == FACT.name and "key" in record.fields:
-            for rival in there.marked(fact_mark(record.fields)):
-                if rival.scope == record.scope:  # a key identifies one fact, so import this as a value of that fact
-                    return self._merge_value(rival, record)
+        if record.key and (rival := there.last_marked(fact_mark(record.fields), record.scope)):
+            return self._merge_value(rival, record)  # a key identifies one fact, so this is a value of it
         if any(each.scope == record.scope for each in there.matches(record.id, record.kind)):
             joint = "/imported-" if record.id == STATE.name else "~"
             self.renamed.append({"from": record.id, "to": f"{record.id[:490]}{joint}{record.uid[-8:]}"})
@@ -201,7 +197,7 @@ class Importer:
         return "added"
 
     def _merge_value(self, fact: Record, record: Record) -> Outcome:
-        known = any((each.content, each.at) == (record.content, record.at) for each in self._seeing.history(fact.uid))
+        known = any(each.content == record.content for each in self._seeing.versions(fact.uid, at=record.at))
         if known or record.lifecycle != "active":
             return "unchanged"
         self._writer.check_editable(fact)
@@ -233,10 +229,8 @@ class Importer:
         return "updated"
 
 
-def _same_content(known: Record, new: Record, *, by_number: bool) -> bool:
+def _same_content(known: Record, new: Record) -> bool:
     """Whether the stored version `known` has the same content as the imported version `new`."""
-    if by_number and known.version < new.version:
-        return False
     ignored = {"agent", "session", "visibility", STORED[new.kind].clock, "updated_at"}
     names = (known.fields.keys() | new.fields.keys()) - ignored
     same = all(known.fields.get(name) == new.fields.get(name) for name in names)
@@ -253,15 +247,28 @@ def _checked(kind: Kind, data: Json) -> Json:
             raise Invalid(f"data.{name}: required")
     for name, value in kept.items():
         most = limits.CONTENT_BYTES if name == "title" else limits.ID_CHARS
-        if not isinstance(value, str) or len(value) > most:
+        if not isinstance(value, str) or len(_as_inputs(value)[0]) > most:
             raise Invalid(f"data.{name}: must be text of at most {most} characters")
     if "metadata" in data:
         kept["metadata"] = data["metadata"]
-    if "sources" in data:
-        kept["sources"] = validate(_Sources, {"sources": data["sources"]}, "data").sources
+    # The server can take a memory past the limits on input. A merge joins lists, a digest lists all its sources, and
+    # the marker of a redacted secret may be longer than the secret.
+    for name in data.keys() - kept.keys() - {"value"}:
+        if (parts := _as_inputs(data[name])) != [data[name]]:
+            for part in parts:
+                validate(kind.fields, {name: part}, "data")
+            kept[name] = data[name]
     rest = validate(kind.fields, {name: value for name, value in data.items() if name not in kept}, "data").changes()
     rest.pop("expected_version", None)
     return {name: (kept | rest)[name] for name in data if name in kept or name in rest}
+
+
+def _as_inputs(value: Any) -> list[Any]:
+    """The value as a caller could have sent it: a long list in parts, and text with its markers cut short."""
+    if isinstance(value, list) and len(value) <= _MOST_LISTED:
+        items = [_as_inputs(item)[0] if isinstance(item, str) else item for item in value]
+        return [items[start : start + _LISTED_AT_ONCE] for start in range(0, len(items) or 1, _LISTED_AT_ONCE)]
+    return [_MARKER.sub("x", value) if isinstance(value, str) else value]
 
 
 def _digest(*parts: Any) -> str:

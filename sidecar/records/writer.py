@@ -110,9 +110,9 @@ class Writer(Revisions):
         scope = self.scope_for(self._new(changes))
         wider = self.including(scope)
         if kind is FACT and changes.get("key"):
-            keyed = [each for each in wider.marked(fact_mark(changes)) if each.scope == scope]
+            keyed = wider.last_marked(fact_mark(changes), scope)
             if keyed or "id" not in changes:
-                return keyed[0] if keyed else None
+                return keyed
         if not (ref := changes.get("id") or self._default_id(kind, changes)):
             return None
         named = wider.matches(ref)

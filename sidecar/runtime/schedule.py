@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import partial
+from typing import NamedTuple
 
 from sidecar.curation import digest, recheck, summaries
 from sidecar.dates import calendar, time
@@ -10,20 +11,32 @@ from sidecar.memory.filters import Condition, active
 from sidecar.records import derived
 from sidecar.records.writer import Writer
 from sidecar.store.database import Database, Tx
-from sidecar.store.queries import consolidation, jobs, projects, retention, schedule, server_settings, sessions
+from sidecar.store.queries import clock, consolidation, jobs, projects, retention, schedule, server_settings, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.sessions import Session
+from sidecar.telemetry import log
 
 TICK_SECONDS = 2
 
 
-def _owed(tx: Tx) -> tuple[list[tuple[str, int]], list[Session]]:
+class _Owed(NamedTuple):
+    daily: list[tuple[str, int]]  # a project, and the time at which its run became due
+    quiet: list[Session]
+    ahead: list[str]  # projects that were written to while the clock was ahead
+    stranded_jobs: bool
+    recheck: bool
+
+
+def _owed(tx: Tx) -> _Owed:
     every, last_run = {each.id: each for each in projects.every(tx)}, schedule.schedule_states(tx)
-    daily = []
+    daily, ahead = [], []
     for project in every.values():
         policy = project.rules.project
         due = calendar.last_due(project.now, policy.schedule_time, policy.schedule_zone)
-        if policy.schedule_enabled and due > last_run[project.id]:
+        is_due = due > last_run[project.id] or clock.is_ahead(last_run[project.id], project.now)
+        if clock.is_ahead(project.updated_at, time.now()):
+            ahead.append(project.name)
+        elif policy.schedule_enabled and is_due:
             daily.append((project.name, due))
     quiet = [
         session
@@ -33,12 +46,17 @@ def _owed(tx: Tx) -> tuple[list[tuple[str, int]], list[Session]]:
     ]
     room = {id_: jobs.free_slots(tx, id_) for id_ in {session.project_id for session in quiet}}
     quiet = [session for session in quiet if room[session.project_id]]
-    return daily, quiet
+    return _Owed(daily, quiet, ahead, jobs.any_stranded(tx), server_settings.wants_recheck(tx))
 
 
 async def tick(db: Database) -> None:
-    (daily, quiet), is_upgraded = await db.read(lambda tx: (_owed(tx), server_settings.wants_recheck(tx)))
-    if is_upgraded:
+    daily, quiet, ahead, has_stranded_jobs, wants_recheck = await db.read(_owed)
+    for name in ahead:
+        log.warning("clock_moved_back", project=name)
+        await db.write(partial(projects.lock, name=name), name)  # which rewinds it
+    if has_stranded_jobs:
+        await db.write(jobs.release_stranded)
+    if wants_recheck:
         await db.write(recheck.queue)
     for name, due in daily:
         await db.write(partial(_queue_daily, name, due))

@@ -63,9 +63,14 @@ class Server:
 
     def skip_waits(self, status: str = "queued") -> None:
         """Stands in for the clock: ends every backoff or, given "running", every lease."""
+        self.query("UPDATE jobs SET due_at = 0 WHERE status = ?", status)
+
+    def query(self, sql: str, *params: object) -> list[tuple[Any, ...]]:
+        """Runs a statement on the database itself."""
         url = self.env.get("AGENTMEM_DATABASE_URL")
         with closing(psycopg.connect(url) if url else sqlite3.connect(self.db_path, timeout=30)) as db, db:
-            db.execute(f"UPDATE jobs SET due_at = 0 WHERE status = '{status}'")
+            cursor = db.execute(sql.replace("?", "%s") if url else sql, params)
+            return cursor.fetchall() if cursor.description else []
 
     def start(self, **env: str) -> Server:
         """Serves, with `env` added to the settings, and waits until the model has loaded or failed."""

@@ -13,6 +13,7 @@ from sidecar.memory.caller import Caller
 from sidecar.memory.record import Record
 from sidecar.replies import JobStatus
 from sidecar.store.database import Tx, slots
+from sidecar.store.queries import clock
 from sidecar.store.queries.job_payloads import Payload
 from sidecar.text.values import Json, dumps
 
@@ -27,6 +28,10 @@ LEASE = 10 * time.SECOND
 _DUE = "status IN ('queued', 'running') AND due_at <= ?"
 _DUE_OR_RUNNING = "(status = 'running' OR status = 'queued' AND due_at <= ?)"
 
+
+_LONGEST_BACKOFF = time.HOUR
+# Only a job that has failed is ever put off for longer than a lease.
+_TOO_FAR = "status IN ('queued', 'running') AND due_at > ? AND (status = 'running' OR error IS NULL OR due_at > ?)"
 
 P = TypeVar("P", bound=Payload, covariant=True, default=Payload)
 
@@ -169,6 +174,20 @@ def count_pending(tx: Tx, project_id: int) -> int:
     """Count the jobs that are due or running, except embedding, whose backlog is counted in memories."""
     sql = f"SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND {_DUE_OR_RUNNING}"
     return int(tx.all(sql, [project_id, EMBED, time.now()])[0][0])
+
+
+def release_stranded(tx: Tx) -> None:
+    """Make the jobs due whose due time or lease was set while the clock was ahead."""
+    now = time.now()
+    tx.run(f"UPDATE jobs SET due_at = ? WHERE {_TOO_FAR}", [now, *_far_times(now)])
+
+
+def any_stranded(tx: Tx) -> bool:
+    return bool(tx.all(f"SELECT 1 FROM jobs WHERE {_TOO_FAR} LIMIT 1", _far_times(time.now())))
+
+
+def _far_times(now: int) -> list[int]:
+    return [now + clock.TOLERANCE, now + clock.TOLERANCE + _LONGEST_BACKOFF]
 
 
 def due(tx: Tx, kinds: Sequence[str]) -> dict[int, int]:

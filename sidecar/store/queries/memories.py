@@ -1,6 +1,8 @@
 """Reads memories as one caller in one project. Every query applies the access check in `visible`."""
 
+from bisect import bisect
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from sidecar import limits
@@ -150,19 +152,44 @@ class Memories:
         found = self.newest([*active(STATE.name), Condition("id", "in", [state_id(scope)])], 1)
         return found[0] if found else None
 
-    def unended_versions(self, column: str, value: str, after: int | None = None) -> list[Record]:
-        """Versions whose `column` equals `value` and that are in effect now or scheduled for later, earliest first."""
-        more = f"AND r.{column} = ? AND r.valid_to > ? AND r.valid_to > r.valid_from"
-        found = self._records(self.visible(by_row=column == "uid"), more, [value, self.now if after is None else after])
-        return sorted(found, key=lambda record: record.valid_from)
+    def unended_versions(self, uid: str, after: int | None = None) -> Iterator[Record]:
+        """The memory's versions that are in effect now or scheduled for later, earliest first, read as needed."""
+        # By way of its id, whose index is ordered by `valid_to`, so that a long history costs nothing.
+        more = (
+            "AND r.id = (SELECT id FROM records WHERE uid = ? LIMIT 1) AND r.uid || '' = ? "
+            "AND r.valid_to > ? AND r.valid_to > r.valid_from ORDER BY r.valid_to LIMIT ?"
+        )
+        after, size = self.now if after is None else after, 1
+        while after < time.FOREVER and (page := self._records(self.visible(), more, [uid, uid, after, size])):
+            yield from page
+            after, size = page[-1].valid_to, min(4 * size, 256)
+
+    def present(self, uid: str) -> Record | None:
+        """The version in effect, whatever its lifecycle, or the first one that is scheduled."""
+        return next(self.unended_versions(uid), None)
 
     def matches(self, ref: str, kind: str | None = None) -> list[Record]:
         """The present version of each memory that has this id or uid, whatever its lifecycle."""
-        present: dict[str, Record] = {}
-        for record in (ref.startswith("m") and self.unended_versions("uid", ref)) or self.unended_versions("id", ref):
-            if kind in (None, record.kind):
-                present.setdefault(record.uid, record)
-        return list(present.values())
+        if by_uid := ref.startswith("m") and self.present(ref):
+            return [by_uid] if kind in (None, by_uid.kind) else []
+        sql, params = self.visible()
+        rows = self.tx.all(
+            f"SELECT r.uid, r.seq FROM records r WHERE {sql} AND r.id = ? AND r.valid_to > ? "
+            "AND r.valid_to > r.valid_from ORDER BY r.valid_to DESC",
+            [*params, ref, self.now],
+        )
+        found = self.by_seq(list(dict(rows).values())) if rows else []  # the last row of each uid is its earliest
+        return sorted((each for each in found if kind in (None, each.kind)), key=lambda each: each.valid_from)
+
+    def last_marked(self, mark: str, scope: str) -> Record | None:
+        """The memory in this scope that was last written with the mark, if it is still there."""
+        rows = self.tx.all(
+            "SELECT r.uid FROM marks m CROSS JOIN records r WHERE m.project_id = ? AND m.mark = ? AND r.seq = m.seq "
+            "AND r.scope = ? ORDER BY m.seq DESC LIMIT 1",
+            [self.project.id, mark, scope],
+        )
+        found = self.present(rows[0][0]) if rows else None
+        return found if found and found.scope == scope and mark in found.marks else None
 
     def ever_marked(self, mark: str, limit: int = 2**31) -> list[Record]:
         """The present version of each memory that has had this mark."""
@@ -208,14 +235,18 @@ class Memories:
         principles = self.matches(ref, PRINCIPLE.name) if ref else []
         return bool(ref) and not (principles and all(each.lifecycle == "forgotten" for each in principles))
 
-    def versions_after(self, seq: int, conditions: Sequence[Condition], limit: int) -> Iterator[Record]:
-        """Every version, in the order written."""
+    def versions_after(
+        self, seq: int, conditions: Sequence[Condition], limit: int, most_bytes: int
+    ) -> tuple[list[Record], bool]:
+        """A page of every version, in the order written, and whether it is full. It ends once it has `most_bytes`."""
         sql, params = self._meeting(self.visible(by_row=True), conditions)
         rows = self.tx.all(
-            f"SELECT r.seq FROM records r WHERE {sql} AND r.seq > ? ORDER BY r.seq LIMIT ?", [*params, seq, limit]
+            f"SELECT r.seq, r.size FROM records r WHERE {sql} AND r.seq > ? ORDER BY r.seq LIMIT ?",
+            [*params, seq, limit],
         )
-        for start in range(0, len(rows), 20):
-            yield from self.by_seq([seq for (seq,) in rows[start : start + 20]])
+        totals = list(accumulate(size for _, size in rows))
+        count = bisect(totals, most_bytes) + 1
+        return self.by_seq([seq for seq, _ in rows[:count]]), count <= len(rows) or len(rows) == limit
 
     def seqs_in_effect(self) -> list[int]:
         sql, params = self.in_effect([])
@@ -229,6 +260,22 @@ class Memories:
 
     def history(self, uid: str) -> list[Record]:
         return self._records(self.visible(by_row=True), "AND r.uid = ? ORDER BY r.version", [uid])
+
+    def versions(self, uid: str, since: int = 0, **equal: object) -> Iterator[Record]:
+        """The versions from the number `since` on whose columns have these values, in order, read as needed."""
+        tests = "".join(f" AND r.{column} + 0 = ?" for column in equal)
+        more = f"AND r.uid = ? AND r.version >= ?{tests} ORDER BY r.version LIMIT 1"
+        while found := self._records(self.visible(by_row=True), more, [uid, since, *equal.values()]):
+            yield found[0]
+            since = found[0].version + 1
+
+    def last_version(self, uid: str, *, imported: bool = False) -> Record | None:
+        more = f"AND r.uid = ? {'AND r.by_import = 1' * imported} ORDER BY r.version DESC LIMIT 1"
+        return next(iter(self._records(self.visible(by_row=True), more, [uid])), None)
+
+    def exists(self, uid: str) -> bool:
+        sql, params = self.visible(by_row=True)
+        return bool(self.tx.all(f"SELECT 1 FROM records r WHERE {sql} AND r.uid = ? LIMIT 1", [*params, uid]))
 
     def versions_by(self, uid: str, key: str) -> list[Record]:
         return self._records(self.visible(by_row=True), "AND r.uid = ? AND r.by_key = ?", [uid, key])

@@ -6,6 +6,7 @@ from sidecar.dates import time
 from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.policy import Rules, rules
 from sidecar.store.database import Row, Tx
+from sidecar.store.queries import clock
 from sidecar.text.values import Json, dumps
 
 _SERVER_POLICY = f"(SELECT s.policy FROM projects s WHERE s.name = '{EVERY_PROJECT}')"
@@ -28,6 +29,8 @@ class Project:
     rules: Rules
     # Never before the last write, so that a clock that steps back cannot hide what was stored.
     now: int
+    # How much more this transaction may write, in bytes of JSON. None is no limit.
+    may_write: int | None = None
 
 
 def _project(row: Row) -> Project:
@@ -65,6 +68,9 @@ def lock(tx: Tx, name: str) -> Project:
             [name, now, now],
         )
     project = _project(rows[0])
+    if clock.is_ahead(project.updated_at, now):
+        clock.rewind(tx, project.id, project.updated_at, now)
+        project = find(tx, name)
     project.now = project.updated_at
     return project
 

@@ -2,6 +2,7 @@
 
 from sidecar.memory.caller import SHARED
 from sidecar.store.database import Tx
+from sidecar.store.queries import clock
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.projects import Project
 
@@ -13,8 +14,9 @@ def schedule_states(tx: Tx) -> dict[int, int]:
 
 def claim_schedule(tx: Tx, project: Project, due: int) -> bool:
     """Record the run that is due at `due`. If several workers try, only one gets True."""
-    sql = "UPDATE projects SET scheduled_at = ? WHERE id = ? AND COALESCE(scheduled_at, created_at) < ?"
-    return bool(tx.run(sql, [due, project.id, due]))
+    # A last run that lies in the future was made while the clock was wrong.
+    sql = "UPDATE projects SET scheduled_at = ? WHERE id = ? AND COALESCE(scheduled_at, created_at) NOT BETWEEN ? AND ?"
+    return bool(tx.run(sql, [due, project.id, due, project.now + clock.TOLERANCE]))
 
 
 def reset_schedule(tx: Tx, project: Project) -> None:

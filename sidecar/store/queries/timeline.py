@@ -4,6 +4,8 @@ import json
 from dataclasses import fields, replace
 from operator import attrgetter
 
+from sidecar import limits
+from sidecar.errors import TooLarge
 from sidecar.memory.kinds import STATE
 from sidecar.memory.record import Record
 from sidecar.store.database import Row, Tx, slots
@@ -13,6 +15,8 @@ from sidecar.text.analysis import AS_NEEDED, Analysis
 from sidecar.text.terms import ASKS, asks
 from sidecar.text.values import dumps
 
+_LONG_CHARS = 4000
+_VERSIONS_TRIED = 3
 _PLAIN = [field.name for field in fields(Record)][:-2]
 RECORD_COLUMNS = ", ".join(f"r.{name}" for name in (*_PLAIN, "fields", "seq"))
 
@@ -26,11 +30,10 @@ def read_record(row: Row) -> Record:
     return Record(*row[:-2], json.loads(row[-2]), row[-1])  # type: ignore[call-arg]
 
 
-def _keywords(record: Record, analysis: Analysis) -> str:
-    """The heading's terms on the first line, and the rest on the second."""
+def _searched(record: Record) -> tuple[list[str], str]:
+    """What is searched beside the heading: its content and value, which may be long, and its tags and paths."""
     value = [dumps(record.fields["value"])] if "value" in record.fields else []
-    rest = analysis.terms(record.content, " ".join([*value, *record.tags, *record.paths]))
-    return f"{analysis.terms(record.heading)}\n{rest} {ASKS * asks(record.content)}"
+    return [record.content, *value], " ".join([*record.tags, *record.paths])
 
 
 class Timeline:
@@ -46,6 +49,7 @@ class Timeline:
         searchable = record.kind != STATE.name
         written = dumps(given)
         size = len(written.encode(errors="replace"))
+        self._spend(record, size)
         quota.count(self.tx, project, size)
         [(seq,)] = self.tx.all(
             _INSERT,
@@ -61,7 +65,7 @@ class Timeline:
                 record.expires,
                 digest,
                 size,
-                _keywords(record, self._analysis) if searchable else "",
+                self._keywords(record) if searchable else "",
                 written,
             ],
         )
@@ -76,16 +80,50 @@ class Timeline:
             self._embedding_queued = True
         return Record(*_plain_values(record), given, seq)  # type: ignore[call-arg]
 
+    def _spend(self, record: Record, size: int) -> None:
+        if self.project.may_write is None:
+            return
+        self.project.may_write -= size
+        # The first release stored larger memories, and those must stay editable.
+        was_larger = "SELECT 1 FROM records WHERE uid = ? AND size > ? LIMIT 1"
+        if size > limits.RECORD_BYTES and not self.tx.all(was_larger, [record.uid, limits.RECORD_BYTES]):
+            raise TooLarge("data: with this, the memory's fields would come to 8 MiB or more; split it into several")
+        if self.project.may_write < 0:
+            most = limits.WRITTEN_BYTES // 2**20
+            raise TooLarge(f"the memories that this request changes come to over {most} MiB; change fewer at once")
+
+    def _keywords(self, record: Record) -> str:
+        """The heading's terms on the first line, and the rest on the second."""
+        terms, (text, labels) = self._analysis.terms, _searched(record)
+        of_text = self._stored_terms(record, text) if record.version > 1 and sum(map(len, text)) > _LONG_CHARS else None
+        rest = " ".join(filter(None, (terms(*text) if of_text is None else of_text, terms(labels))))
+        return f"{terms(record.heading)}\n{rest} {ASKS * asks(record.content)}"
+
+    def _stored_terms(self, record: Record, text: list[str]) -> str | None:
+        """The terms of this text, if a recent version has it too. Analysing a megabyte again would take a second."""
+        sql = f"SELECT r.terms, {RECORD_COLUMNS} FROM records r WHERE r.uid = ? AND r.version = ?"
+        for version in range(record.version - 1, record.version - 1 - _VERSIONS_TRIED, -1):
+            for stored, *row in self.tx.all(sql, [record.uid, version]):
+                earlier, labels = _searched(read_record(tuple(row)))
+                rest, tail = stored.partition("\n")[2].rpartition(" ")[0], self._analysis.terms(labels)
+                if earlier == text and rest.endswith(tail):
+                    return str(rest.removesuffix(tail).rstrip())
+        return None
+
     def append(self, record: Record, version: int | None = None) -> Record:
         """Add the next version, and shorten the versions that it overlaps.
 
         Its span must not end in the middle of an existing version, because the remainder of that version would be lost.
         """
         start, end = record.valid_from, record.valid_until
+        # Found by id, whose index is ordered by `valid_to`, so that a long history costs nothing.
+        unended = "project_id = ? AND id = ? AND uid || '' = ? AND valid_to > valid_from"
+        memory = [self.project.id, record.id, record.uid]
+        last = f"SELECT valid_to FROM records WHERE {unended} AND valid_to >= ? ORDER BY valid_to LIMIT 1"
         self.tx.run(
             "UPDATE records SET change = ?, valid_to = CASE WHEN valid_from > ? THEN valid_from ELSE ? END "
-            "WHERE uid = ? AND valid_from < ? AND valid_to > ? AND valid_to > valid_from",
-            [self.project.change, start, start, record.uid, end, start],
+            f"WHERE {unended} AND valid_from < ? AND valid_to > ? AND valid_to <= COALESCE(({last}), ?)",
+            [self.project.change, start, start, *memory, end, start, *memory, end, end],
         )
         return self.insert(replace(record, version=version or self.latest_version(record.uid) + 1, valid_to=end))
 
