@@ -4,7 +4,9 @@
 
 After each restart every acknowledged write is there and found by search, an unanswered one is there whole or not at
 all, a retry with an Idempotency-Key happens once, and the database is sound. At the end every acknowledged job has
-taken effect once. The seed fixes the requests and the delays before the kills, not how they interleave.
+taken effect once. crash_team.py adds the writes of hooks, sync and undo. With --postgres, every fourth round also
+crashes the database, and restarts it before the kill. The seed fixes the requests and the delays before the kills, not
+how they interleave.
 
 It kills the process, not the machine, so it says nothing about a loss of power. The exit status is 1 when a promise
 is broken, or when no kill interrupted anything.
@@ -14,7 +16,6 @@ import argparse
 import itertools
 import json
 import random
-import sqlite3
 import sys
 import tempfile
 import time
@@ -27,20 +28,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx2
-import psycopg
 from common import machine, wait_until
+from crash_team import Teamwork, answered
 from writes import WORDS
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 from support.client import Client
 from support.postgres import Postgres
-from support.replies import ok
+from support.replies import eventually, ok
 from support.samples import item
 from support.server import Server
 
 from sidecar.store.queries.jobs import LEASE
 
 WRITERS = 6
+# Then a new database is started, since each round checks the whole of it.
+ROUNDS_PER_DATABASE = 25
 MIX = {"store": 5, "batch": 1, "update": 3, "forget": 1}
 # The queue parks a job that kill after kill has interrupted, in case the job is the cause.
 PARKED = "its worker stopped during every attempt"
@@ -77,7 +80,9 @@ class Write:
     def send(self, client: Client) -> Any:
         # Past Client.request, whose schema checks would leave the server idle.
         path, self.sent_at = f"/v1/projects/{client.project}/{self.path}", time.time()
-        return ok(client.server.http.request(self.method, path, json=self.body, headers=client.headers | self.headers))
+        return answered(
+            client.server.http.request(self.method, path, json=self.body, headers=client.headers | self.headers)
+        )
 
 
 class Round:
@@ -88,6 +93,7 @@ class Round:
         self.expected: dict[str, State] = {}
         self.answered: list[Write] = []
         self.unanswered: list[Write] = []
+        self.team = Teamwork(client)
         self.jobs: dict[str, str | None] = {}  # id -> the period of the summary that it makes
 
     def attempt(self, write: Write) -> bool:
@@ -206,28 +212,19 @@ def storing(kind: str, word: str, count: int, rng: random.Random, **fields: str)
     return Write(kind, "POST", path, body, effects)
 
 
-def query(server: Server, sql: str) -> list[tuple[Any, ...]]:
-    if url := server.env.get("AGENTMEM_DATABASE_URL"):
-        with psycopg.connect(url) as connection:
-            return connection.execute(sql).fetchall()
-    with closing(sqlite3.connect(f"{server.db_path.as_uri()}?mode=ro", uri=True, timeout=30)) as db:
-        return db.execute(sql).fetchall()
-
-
 def check_database(server: Server) -> None:
     if "AGENTMEM_DATABASE_URL" not in server.env:
-        assert (faults := query(server, "PRAGMA integrity_check")) == [("ok",)], faults
-        assert not (faults := query(server, "PRAGMA foreign_key_check")), faults
+        assert (faults := server.query("PRAGMA integrity_check")) == [("ok",)], faults
+        assert not (faults := server.query("PRAGMA foreign_key_check")), faults
     for what, rows in DANGLING.items():
-        assert query(server, f"SELECT COUNT(*) FROM {rows}") == [(0,)], f"there are {what}"
+        assert server.query(f"SELECT COUNT(*) FROM {rows}") == [(0,)], f"there are {what}"
 
 
 def check_jobs(server: Server, rounds: list[Round]) -> None:
     """In one snapshot: no acknowledged job is lost or failed, and each has made one summary if done, else none."""
-    rows = query(
-        server,
+    rows = server.query(
         "SELECT '', id, status, error FROM jobs UNION ALL SELECT name, '', '', fields "
-        "FROM records JOIN projects ON projects.id = project_id WHERE kind = 'summary'",
+        "FROM records JOIN projects ON projects.id = project_id WHERE kind = 'summary'"
     )
     jobs = {id_: (status, error) for project, id_, status, error in rows if not project}
     versions = Counter((project, json.loads(fields)["period"]) for project, _, _, fields in rows if project)
@@ -239,19 +236,34 @@ def check_jobs(server: Server, rounds: list[Round]) -> None:
             assert not period or made == (status == "done"), f"job {id_} is {status}, with {made} summaries of {period}"
 
 
-def run(server: Server, count: int, seed: int) -> None:
-    rng, rounds = random.Random(seed), []
-    tally, requests, jobs = Counter(), Counter(), Counter()
+@dataclass
+class Totals:
+    tally: Counter[str] = field(default_factory=Counter)
+    acknowledged: Counter[str] = field(default_factory=Counter)
+    requests: Counter[str] = field(default_factory=Counter)  # in flight at a kill
+    jobs: Counter[str] = field(default_factory=Counter)  # running at a kill
+    parked: Counter[str] = field(default_factory=Counter)
+
+
+def run(server: Server, postgres: Postgres | None, numbers: range, seed: int, totals: Totals) -> None:
+    rng, rounds = random.Random(f"{seed}/{numbers[0]}"), []
+    tally, requests, jobs = totals.tally, totals.requests, totals.jobs
     server.start()
     assert ok(server.http.get("/ready"))["embeddings"]["status"] == "ready", "the model did not load"
     born = time.time()
-    for number in range(1, count + 1):
+    for number in numbers:
         rounds.append(this := Round(server.client(f"round{number}"), f"{seed}/{number}"))
         this.client.stats()  # a key's first use is slow, and would take up the round
-        with ThreadPoolExecutor(WRITERS + 1) as pool:
+        with ThreadPoolExecutor(WRITERS + 2) as pool:
             work = [pool.submit(this.queue_jobs), *(pool.submit(this.write, n) for n in range(WRITERS))]
+            work.append(pool.submit(this.team.run))
             try:
-                time.sleep(rng.uniform(0.1, 1.2))
+                time.sleep(rng.uniform(0.1, 1.5))
+                if postgres and number % 4 == 0:
+                    postgres.stop("immediate")
+                    postgres.start()
+                    tally["database_crashes"] += 1
+                    eventually(lambda: server.http.get("/ready").is_success, "the server to find its database again")
             finally:
                 killed = time.time()
                 assert server.process.poll() is None, f"the server died by itself:\n{server.log()[-2000:]}"
@@ -263,8 +275,9 @@ def run(server: Server, count: int, seed: int) -> None:
 
         # A lease that the dead server took out, and that has not run out yet, marks a job that it was running.
         leased = f"due_at - {LEASE} BETWEEN {born * 1000:.0f} AND {dead * 1000:.0f}"
-        running = [kind for (kind,) in query(server, f"SELECT kind FROM jobs WHERE status = 'running' AND {leased}")]
+        running = [kind for (kind,) in server.query(f"SELECT kind FROM jobs WHERE status = 'running' AND {leased}")]
         flying = [write.kind for write in this.unanswered if write.sent_at < killed]
+        flying += this.team.cut_off[:1] if this.team.cut_off else ()
         born = dead
         jobs.update(running)
         requests.update(flying)
@@ -272,36 +285,45 @@ def run(server: Server, count: int, seed: int) -> None:
         check_database(server)
         check_jobs(server, rounds)
         this.check_recovery(tally)
+        totals.acknowledged += Counter(write.kind for write in this.answered) + this.team.check_recovery()
         print(f"Round {number}: {len(this.answered)} acknowledged; {len(flying)} requests, {len(running)} jobs cut off")
 
     owed = "SELECT 1 FROM jobs WHERE status IN ('queued', 'running') LIMIT 1"
-    wait_until("the jobs to end", lambda: not query(server, owed), 60 + 10 * count)
-    parked = dict(query(server, f"SELECT id, kind FROM jobs WHERE status = 'failed' AND error = '{PARKED}'"))
-    for each in rounds:
-        for id_ in parked.keys() & each.jobs.keys():
-            each.client.finish(ok(each.client.post(f"jobs/{id_}/retry"))["id"])
+    wait_until("the jobs to end", lambda: not server.query(owed), 60 + 20 * len(numbers))
+    parked = dict(server.query(f"SELECT id, kind FROM jobs WHERE status = 'failed' AND error = '{PARKED}'"))
+    for id_, name in server.query("SELECT j.id, p.name FROM jobs j JOIN projects p ON p.id = j.project_id"):
+        if id_ in parked:
+            ok(server.client(name).post(f"jobs/{id_}/retry"))
+    wait_until("the retried jobs to end", lambda: not server.query(owed), 120)
     check_database(server)
     check_jobs(server, rounds)
-    failed = query(server, f"SELECT kind, error FROM jobs WHERE status = 'failed' AND error <> '{PARKED}'")
+    failed = server.query(f"SELECT kind, error FROM jobs WHERE status = 'failed' AND error <> '{PARKED}'")
     assert not failed, f"jobs failed: {failed}"
     for each in rounds:
         each.check_records()
+        tally["notes"] += each.team.check_learned()
         assert not each.client.stats()["pending"], f"{each.client.project} is owed vectors, and no job will make them"
     errors = [line for line in server.log().splitlines() if '"level":"error"' in line or "Traceback" in line]
+    errors = [line for line in errors if not (postgres and "background_step_failed" in line and "database" in line)]
     assert not errors, f"the server logged {len(errors)} errors, the first: {errors[0]}"
 
-    [(resumed,)] = query(server, "SELECT COUNT(*) FROM jobs WHERE attempts > 1")
-    print(f"Acknowledged       {listed(Counter(write.kind for each in rounds for write in each.answered))}")
-    print(f"Requests in flight {listed(requests)}, at {tally['with_requests']} of {count} kills")
-    print(f"Jobs running       {listed(jobs)}, at {tally['with_jobs']} of {count} kills")
+    totals.parked.update(parked.values())
+    tally["resumed"] += server.query("SELECT COUNT(*) FROM jobs WHERE attempts > 1")[0][0]
+    tally.update(records=sum(len(each.expected) for each in rounds), jobs=sum(len(each.jobs) for each in rounds))
+
+
+def report(totals: Totals, count: int) -> None:
+    tally = totals.tally
+    print(f"Acknowledged       {listed(totals.acknowledged)}; none lost")
+    print(f"Requests in flight {listed(totals.requests)}, at {tally['with_requests']} of {count} kills")
+    print(f"Jobs running       {listed(totals.jobs)}, at {tally['with_jobs']} of {count} kills")
+    print(f"Database crashes   {tally['database_crashes']}")
     print(f"Unanswered writes  {tally['landed']} had been committed, each one whole")
     print(f"Idempotency-Key    {tally['retried']} unanswered and {tally['repeated']} answered requests sent again")
-    print(
-        f"Records            {sum(len(each.expected) for each in rounds)}, none lost; {tally['searched']} searched for"
-    )
-    print(f"Jobs               {sum(len(each.jobs) for each in rounds)} done once; {resumed} needed another attempt")
-    print(f"Parked by kills    {listed(Counter(parked.values()))}; acknowledged ones were retried by request")
-    assert requests and jobs, "the kills did not interrupt both requests and jobs; use more rounds"
+    print(f"Records            {tally['records']}; {tally['searched']} searched for; {tally['notes']} notes learned")
+    print(f"Jobs               {tally['jobs']} done once; {tally['resumed']} needed another attempt")
+    print(f"Parked by kills    {listed(totals.parked)}, and then retried by request")
+    assert totals.requests and totals.jobs, "the kills did not interrupt both requests and jobs; use more rounds"
 
 
 def listed(counts: Counter[str]) -> str:
@@ -318,10 +340,16 @@ def main() -> None:
     sys.stdout.reconfigure(line_buffering=True)
     print(f"{machine()}; {'PostgreSQL' if args.postgres else 'SQLite'} engine, seed {args.seed}")
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         postgres = stack.enter_context(closing(Postgres())) if args.postgres else None
         try:
-            run(stack.enter_context(closing(Server(folder, postgres, model=True))), args.rounds, args.seed)
+            totals, numbers = Totals(), range(1, args.rounds + 1)
+            for start in range(0, args.rounds, ROUNDS_PER_DATABASE):
+                with (
+                    tempfile.TemporaryDirectory() as folder,
+                    closing(Server(Path(folder), postgres, model=True)) as server,
+                ):
+                    run(server, postgres, numbers[start : start + ROUNDS_PER_DATABASE], args.seed, totals)
+            report(totals, args.rounds)
         except (AssertionError, TimeoutError) as broken:
             sys.exit(f"Failed: {broken}")
 

@@ -83,3 +83,12 @@ def _lasting(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _lasting(each) for name, each in value.items() if name not in _PASSING}
     return [_lasting(each) for each in value] if isinstance(value, list) else value
+
+
+def as_far_as(actual, expected):
+    """`actual` without the fields that were added since `expected` was recorded."""
+    if isinstance(actual, dict) and isinstance(expected, dict):
+        return {name: as_far_as(value, expected[name]) for name, value in actual.items() if name in expected}
+    if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
+        return list(map(as_far_as, actual, expected))
+    return actual

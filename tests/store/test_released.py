@@ -53,22 +53,13 @@ def test_a_breaking_change_is_told_from_an_addition(name, change, how):
     assert interface.breaks(interface.released(), changed) == ([f"{name} {how}"] if how else [])
 
 
-def as_far_as(actual, expected):
-    """`actual` without the fields that were added since `expected` was recorded."""
-    if isinstance(actual, dict) and isinstance(expected, dict):
-        return {name: as_far_as(value, expected[name]) for name, value in actual.items() if name in expected}
-    if isinstance(actual, list) and isinstance(expected, list) and len(actual) == len(expected):
-        return list(map(as_far_as, actual, expected))
-    return actual
-
-
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_a_released_database_reads_as_it_did_and_takes_more(new_server, engine, folder):
     server = unpack(folder, new_server(model=True, AGENTMEM_WORKER="false"), engine).start()
     expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
     for answer in expected["answers"]:
         call = answer.pop("call")
-        assert as_far_as(sample.answer(server, expected["keys"], call), answer) == answer, call
+        assert sample.as_far_as(sample.answer(server, expected["keys"], call), answer) == answer, call
 
     ada = Client(server, expected["keys"]["ada"], sample.PROJECT)
     assert ada.stats()["embeddings"]["missing"] == 0

@@ -41,8 +41,9 @@ class Postgres:
         options = f"-h 127.0.0.1 -p {self._port} -k {self._folder} -c fsync=off -c full_page_writes=off"
         self._run("pg_ctl", "-w", "-l", f"{self._folder}/log", "-o", options, "start")
 
-    def stop(self) -> None:
-        self._run("pg_ctl", "-w", "-m", "fast", "stop")
+    def stop(self, mode: str = "fast") -> None:
+        """With the mode `immediate` it is a crash, and the next start has to recover."""
+        self._run("pg_ctl", "-w", "-m", mode, "stop")
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
