@@ -32,6 +32,10 @@ def changes(old: Record, new: Record) -> set[Group]:
     return {next((group for group in groups if name in group), (name,)) for name in names}
 
 
+def covers(version: Record, moment: int) -> bool:
+    return version.valid_from <= moment < version.valid_until
+
+
 def covering(history: Sequence[Record], moment: int) -> list[Record]:
     """The versions that were written for this moment, in order. Only a fact has others."""
     return [each for each in history if each.valid_from <= moment < each.valid_until]
@@ -42,9 +46,10 @@ def steps(line: Sequence[Record], among: Set[int]) -> Iterator[tuple[Record, set
     return ((new, changes(old, new)) for old, new in pairwise(line) if new.version in among)
 
 
-def replayed(history: Sequence[Record], standing: Set[int], moment: int) -> Record:
-    """The memory at `moment`, going by the versions whose numbers are in `standing`."""
-    line = covering(history, moment)
+def replayed(history: Sequence[Record], line: Sequence[Record], standing: Set[int], moment: int) -> Record:
+    """The memory at `moment`, going by the versions whose numbers are in `standing`. `line` is those `covering` it."""
+    if not standing:
+        return replace(line[-1], lifecycle="forgotten")
     state, valued = line[0], line[0]
     for version, changed in steps(line, standing):
         state = _taking(state, version, changed)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from sidecar.errors import Conflict
+from sidecar.errors import Conflict, TooLarge
 from sidecar.memory.caller import WORKER
 from sidecar.memory.kinds import FACT
 from sidecar.memory.record import Record
@@ -13,6 +13,8 @@ from sidecar.records.writer import Writer
 from sidecar.store.queries import proposals, undone
 from sidecar.store.queries.proposals import Proposal
 
+# Each of a fact's values is replayed from the fact's whole history, while other projects' writes wait.
+_MOST_REPLAYED = 2_000_000
 _STAMPS = {("updated_at",), ("created_at",)}
 
 
@@ -119,9 +121,11 @@ def _undo_one(writer: Writer, history: list[Record], writes: Writes) -> Iterator
     before = next(iter(writer.including(None).matches(uid)), history[-1])
     restored, kept, unrecorded = set[replay.Group](), set[replay.Group](), set(plan.chosen)
     has_private_versions = any(each.visibility != "shared" for each in history)
-    for present, start in _spans(history, plan, writer.now):
+    for count, (present, start) in enumerate(_spans(history, plan, writer.now)):
+        if count * len(history) > _MOST_REPLAYED:
+            raise TooLarge(f"session: {uid} has too many values to undo at once; give a later `since`, or forget it")
         line = replay.covering(history, start)
-        wanted = replay.replayed(history, plan.standing, start)
+        wanted = replay.replayed(history, line, plan.standing, start)
         if wanted.lifecycle != "forgotten" and max(plan.standing, default=0) > min(plan.chosen):
             kept |= _overwritten(line, plan)
         if changed := replay.changes(present, wanted) - _STAMPS:
@@ -145,8 +149,9 @@ def _spans(history: list[Record], plan: _Plan, now: int) -> Iterator[tuple[Recor
     # An undo applies from now on and leaves the past alone, except that a backdated fact is undone from its start.
     backdated = [each for each in chosen if each.kind == FACT.name and each.valid_from < each.recorded_at]
     for present in history:
-        start = present.valid_from if replay.covering(backdated, present.valid_from) else max(present.valid_from, now)
-        if start < present.valid_to and replay.covering(chosen, start):
+        is_backdated = any(replay.covers(each, present.valid_from) for each in backdated)
+        start = present.valid_from if is_backdated else max(present.valid_from, now)
+        if start < present.valid_to and any(replay.covers(each, start) for each in chosen):
             yield present, start
 
 

@@ -29,10 +29,10 @@ from typing import Any, NamedTuple
 
 import httpx2
 from common import machine, wait_until
-from crash_team import Teamwork, answered
 from writes import WORDS
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
+from crash_team import Teamwork, answered
 from support.client import Client
 from support.postgres import Postgres
 from support.replies import eventually, ok
@@ -93,7 +93,7 @@ class Round:
         self.expected: dict[str, State] = {}
         self.answered: list[Write] = []
         self.unanswered: list[Write] = []
-        self.team = Teamwork(client)
+        self.team = [Teamwork(client, step) for step in Teamwork.STEPS]
         self.jobs: dict[str, str | None] = {}  # id -> the period of the summary that it makes
 
     def attempt(self, write: Write) -> bool:
@@ -254,9 +254,11 @@ def run(server: Server, postgres: Postgres | None, numbers: range, seed: int, to
     for number in numbers:
         rounds.append(this := Round(server.client(f"round{number}"), f"{seed}/{number}"))
         this.client.stats()  # a key's first use is slow, and would take up the round
-        with ThreadPoolExecutor(WRITERS + 2) as pool:
+        if number % 5 == 0:  # so is the first `remember`, which otherwise is never answered before the kill
+            ok(server.client("warm").post("remember", {"text": f"We decided on round {number}"}))
+        with ThreadPoolExecutor(WRITERS + 1 + len(this.team)) as pool:
             work = [pool.submit(this.queue_jobs), *(pool.submit(this.write, n) for n in range(WRITERS))]
-            work.append(pool.submit(this.team.run))
+            work += [pool.submit(each.run) for each in this.team]
             try:
                 time.sleep(rng.uniform(0.1, 1.5))
                 if postgres and number % 4 == 0:
@@ -277,7 +279,7 @@ def run(server: Server, postgres: Postgres | None, numbers: range, seed: int, to
         leased = f"due_at - {LEASE} BETWEEN {born * 1000:.0f} AND {dead * 1000:.0f}"
         running = [kind for (kind,) in server.query(f"SELECT kind FROM jobs WHERE status = 'running' AND {leased}")]
         flying = [write.kind for write in this.unanswered if write.sent_at < killed]
-        flying += this.team.cut_off[:1] if this.team.cut_off else ()
+        flying += [each.cut_off[0] for each in this.team if each.cut_off]
         born = dead
         jobs.update(running)
         requests.update(flying)
@@ -285,7 +287,9 @@ def run(server: Server, postgres: Postgres | None, numbers: range, seed: int, to
         check_database(server)
         check_jobs(server, rounds)
         this.check_recovery(tally)
-        totals.acknowledged += Counter(write.kind for write in this.answered) + this.team.check_recovery()
+        totals.acknowledged += Counter(write.kind for write in this.answered)
+        for each in this.team:
+            totals.acknowledged += each.check_recovery()
         print(f"Round {number}: {len(this.answered)} acknowledged; {len(flying)} requests, {len(running)} jobs cut off")
 
     owed = "SELECT 1 FROM jobs WHERE status IN ('queued', 'running') LIMIT 1"
@@ -301,7 +305,7 @@ def run(server: Server, postgres: Postgres | None, numbers: range, seed: int, to
     assert not failed, f"jobs failed: {failed}"
     for each in rounds:
         each.check_records()
-        tally["notes"] += each.team.check_learned()
+        tally["notes"] += sum(part.check_learned() for part in each.team)
         assert not each.client.stats()["pending"], f"{each.client.project} is owed vectors, and no job will make them"
     errors = [line for line in server.log().splitlines() if '"level":"error"' in line or "Traceback" in line]
     errors = [line for line in errors if not (postgres and "background_step_failed" in line and "database" in line)]

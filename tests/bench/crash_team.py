@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import time
 from collections import Counter
 from collections.abc import Callable
 
@@ -19,9 +20,12 @@ def answered(reply: httpx2.Response):
 
 
 class Teamwork:
-    """Repeats one story until the server dies. Each step says how to tell afterwards whether it has happened."""
+    """Repeats one of the STEPS until the server dies. Each request says how to tell afterwards whether it has happened."""
 
-    def __init__(self, client) -> None:
+    STEPS = ("talk", "remember", "sync", "correct", "undo")
+
+    def __init__(self, client, step: str) -> None:
+        self.step = getattr(self, step)
         self.client = client.using(project=f"{client.project}-team", agent="claude-code")
         self.acknowledged: list[tuple[str, Callable[[], list[bool]]]] = []
         self.cut_off: tuple[str, Callable[[], list[bool]]] | None = None
@@ -40,8 +44,8 @@ class Teamwork:
     def run(self) -> None:
         try:
             for number in itertools.count():
-                for step in (self.talk, self.remember, self.sync, self.correct, self.undo):
-                    step(number)
+                self.step(number)
+                time.sleep(0.1)  # or the jobs that these writes queue would take minutes to finish
         except httpx2.TransportError:
             pass
 

@@ -40,7 +40,7 @@ from sidecar.store.postgres import engine
 async def main():
     print(flush=True)
     db = await opening.open_database(settings.load())
-    print(flush=True)
+    print("upgraded", flush=True)
     await db.close()
 asyncio.run(main())
 """
@@ -77,7 +77,7 @@ def run(folder: Path, postgres: Postgres | None, rounds: int, rng: random.Random
         old = tables(server, postgres)
         with upgrading(server) as process:
             began = time.monotonic()
-            process.stdout.readline()
+            assert b"upgraded\n" in iter(process.stdout.readline, b"")
             seconds = time.monotonic() - began
         formats = {old: "old", tables(server, postgres): "new"}
     left = Counter[str]()
@@ -90,7 +90,8 @@ def run(folder: Path, postgres: Postgres | None, rounds: int, rng: random.Random
                 process.kill()
             if postgres and number % 2:
                 postgres.start()
-            assert (found := tables(server, postgres)) in formats, f"the upgrade stopped halfway: {sorted(found - old)}"
+            found = tables(server, postgres)
+            assert found in formats, f"the upgrade stopped halfway: {sorted(found - old)}"
             left[formats[found]] += 1
             check_answers(server.start())
     print(f"{rounds} kills in an upgrade of {seconds:.2f} s left {left['old']} databases old and {left['new']} new")
