@@ -20,7 +20,7 @@ def answered(reply: httpx2.Response):
 
 
 class Teamwork:
-    """Repeats one of the STEPS until the server dies. Each request says how to tell afterwards whether it has happened."""
+    """Repeats one of the STEPS until the server dies. Each request says how to tell whether it has happened."""
 
     STEPS = ("talk", "remember", "sync", "correct", "undo")
 
