@@ -14,6 +14,7 @@ from sidecar.memory.record import BranchStatus, FileRef, Lifecycle, Origin
 from sidecar.text.values import Json
 
 JobStatus = Literal["queued", "running", "done", "failed"]
+LlmState = Literal["off", "unknown", "ok", "slow", "failing"]
 Capture = Literal["off", "tools", "turns"]
 
 
@@ -299,6 +300,9 @@ class LlmStats(TypedDict):
     model: str | None
     tokens_today: int
     daily_tokens: int
+    state: Annotated[LlmState, about("As the last call showed; `unknown` before the first.")]
+    error: str | None
+    since: Annotated[str | None, about("When it entered this state.")]
 
 
 class Stats(TypedDict):

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -43,8 +44,17 @@ def _checked_headers(text: SecretStr) -> SecretStr:
     return text
 
 
+def split_command(line: str, platform: str = sys.platform) -> list[str]:
+    """A command's words. On Windows a backslash is part of a path, and only double quotes group words."""
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if platform == "win32":
+        words.escape, words.quotes = "", '"'
+    return list(words)
+
+
 def _checked_command(line: str) -> str:
-    if not shlex.split(line):
+    if not any(split_command(line)[:1]):
         raise ValueError("names no program")
     return line
 

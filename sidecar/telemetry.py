@@ -22,6 +22,7 @@ SEARCH_CACHE_BYTES = Gauge("agentmem_search_cache_bytes", "Memory held by search
 EMBEDDINGS_UP = Gauge("agentmem_embeddings_up", "1 while the embedder works or is off by choice")
 EMBEDDED = Counter("agentmem_embedded_passages", "Passages embedded")
 LLM_TOKENS = Counter("agentmem_llm_tokens", "Tokens of LLM calls that were answered")
+LLM_UP = Gauge("agentmem_llm_up", "0 if the last call to the LLM failed, otherwise 1")
 JOBS = Gauge("agentmem_jobs", "Jobs in the queue", ["status"])
 JOB_DELAY = Gauge("agentmem_job_delay_seconds", "How long the oldest due job has waited")
 JOB_RUNS = Counter("agentmem_job_runs", "Job attempts by outcome", ["kind", "outcome"])

@@ -87,6 +87,19 @@ tests:
           - exp_labels: {severity: warning, instance: bad}
             exp_annotations: {summary: bad searches by keyword only. /ready says why.}
 
+  - name: an LLM that keeps failing, but not one failed call
+    interval: 1m
+    input_series:
+      - {series: 'agentmem_llm_up{job="bad", instance="one"}', values: 0x15}
+      - {series: 'agentmem_llm_up{job="bad", instance="two"}', values: 0x15}
+      - {series: 'agentmem_llm_up{job="brief", instance="one"}', values: 1x13 0 0}
+    alert_rule_test:
+      - alertname: AgentmemLlmDown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: bad}
+            exp_annotations: {summary: "Calls to the LLM fail. `agentmem test-llm` says why, and clears this once it works."}
+
   - name: a queue's trouble, once for all its replicas
     interval: 1m
     input_series:

@@ -53,7 +53,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} searches by keyword only. /ready says why."
 
-      # The queue is in the database, so every replica reports the same one.
+      # The LLM's health and the queue are in the database, so every replica reports the same.
+      - alert: AgentmemLlmDown
+        expr: min by (job) (agentmem_llm_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls to the LLM fail. `agentmem test-llm` says why, and clears this once it works.
+
       - alert: AgentmemJobsLate
         expr: max by (job) (agentmem_job_delay_seconds) > 900
         for: 15m

@@ -95,7 +95,18 @@ def _project(target: Target, chosen: Sourced) -> Iterator[Json]:
         failed = stats["jobs"].get("failed", 0)
         fix = "See why in `agentmem job list`, then run `agentmem job retry ID`." if failed else None
         yield _check("queue", f"{stats['pending']} pending, {failed} failed", fix, level="warning")
+        yield from _llm(stats.get("llm", {}))
     yield from _sync(target, project)
+
+
+def _llm(llm: Json) -> Iterator[Json]:
+    if llm.get("error"):
+        fix = "Summaries wait for it, and other work goes on. Correct the cause, then run `agentmem test-llm`."
+        yield _check(
+            "llm", f"{llm['model']} is {llm['state']} since {llm['since']}: {llm['error']}", fix, level="warning"
+        )
+    elif llm.get("model"):
+        yield _check("llm", f"{llm['model']}, {'answering' if llm.get('state') == 'ok' else 'not called yet'}")
 
 
 def _sync(target: Target, project: str) -> Iterator[Json]:

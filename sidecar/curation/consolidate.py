@@ -9,7 +9,7 @@ from sidecar.curation import decay, duplicates, extract, llm
 from sidecar.curation.duplicates import Findings
 from sidecar.curation.track_record import track_record
 from sidecar.jobs import results
-from sidecar.jobs.handler import Effects, Services, as_worker
+from sidecar.jobs.handler import Effects, NeedsLlm, Services, as_worker
 from sidecar.memory.filters import active
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
@@ -24,23 +24,29 @@ from sidecar.text.values import Json, dumps, one_line
 
 BATCH = 500
 _MOST_PRINCIPLES = 5
+_FEWEST_LESSONS = 3
 _MOST_OPEN = 50
 
 Principle = tuple[list[Record], str]
 
 
-async def _survey(services: Services, job: Job) -> tuple[list[int], Findings, list[Principle], results.Method]:
+async def _survey(services: Services, job: Job) -> tuple[list[int], Findings]:
     seqs = await services.read(job, lambda memories: consolidation.unconsolidated(memories, BATCH))
     uids_again = cast(OfLessons, job.payload).get("again", [])
     again = await services.read(
         job, lambda memories: [each.seq for uid in uids_again for each in memories.matches(uid)]
     )
-    findings = await duplicates.examine(services, job, list(dict.fromkeys([*again, *seqs])))
+    return seqs, await duplicates.examine(services, job, list(dict.fromkeys([*again, *seqs])))
+
+
+async def _principles(
+    services: Services, job: Job, clusters: Sequence[list[Record]]
+) -> tuple[list[Principle], results.Method]:
     earlier = await services.read(job, lambda memories: proposals.find(memories, 1000, kind="principle"))
     covered = [set(proposal.sources) for proposal in earlier]
     principles: list[Principle] = []
     method = llm.EXTRACTIVE
-    for cluster in sorted(findings.clusters, key=len, reverse=True):
+    for cluster in sorted(clusters, key=len, reverse=True):
         uids = {lesson.uid for lesson in cluster}
         # A cluster that has gained a lesson or two is still the one that was proposed, or rejected.
         if len(principles) < _MOST_PRINCIPLES and not any(2 * len(uids & seen) >= len(seen) for seen in covered):
@@ -48,7 +54,7 @@ async def _survey(services: Services, job: Job) -> tuple[list[int], Findings, li
             task = "State, in one claim, the one rule that these lessons teach."
             said, method = await llm.claims_about(services, job.project, task, {"principles": "the rule"}, cluster)
             principles.append((cluster, said[0].text if said else extract.gist(_central(cluster), 600)))
-    return seqs, findings, principles, method
+    return principles, method
 
 
 def _central(lessons: list[Record]) -> Record:
@@ -107,13 +113,8 @@ def _was_merged(memories: Memories, record: Record) -> bool:
     return any(each.lifecycle == "superseded" for each in memories.including(None).history(record.uid))
 
 
-def _propose(writer: Writer, findings: Findings, principles: list[Principle], stale: list[Record]) -> dict[str, int]:
-    made = dict.fromkeys(("conflicts", "principles", "to_archive"), 0)
-    for *pair, reason in findings.conflicts:
-        if present := sorted(_unchanged(writer, pair), key=lambda record: (record.at, record.seq)):
-            same_as = sorted(wording(record.content) for record in present)
-            uids = [record.uid for record in present]
-            made["conflicts"] += proposals.propose(writer, "conflict", same_as, reason, uids, scope=pair[0].scope)[1]
+def _propose_principles(writer: Writer, principles: list[Principle]) -> int:
+    made = 0
     for cluster, content in principles:
         if _unchanged(writer, cluster):
             uids = sorted(lesson.uid for lesson in cluster)
@@ -121,7 +122,18 @@ def _propose(writer: Writer, findings: Findings, principles: list[Principle], st
             data = {"name": name, "content": content, "source_lessons": [each.id for each in cluster], "sources": uids}
             why = f"{len(cluster)} lessons say much the same"
             payload: ProposedWrite = {"type": "principle", "data": writer.screen(data)}
-            made["principles"] += proposals.propose(writer, "principle", uids, why, uids, payload)[1]
+            made += proposals.propose(writer, "principle", uids, why, uids, payload)[1]
+    return made
+
+
+def _propose(writer: Writer, findings: Findings, principles: list[Principle], stale: list[Record]) -> dict[str, int]:
+    made = dict.fromkeys(("conflicts", "principles", "to_archive"), 0)
+    for *pair, reason in findings.conflicts:
+        if present := sorted(_unchanged(writer, pair), key=lambda record: (record.at, record.seq)):
+            same_as = sorted(wording(record.content) for record in present)
+            uids = [record.uid for record in present]
+            made["conflicts"] += proposals.propose(writer, "conflict", same_as, reason, uids, scope=pair[0].scope)[1]
+    made["principles"] = _propose_principles(writer, principles)
     room = _MOST_OPEN - len(proposals.find(writer.including(None), _MOST_OPEN, kind="archive", status="open"))
     for record in stale[:room]:
         why = "it has not been used for a long time"
@@ -130,10 +142,12 @@ def _propose(writer: Writer, findings: Findings, principles: list[Principle], st
 
 
 async def consolidate(services: Services, job: Job) -> Effects:
-    seqs, findings, principles, method = await _survey(services, job)
+    if "clusters" in job.payload:
+        return await _finish_with_llm(services, job, cast(OfLessons, job.payload))
+    seqs, findings = await _survey(services, job)
     spent, stale = await decay.faded(services, job)
 
-    def apply(writer: Writer) -> results.Consolidated:
+    def apply(writer: Writer, principles: list[Principle], method: results.Method) -> results.Consolidated:
         linked = consolidation.link_mentions(writer, findings.mentions)
         merged = _merge(writer, findings)
         archived = [writer.amend(now, {}, "archived") for record in spent for now in _unchanged(writer, [record])]
@@ -152,11 +166,35 @@ async def consolidate(services: Services, job: Job) -> Effects:
             **method,
         }
 
-    return as_worker(job, apply)
+    def all_but_principles(writer: Writer) -> OfLessons:
+        clusters = [[lesson.uid for lesson in cluster] for cluster in findings.clusters]
+        return {"clusters": clusters, "result": dict(apply(writer, [], llm.EXTRACTIVE))}
+
+    try:
+        principles, method = await _principles(services, job, findings.clusters)
+    except NeedsLlm:
+        raise NeedsLlm(as_worker(job, all_but_principles)) from None
+    return as_worker(job, lambda writer: apply(writer, principles, method))
+
+
+async def _finish_with_llm(services: Services, job: Job, rest: OfLessons) -> Effects:
+    def still_active(memories: Memories) -> list[list[Record]]:
+        found = ([each for uid in uids for each in memories.matches(uid)] for uids in rest["clusters"])
+        kept = ([each for each in cluster if each.lifecycle == "active"] for cluster in found)
+        return [cluster for cluster in kept if len(cluster) >= _FEWEST_LESSONS]
+
+    principles, method = await _principles(services, job, await services.read(job, still_active))
+
+    def propose(writer: Writer) -> results.Consolidated:
+        proposed = rest["result"]["proposed"] | {"principles": _propose_principles(writer, principles)}
+        return cast(results.Consolidated, {**rest["result"], **method, "proposed": proposed})
+
+    return as_worker(job, propose)
 
 
 async def review(services: Services, job: Job) -> Effects:
-    _, findings, principles, method = await _survey(services, job)
+    _, findings = await _survey(services, job)
+    principles, method = await _principles(services, job, findings.clusters)
     spent, stale = await decay.faded(services, job)
 
     def report(writer: Writer) -> results.Reviewed:

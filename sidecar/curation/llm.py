@@ -6,26 +6,32 @@ from typing import NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from sidecar.curation.claims import Claim
-from sidecar.jobs.handler import Services
+from sidecar.dates import time
+from sidecar.jobs.handler import NeedsLlm, Services
 from sidecar.jobs.results import Method
 from sidecar.memory.record import Record
+from sidecar.models import monitored
 from sidecar.models.chat import Chat, json_in
 from sidecar.models.embedder import ModelError
-from sidecar.models.http import Rejected
+from sidecar.models.refusals import Rejected
 from sidecar.store.database import Tx
-from sidecar.store.queries import projects, usage
+from sidecar.store.queries import llm_state, projects, usage
 from sidecar.telemetry import LLM_TOKENS
 from sidecar.text.passages import split
 from sidecar.text.redaction import redact
 from sidecar.text.values import Json, dumps, one_line
 
 EXTRACTIVE: Method = {"method": "extractive"}
+_WITHOUT_LLM: Method = EXTRACTIVE | {"note": "the LLM has been failing for over 10 minutes"}
 
 _BYTES_PER_TOKEN = 3
 _MOST_CLAIMS = 12
 _CLAIM_CHARS = 400
 _RECORD_CHARS = 1500
 _SHORTEST_INPUT = 1000
+# After an outage this long, a summary made by extraction is better than none. The LLM is then tried now and again.
+_LONG_OUTAGE = 10 * time.MINUTE
+_BETWEEN_TRIES = time.MINUTE
 
 _INSTRUCTIONS = """\
 You keep the memory of a software team. {task}
@@ -86,15 +92,22 @@ class Llm:
     async def _ask(self, pieces: list[tuple[int, str]]) -> list[Statement]:
         places = {f"s{number}": place for number, (place, _) in enumerate(pieces, 1)}
         data = dumps([{"id": label, "text": redact(text)[0]} for label, (_, text) in zip(places, pieces, strict=True)])
-        # Charged before the call, so that one which fails, or whose worker dies, still counts.
-        sent = len((self._instructions + data).encode()) // _BYTES_PER_TOKEN
-        await self._db.write(lambda tx: self._charge(tx, sent, checked=True))
-        answer = await self._chat.ask(self._instructions, data, self._schema(list(places)), self._reply_tokens)
-        used = answer.tokens or sent + len(answer.text.encode()) // _BYTES_PER_TOKEN
-        await self._db.write(lambda tx: self._charge(tx, max(used, 0) - sent, checked=False))
-        LLM_TOKENS.inc(max(used, 0))
+        # Charged before the call, so that one which hangs, or whose worker dies, still counts.
+        sent, at = len((self._instructions + data).encode()) // _BYTES_PER_TOKEN, time.now()
+        await self._db.write(lambda tx: self._charge(tx, sent, at, checked=True))
+        schema = self._schema(list(places))
         try:
-            claims = _Reply.model_validate(json_in(answer)).claims
+            answer = await monitored.ask(self._db, self._chat, self._instructions, data, schema, self._reply_tokens)
+        except ModelError as error:
+            if error.is_free:
+                await self._db.write(lambda tx: self._charge(tx, -sent, at, checked=False))
+            raise
+        used = answer.tokens or sent + len(answer.text.encode()) // _BYTES_PER_TOKEN
+        await self._db.write(lambda tx: self._charge(tx, max(used, 0) - sent, at, checked=False))
+        LLM_TOKENS.inc(max(used, 0))
+        reply = json_in(answer)
+        try:
+            claims = _Reply.model_validate({"claims": reply} if isinstance(reply, list) else reply).claims
         except ValidationError:
             raise ModelError("the model's reply did not have the form that was asked for") from None
         return [
@@ -105,13 +118,13 @@ class Llm:
             and claim.text.strip()
         ]
 
-    def _charge(self, tx: Tx, tokens: int, *, checked: bool) -> None:
+    def _charge(self, tx: Tx, tokens: int, at: int, *, checked: bool) -> None:
         project = projects.find(tx, self._project)
         own, everyone = usage.tokens_spent(tx, project.id)
         left = min(project.rules.project.llm_daily_tokens - own, project.rules.server.llm_daily_tokens - everyone)
         if checked and tokens > left:
             raise BudgetSpent
-        usage.spend_tokens(tx, project.id, tokens)
+        usage.spend_tokens(tx, project.id, tokens, at)
 
     def _schema(self, labels: list[str]) -> Json:
         fields = {
@@ -142,16 +155,32 @@ def _batches(pieces: list[tuple[int, str]], room: int) -> Iterator[list[tuple[in
     yield batch
 
 
+async def _is_long_gone(services: Services, chat: Chat) -> bool:
+    """Whether the LLM has been failing for a long time, and did so again just now."""
+    state, _, since, checked_at = await services.db.read(lambda tx: llm_state.health(tx, chat.id))
+    if state != "failing" or since is None or checked_at is None:
+        return False
+    return checked_at - since >= _LONG_OUTAGE and 0 <= time.now() - checked_at < _BETWEEN_TRIES
+
+
 async def ask(
     services: Services, project: str, task: str, sections: Mapping[str, str], texts: Sequence[str]
 ) -> tuple[list[Statement] | None, Method]:
     """Return the LLM's statements and metadata on the method. None means that the caller should extract instead."""
     if not texts or not (chat := await services.chat()):
         return None, EXTRACTIVE
+    if await _is_long_gone(services, chat):
+        return None, _WITHOUT_LLM
+    if not services.in_llm_lane:
+        raise NeedsLlm
     try:
         statements = await Llm(services, chat, project, task, sections).statements(texts)
     except BudgetSpent:
         return None, EXTRACTIVE | {"note": "today's LLM token budget is spent"}
+    except ModelError:
+        if await _is_long_gone(services, chat):
+            return None, _WITHOUT_LLM
+        raise
     return statements, {"method": "llm", "model": chat.name}
 
 

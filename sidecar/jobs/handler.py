@@ -13,6 +13,7 @@ from sidecar.search.searcher import Searcher
 from sidecar.settings import Settings
 from sidecar.store.database import Database, Tx
 from sidecar.store.queries import projects, server_settings
+from sidecar.store.queries.job_payloads import Payload
 from sidecar.store.queries.jobs import Job
 from sidecar.store.queries.memories import Memories
 
@@ -25,6 +26,7 @@ class Services:
     db: Database
     embeddings: Embeddings
     searcher: Searcher
+    in_llm_lane: bool = False  # only there may a job wait for the LLM
 
     async def chat(self) -> Chat | None:
         return configured(self.settings.with_saved_llm(await self.db.read(server_settings.saved_llm)))
@@ -49,8 +51,18 @@ Effects = Callable[[Tx], Result | None]
 Handler = Callable[[Services, Job[Any]], Awaitable[Effects]]
 
 
-def as_worker(job: Job, work: Callable[[Writer], Result]) -> Effects:
-    def effects(tx: Tx) -> Result:
+class NeedsLlm(Exception):
+    """Moves the job to the LLM's lane, where it starts again.
+
+    `first` does the part that needs no LLM. It commits with the move, and returns the payload for the rest.
+    """
+
+    def __init__(self, first: Callable[[Tx], Payload | None] = lambda tx: None) -> None:
+        self.first = first
+
+
+def as_worker(job: Job, work: Callable[[Writer], T]) -> Callable[[Tx], T]:
+    def effects(tx: Tx) -> T:
         writer = Writer(tx, projects.lock(tx, job.project), WORKER)
         writer.project.rules.require_open("write")
         return work(writer)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from sidecar.dates import time
 from sidecar.errors import GateClosed, Problem, Unavailable
-from sidecar.jobs.handler import Handler, Services
-from sidecar.models.embedder import ModelError, Unreachable
+from sidecar.jobs.handler import Handler, NeedsLlm, Services
+from sidecar.models.embedder import ModelError
 from sidecar.store.database import Tx
 from sidecar.store.queries import jobs
 from sidecar.store.queries.jobs import Job
@@ -30,7 +30,7 @@ class Lane:
 
     async def step(self, project_id: int | None = None) -> bool:
         """Run one due job, if there is one."""
-        due = await self._db.read(lambda tx: jobs.due(tx, list(self._handlers)))
+        due = await self._db.read(lambda tx: jobs.due(tx, list(self._handlers), needs_llm=self._services.in_llm_lane))
         waiting = [id_ for id_ in due if project_id in (None, id_)]
         if not waiting:
             return False
@@ -46,9 +46,7 @@ class Lane:
         try:
             if job.attempts > MOST_ATTEMPTS:
                 raise Problem("its worker stopped during every attempt")
-            effects = await self._handlers[job.kind](self._services, job)
-            await self._db.write(lambda tx: jobs.finish(tx, job, effects(tx)))
-            JOB_RUNS.labels(job.kind, "done").inc()
+            await self._run(job)
         except jobs.LeaseLost:
             raise
         except asyncio.CancelledError:  # shutting down: the next worker need not wait for the lease
@@ -60,13 +58,24 @@ class Lane:
         finally:
             heartbeat.cancel()
 
+    async def _run(self, job: Job) -> None:
+        try:
+            effects = await self._handlers[job.kind](self._services, job)
+        except NeedsLlm as move:
+            first = move.first
+            await self._db.write(lambda tx: jobs.move_to_llm_lane(tx, job, first(tx)))
+        else:
+            await self._db.write(lambda tx: jobs.finish(tx, job, effects(tx)))
+            JOB_RUNS.labels(job.kind, "done").inc()
+
     async def _failed(self, job: Job, error: Exception) -> None:
         expected = isinstance(error, Problem | ModelError)
         reason = str(error) if expected else f"internal error ({type(error).__name__}); see the log"
         # If the policy has closed the project, or an endpoint or the database is down, retry without counting the
         # attempt.
         age = time.now() - job.created_at
-        waits = isinstance(error, GateClosed | Unreachable | Unavailable) and age < PATIENCE
+        is_blocked = error.is_outage if isinstance(error, ModelError) else isinstance(error, GateClosed | Unavailable)
+        waits = is_blocked and age < PATIENCE
         parked = job.attempts >= MOST_ATTEMPTS and not waits
         backoff = min(time.SECOND + age // 4, time.MINUTE) if waits else time.SECOND * 3 ** (job.attempts - 1)
         delay = max(backoff, int((getattr(error, "retry_after", None) or 0) * time.SECOND))

@@ -12,6 +12,9 @@ Floats = NDArray[np.float32]
 class ModelError(Exception):
     """The message is safe to log and show: it never quotes a memory."""
 
+    is_free = False  # true if the model cannot have done any work, so the call costs no tokens
+    is_outage = False  # true if the model is away for now, so a job waits without using up its attempts
+
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.retry_after = retry_after
@@ -19,6 +22,14 @@ class ModelError(Exception):
 
 class Unreachable(ModelError):
     """Nothing was sent, so trying again costs nothing."""
+
+    is_free = is_outage = True
+
+
+class CannotStart(ModelError):
+    """The model's program could not be run."""
+
+    is_free = True
 
 
 class Embedder(Protocol):

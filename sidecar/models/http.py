@@ -9,13 +9,10 @@ from pydantic import SecretStr
 
 from sidecar.dates import time
 from sidecar.models.embedder import ModelError, Unreachable
+from sidecar.models.refusals import refusal
 from sidecar.text.values import Json
 
 _LONGEST_WAIT = 3600
-
-
-class Rejected(ModelError):
-    """The endpoint works, but will not take this input."""
 
 
 def client_for(url: str, key: SecretStr | None, headers: Mapping[str, str], seconds: float) -> httpx2.AsyncClient:
@@ -30,9 +27,7 @@ async def post(client: httpx2.AsyncClient, path: str, body: Json) -> Any:
         failure = Unreachable if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else ModelError
         raise failure(f"no answer from the endpoint at {client.base_url.host} ({type(error).__name__})") from None
     if not response.is_success:
-        hint = {401: "; check its key", 404: "; check its URL (ending /v1) and model"}.get(response.status_code, "")
-        kind = Rejected if response.status_code in (400, 413, 422) else ModelError
-        raise kind(f"the endpoint answered HTTP {response.status_code}{hint}", _retry_after(response))
+        raise refusal(response.status_code, response.text, _retry_after(response))
     try:
         return response.json()
     except ValueError:

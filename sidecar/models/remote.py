@@ -6,11 +6,14 @@ import httpx2
 import numpy as np
 
 from sidecar.models.embedder import Floats, ModelError
-from sidecar.models.http import Rejected, client_for, post
+from sidecar.models.http import client_for, post
+from sidecar.models.refusals import Refused, Rejected
 from sidecar.settings import Settings
 from sidecar.text.values import Json
 
 QUERY_CHARS = 1000
+_SHORTEST_CHARS = 100
+_PROBE = "size"
 
 
 class RemoteEmbedder:
@@ -28,7 +31,7 @@ class RemoteEmbedder:
     async def open(cls, settings: Settings, url: str) -> "RemoteEmbedder":
         embedder = cls(settings, client_for(url, settings.embedding_api_key, {}, seconds=30))
         try:
-            embedder.dimensions = len(await embedder.query("size"))
+            embedder.dimensions = len((await embedder._embed([_PROBE]))[0])
         except BaseException:
             await embedder.close()
             raise
@@ -52,18 +55,28 @@ class RemoteEmbedder:
         return vectors
 
     async def query(self, text: str) -> Floats:
-        return np.asarray((await self._embed([text[:QUERY_CHARS]]))[0])
+        try:
+            return np.asarray((await self._embed([text[:QUERY_CHARS]]))[0])
+        except Refused as error:
+            if "length" not in error.causes or len(text) <= _SHORTEST_CHARS:
+                raise
+        return await self.query(text[: min(len(text), QUERY_CHARS) // 2])
 
     async def passages(self, texts: Sequence[str]) -> Floats:
         try:
             return await self._embed(texts)
-        except Rejected:
-            if len(texts) > 1:
-                half = len(texts) // 2
-                return np.concatenate([await self.passages(texts[:half]), await self.passages(texts[half:])])
-            # Give this one text a zero vector, so that it does not block the rest. Embedding "size" first checks that
-            # the endpoint accepts other input.
-            return np.zeros_like(await self._embed(["size"]))
+        except Refused as error:
+            # llama.cpp answers 500 to an input that is longer than its batch size.
+            if not (isinstance(error, Rejected) or error.status == 500):
+                raise
+        probe = await self._embed([_PROBE])  # if this fails too, the fault is not in our texts
+        if len(texts) > 1:
+            half = len(texts) // 2
+            return np.concatenate([await self.passages(texts[:half]), await self.passages(texts[half:])])
+        if len(texts[0]) > _SHORTEST_CHARS:
+            return await self.passages([texts[0][: len(texts[0]) // 2]])
+        # Give this one text a zero vector, so that it does not block the rest.
+        return np.zeros_like(probe)
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -73,6 +73,5 @@ class Call:
         """When a command runs directly on the database, there is no worker, so run the project's due jobs here."""
         if not self.runtime.in_background:
             project_id = await self.read(lambda memories: memories.project.id, gated=False)
-            worker = self.runtime.worker
-            while await worker.quick.step(project_id) or await worker.general.step(project_id):
+            while await self.runtime.worker.step(project_id):
                 pass

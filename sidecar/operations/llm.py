@@ -10,7 +10,7 @@ from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.settings import Settings, Url
 from sidecar.store.database import Tx
-from sidecar.store.queries import audit, server_settings
+from sidecar.store.queries import audit, llm_state, server_settings
 from sidecar.text.values import Json
 
 
@@ -56,6 +56,7 @@ async def set_llm(call: Call, args: SetLlm) -> replies.LlmSettings:
         values = {"api_url": args.url, "model": args.model, "api_key": key, "disable_json_mode": args.disable_json_mode}
         saved = {f"llm_{name}": value for name, value in values.items() if value and args.url}
         server_settings.save_llm(tx, saved)
+        llm_state.forget(tx)
         audit.record(tx, EVERY_PROJECT, call.caller, "llm", {"model": args.model, "on": bool(args.url)})
         return _shown(call.runtime.settings, saved)
 
@@ -65,14 +66,18 @@ async def set_llm(call: Call, args: SetLlm) -> replies.LlmSettings:
 @operation("POST /v1/llm/test", "admin", whole_server=True, changes_data=False)
 async def test_llm(call: Call, args: NoInput) -> replies.LlmTest:
     """Ask the configured LLM one small question, and say whether its answer can be used."""
+    from sidecar.models import monitored
     from sidecar.models.chat import json_in
     from sidecar.models.embedder import ModelError
 
     if not (chat := await call.runtime.services.chat()):
         return {"ok": False, "model": None, "error": "no LLM is set; save one, or set AGENTMEM_LLM_API_URL"}
-    schema = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+    schema: Json = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
+    schema["additionalProperties"] = False  # strict mode requires it
     try:
-        json_in(await chat.ask("Answer with JSON only.", 'Answer {"ok": true}.', schema, 1000))
+        json_in(
+            await monitored.ask(call.runtime.db, chat, "Answer with JSON only.", 'Answer {"ok": true}.', schema, 1000)
+        )
     except ModelError as error:
         return {"ok": False, "model": chat.name, "error": str(error)}
     return {"ok": True, "model": chat.name, "error": None}

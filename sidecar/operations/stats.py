@@ -6,7 +6,7 @@ from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.kinds import KINDS
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store.queries import jobs, projects, usage, vectors
+from sidecar.store.queries import jobs, llm_state, projects, usage, vectors
 from sidecar.store.queries.memories import Memories
 
 
@@ -21,6 +21,7 @@ async def stats(call: Call, args: NoInput) -> replies.Stats:
 
     def read(memories: Memories) -> replies.Stats:
         counts = memories.counts()
+        health = llm_state.health(memories.tx, chat.id if chat else None)
         missing = 0 if embeddings.off else vectors.count_missing(memories, model)
         return {
             "project": call.project,
@@ -34,6 +35,9 @@ async def stats(call: Call, args: NoInput) -> replies.Stats:
                 "model": chat.name if chat else None,
                 "tokens_today": usage.tokens_spent(memories.tx, memories.project.id)[0],
                 "daily_tokens": memories.project.rules.project.llm_daily_tokens,
+                "state": health.state,
+                "error": health.error,
+                "since": time.iso_or_none(health.since),
             },
             "embeddings": {**status, "missing": missing},
         }

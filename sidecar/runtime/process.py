@@ -95,8 +95,8 @@ class Runtime:
         await self.services.embeddings.start(MODEL_WAIT_SECONDS)
         loops = [repeat(self.keyring.save_use, 5), repeat(self.save_uses, 2), repeat(self.db.tidy, 2)]
         if working:
-            # Two loops run the general jobs, so that one project's wait for an LLM does not stop the others.
-            steps = (self._embed_step, self.worker.quick.step, self.worker.general.step, self.worker.general.step)
+            # Two loops serve each lane of long jobs, so that one project's job does not stop the others.
+            steps = (self._embed_step, self.worker.quick.step, *2 * (self.worker.general.step, self.worker.llm.step))
             loops += [repeat(step, POLL_SECONDS) for step in steps]
             loops.append(repeat(lambda: schedule.tick(self.db), schedule.TICK_SECONDS))
             loops += [repeat(backing_up.tick, backups.TICK_SECONDS)] if backing_up else []

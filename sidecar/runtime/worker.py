@@ -1,6 +1,7 @@
 """Every kind of job, with the handler that runs it and the lane that it runs in."""
 
 import time as clock
+from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -36,18 +37,26 @@ class Worker:
             "reindex": maintenance.reindex,
             jobs.SCRUB: maintenance.scrub,
         }
-        # These have a lane of their own, so that they never wait behind a job that calls an LLM.
+        # These have a lane of their own, so that they never wait behind a long job.
         quick: dict[str, Handler] = {
             jobs.LEARN: partial(learning.run, classifier),
             jobs.LINK: partial(linking.run, classifier),
         }
         self.general, self.quick = Lane(services, general), Lane(services, quick)
+        # A general job moves here when it finds that it needs the LLM, so a hung LLM delays only such jobs.
+        self.llm = Lane(replace(services, in_llm_lane=True), general)
         self._embedding = Lane(services, {jobs.EMBED: embed.run})
         self._kinds = [*general, *quick]
         self._model: str | None = None
 
     def runnable_kinds(self) -> list[str]:
         return [*self._kinds, *([jobs.EMBED] if self._services.embeddings.embedder else [])]
+
+    async def step(self, project_id: int) -> bool:
+        """Run one of the project's due jobs, other than embedding. Commands use this when no server is running."""
+        return (
+            await self.quick.step(project_id) or await self.general.step(project_id) or await self.llm.step(project_id)
+        )
 
     async def embed_step(self, project_id: int | None = None) -> bool:
         if not (embedder := self._services.embeddings.embedder) or self._services.embeddings.resting:

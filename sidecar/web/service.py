@@ -10,8 +10,8 @@ from sidecar.errors import Forbidden
 from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.runtime.process import Runtime
 from sidecar.store.database import Tx
-from sidecar.store.queries import jobs, projects
-from sidecar.telemetry import DATABASE_BYTES, DISK_FREE_BYTES, JOB_DELAY, JOBS
+from sidecar.store.queries import jobs, llm_state, projects
+from sidecar.telemetry import DATABASE_BYTES, DISK_FREE_BYTES, JOB_DELAY, JOBS, LLM_UP
 from sidecar.web.http import authenticate, json_response
 from sidecar.web.openapi import document
 
@@ -34,6 +34,9 @@ def routes(runtime: Runtime) -> list[Route]:
         if not (await authenticate(runtime, request)).covers(EVERY_PROJECT):
             raise Forbidden("/metrics needs a key that covers every project (--projects='*')")
         await runtime.db.read(measure_queue)
+        chat = await runtime.services.chat()
+        llm = await runtime.db.read(lambda tx: llm_state.health(tx, chat.id if chat else None))
+        LLM_UP.set(llm.state != "failing")
         for gauge, size in zip((DATABASE_BYTES, DISK_FREE_BYTES), await runtime.db.space(), strict=True):
             gauge.set(size)
         return Response(generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

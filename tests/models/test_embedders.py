@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 
 import pytest
+from support import providers
 from support.endpoint import HANG_UP, Endpoint, Reply
 from support.replies import eventually, ids
 from support.samples import MIB, item
@@ -122,6 +123,16 @@ def test_a_rate_limit_is_waited_out_as_told(remote, endpoint):
     remote.settle()
     limited, accepted = endpoint.about("limited")
     assert accepted.at - limited.at >= 1.5
+
+
+@pytest.mark.sqlite_only
+def test_a_text_that_llama_cpp_finds_too_long_is_shortened(remote, endpoint):
+    endpoint.script = providers.llama_cpp
+    remote.batch([item(id="long", title="Walrus", content="physician " * 80), item(id="next", content="A doctor")])
+    remote.settle()
+    assert "long" in ids(remote.search("doctor"))
+    assert "next" in ids(remote.search("physician " * 80))
+    assert remote.stats()["embeddings"]["status"] == "ready"
 
 
 def test_a_rejected_text_does_not_block_the_others(remote, endpoint):

@@ -108,8 +108,8 @@ def test_a_job_overtaken_while_the_model_thinks_stores_nothing(api, llm, how):
     else:
         api.update("ledger", visibility="agent")
     llm.recover()
-    api.run("review")
-    assert api.job(job)["error"]
+    failure(api, job)
+    api.run("curate", text="This runs after it in the same lane.", dry_run=True)
     assert api.recall("summaries") == []
 
 
@@ -206,7 +206,7 @@ def test_a_local_command_runs_in_an_empty_folder_without_our_secrets(new_server,
     seen = tmp_path / "seen.json"
     program = (
         "import json, os, pathlib, sys; "
-        "pathlib.Path(sys.argv[1]).write_text(json.dumps([os.listdir(), list(os.environ), sys.stdin.read()])); "
+        "pathlib.Path(sys.argv[1]).write_text(json.dumps([os.listdir(), dict(os.environ), sys.stdin.read()])); "
         "print(sys.argv[2])"
     )
     command = shlex.join([sys.executable, "-c", program, str(seen), GOOD])
@@ -214,5 +214,8 @@ def test_a_local_command_runs_in_an_empty_folder_without_our_secrets(new_server,
     api.store(content="We keep a walrus.")
     assert "moved to Postgres" in api.run("digest")["content"]
     files, names, prompt = json.loads(seen.read_text())
-    assert files == [name for name in names if name.startswith(("AGENTMEM_", "OTHER_"))] == []
+    assert files == []
+    assert {name: names[name] for name in names if name.startswith(("AGENTMEM_", "OTHER_"))} == {
+        "AGENTMEM_HOOKS": "off"
+    }
     assert "walrus" in prompt

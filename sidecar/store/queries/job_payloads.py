@@ -46,6 +46,9 @@ class OfLessons(TypedDict, total=False):
     """For `consolidate`."""
 
     again: list[str]  # the uids of memories to examine, although they are not new
+    # Set when all that is left is for the LLM to word a principle for each cluster of lessons.
+    clusters: list[list[str]]
+    result: Json
 
 
 Payload = OfLessons | OfPeriod | OfSession | OfMemory | OfText | OfSubject

@@ -171,9 +171,9 @@ def clear_results(tx: Tx, project_id: int, record: Record) -> None:
 
 
 def count_pending(tx: Tx, project_id: int) -> int:
-    """Count the jobs that are due or running, except embedding, whose backlog is counted in memories."""
-    sql = f"SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND {_DUE_OR_RUNNING}"
-    return int(tx.all(sql, [project_id, EMBED, time.now()])[0][0])
+    """Count the jobs that wait or run, except embedding, whose backlog is counted in memories."""
+    sql = "SELECT COUNT(*) FROM jobs WHERE project_id = ? AND kind <> ? AND status IN ('queued', 'running')"
+    return int(tx.all(sql, [project_id, EMBED])[0][0])
 
 
 def release_stranded(tx: Tx) -> None:
@@ -190,9 +190,9 @@ def _far_times(now: int) -> list[int]:
     return [now + clock.TOLERANCE, now + clock.TOLERANCE + _LONGEST_BACKOFF]
 
 
-def due(tx: Tx, kinds: Sequence[str]) -> dict[int, int]:
-    """Map each project's id to the seq of its oldest due job. Skip projects that are running one of these kinds."""
-    now, of_kinds = time.now(), f"kind IN ({slots(kinds)})"
+def due(tx: Tx, kinds: Sequence[str], *, needs_llm: bool) -> dict[int, int]:
+    """Map each project's id to the seq of its oldest due job. Skip projects that are running such a job."""
+    now, of_kinds = time.now(), f"kind IN ({slots(kinds)}) AND needs_llm = {int(needs_llm)}"
     return dict(
         tx.all(
             f"SELECT project_id, MIN(seq) FROM jobs WHERE {_DUE} AND {of_kinds} AND project_id NOT IN "
@@ -242,6 +242,14 @@ def postpone(tx: Tx, job: Job, delay: int, error: str | None, *, counted: bool =
     _release_dedupe(tx, job.id)
     attempts = job.attempts if counted else job.attempts - 1
     _set(tx, job, status="queued", due_at=time.now() + delay, error=error, attempts=attempts)
+
+
+def move_to_llm_lane(tx: Tx, job: Job, rest: Payload | None) -> None:
+    """Queue the job again for the LLM's lane. `rest` is its new payload, if it has done a part of its work."""
+    if rest is not None:  # a new request must not join it, since that part will not be done again
+        _set(tx, job, payload=dumps(rest), dedupe=None)
+    _set(tx, job, needs_llm=1)
+    postpone(tx, job, 0, None, counted=False)
 
 
 def mark_failed(tx: Tx, job: Job, error: str) -> None:

@@ -47,9 +47,9 @@ def tokens_spent(tx: Tx, project_id: int) -> tuple[int, int]:
     return int(own or 0), int(everyone or 0)
 
 
-def spend_tokens(tx: Tx, project_id: int, tokens: int) -> None:
+def spend_tokens(tx: Tx, project_id: int, tokens: int, at: int) -> None:
     tx.run(
         "INSERT INTO llm_spend (day, project_id, tokens) VALUES (?, ?, ?) "
         "ON CONFLICT (day, project_id) DO UPDATE SET tokens = llm_spend.tokens + excluded.tokens",
-        [time.now() // time.DAY, project_id, tokens],
+        [at // time.DAY, project_id, tokens],
     )
