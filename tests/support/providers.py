@@ -46,10 +46,8 @@ def gemini(call: Call) -> Reply:
 
 def ollama(call: Call) -> Reply:
     """A thinking model, whose reasoning comes in a field of its own and counts against the limit."""
-    if call.body["max_tokens"] < 5000:
-        reply = completion('{"claims": [', "length")
-    else:
-        reply = completion(_usual_text(call))
+    has_room = call.body["max_tokens"] >= 5000
+    reply = completion(_usual_text(call)) if has_room else completion('{"claims": [', "length")
     reply.body["choices"][0]["message"]["reasoning"] = "A walrus."
     return reply
 
