@@ -9,10 +9,12 @@ from itertools import islice
 
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo, repository
+from sidecar.files import LineDecoder
 from sidecar.hosts import calls, events
 from sidecar.hosts.calls import as_object, first, listed, text_of
 
 _TAIL_BYTES = 2**19
+_LINE_BYTES = 2**26  # a line may hold pasted images
 _WRITTEN_WITHIN = 0.5
 _TASK_WRITTEN_WITHIN = 0.25  # shorter, to leave the server time to search
 
@@ -20,26 +22,26 @@ _TASK_WRITTEN_WITHIN = 0.25  # shorter, to leave the server time to search
 class Transcript:
     def __init__(self, path: str, host: str, session: str, cwd: str) -> None:
         self.path, self.host, self.session, self.cwd = path, host, session, cwd
+        self.unread: list[int] = []  # the numbers of the lines that `events` could not read
 
     def events(self) -> Iterator[Json]:
         """The transcript's events, redacted and shortened in the same way as a hook's."""
         # If the repository has been deleted, its folder's path is still enough to make paths relative.
         repo = repository(self.cwd) or Repo(self.cwd, os.path.join(self.cwd, ".git"))
-        with open(self.path, "rb") as file:
-            for event in (_codex if self.host == "codex" else _claude_code)(_rows(file)):
-                prepared = events.prepare([event], repo, self.cwd, event.get("branch"))
-                yield from filter(events.is_lasting, prepared)
+        self.unread = []
+        for event in (_codex if self.host == "codex" else _claude_code)(_rows(_lines(self.path), self.unread)):
+            prepared = events.prepare([event], repo, self.cwd, event.get("branch"))
+            yield from filter(events.is_lasting, prepared)
 
 
 def recognise(path: str) -> Transcript | None:
-    with open(path, "rb") as file:
-        for row in _rows(islice(iter(lambda: file.readline(2**23), b""), 100)):
-            about = as_object(row.get("payload"), "")
-            if row.get("type") == "session_meta" and first(about, "id") and first(about, "cwd"):
-                parent = first(about, "parent_thread_id") if _is_subagent(about) else ""
-                return Transcript(path, "codex", parent or about["id"], about["cwd"])
-            if row.get("type") in ("user", "assistant") and first(row, "sessionId") and first(row, "cwd"):
-                return Transcript(path, "claude-code", row["sessionId"], row["cwd"])
+    for row in _rows(islice(_lines(path), 100), []):
+        about = as_object(row.get("payload"), "")
+        if row.get("type") == "session_meta" and first(about, "id") and first(about, "cwd"):
+            parent = first(about, "parent_thread_id") if _is_subagent(about) else ""
+            return Transcript(path, "codex", parent or about["id"], about["cwd"])
+        if row.get("type") in ("user", "assistant") and first(row, "sessionId") and first(row, "cwd"):
+            return Transcript(path, "claude-code", row["sessionId"], row["cwd"])
     return None
 
 
@@ -98,17 +100,27 @@ def exit_code(path: str, call: str) -> int | None:
 def _last_rows(path: str) -> Iterator[Json]:
     with suppress(OSError, ValueError), open(path, "rb") as file:  # ValueError: the path contains a NUL
         file.seek(max(0, os.path.getsize(path) - _TAIL_BYTES))
-        yield from _rows(file)
+        yield from _rows((line.decode("utf-8-sig", "replace") for line in file), [])
 
 
-def _rows(lines: Iterable[bytes]) -> Iterator[Json]:
-    for line in lines:
+def _lines(path: str) -> Iterator[str | None]:
+    decoder = LineDecoder(_LINE_BYTES)
+    with open(path, "rb") as file:
+        while chunk := file.read(2**16):
+            yield from decoder.feed(chunk)
+    yield from decoder.feed(b"", final=True)
+
+
+def _rows(lines: Iterable[str | None], unread: list[int]) -> Iterator[Json]:
+    for number, line in enumerate(lines, 1):
         try:
-            row = json.loads(line.decode("utf-8-sig", "replace"))
+            row = json.loads(line or "null")
         except (ValueError, RecursionError):  # the last line of a running session may be half written
-            continue
+            row = None
         if isinstance(row, dict):
             yield row
+        elif line != "":
+            unread.append(number)
 
 
 def _claude_code(rows: Iterator[Json]) -> Iterator[Json]:

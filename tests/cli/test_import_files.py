@@ -47,7 +47,7 @@ def test_bad_files_are_named_and_the_rest_import(api, tmp_path):
     write(tmp_path / "huge.md", "x" * 5_000_000)
     (tmp_path / "link.md").symlink_to(tmp_path / "dated.md")
     skipped = api.cli("import", tmp_path).json["skipped"]
-    assert [os.path.basename(each["path"]) for each in skipped] == ["broken.md", "huge.md", "link.md"]
+    assert [os.path.basename(each["path"]) for each in skipped] == ["broken.md", "huge.md", "link.md", "node_modules"]
     assert {note["title"] for note in api.recall()} == {"2026-03-02", "Style: types"}
 
 

@@ -308,7 +308,9 @@ def test_past_transcripts_are_archived_once_and_only_this_repositorys(desk):
         (path := desk.home / name).parent.mkdir(parents=True)
         path.write_text("".join(json.dumps(row) + "\n" for row in rows) + '{"half')
     remote = {"AGENTMEM_URL": desk.api.server.url, "AGENTMEM_API_KEY": desk.api.key}
-    assert json.loads(desk.run("import", "--transcripts", **remote))["sessions"] == 2
+    report = json.loads(desk.run("import", "--transcripts", **remote))
+    left_out = [str(desk.home), f"{desk.home}/.claude/projects/a/1.jsonl, line 6", f"{path}, line 5"]
+    assert (report["sessions"], [each["path"] for each in report["skipped"]]) == (2, left_out)
     assert json.loads(desk.run("import", str(path), **remote))["duplicates"] == 2
     assert desk.captured("claude-code") == ["Build it", "It is broken.", "make\nIt failed.\nNo rule"]
     assert desk.captured("codex") == ["Ship it", "Shipped."]

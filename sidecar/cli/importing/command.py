@@ -28,7 +28,7 @@ def command() -> click.Command:
         click.Option(["--learn"], is_flag=True, help="With transcripts: also make notes and rules of what you said."),
         click.Option(["--dry-run"], is_flag=True, help="With transcripts: show those notes and rules; store nothing."),
     ]
-    text = "Import Markdown files or folders, JSON Lines (- is standard input), an original database or git history."
+    text = "Import documents or folders of them, JSON Lines (- is standard input), an original database or git history."
     return generated.command("import", text, parameters, _run)
 
 
@@ -61,18 +61,24 @@ def _run(
 def _archive(path: Path | None, asked: bool, learn: bool, dry_run: bool) -> bool:
     """Imports transcripts, if they were asked for or the path is one."""
     from sidecar.cli.importing import transcripts
+    from sidecar.cli.importing.source import SkipList
     from sidecar.hosts.transcripts import recognise
 
-    if path and path.is_file() and (asked or path.suffix == ".jsonl") and (one := recognise(str(path))):
+    skipped = SkipList()
+    if path and path.is_file() and (asked or path.suffix.lower() == ".jsonl") and (one := recognise(str(path))):
         found = [one]
     elif not asked:
         return False
     elif path and path.is_file():
         raise Invalid(f"{path} is not a transcript of Claude Code or Codex")
     else:
-        found = transcripts.of_this_repository(path)
+        found = transcripts.of_this_repository(path, skipped)
     claims = click.get_current_context().meta.get("claims", {})
-    shell.show(transcripts.preview(found, claims) if dry_run else transcripts.upload(found, claims, learn=learn))
+    shell.show(
+        transcripts.preview(found, claims, skipped)
+        if dry_run
+        else transcripts.upload(found, claims, skipped, learn=learn)
+    )
     return True
 
 

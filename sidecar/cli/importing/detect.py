@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sidecar.cli.importing import database, jsonl, markdown
+from sidecar.cli.importing import database, folders, jsonl, markdown
 from sidecar.cli.importing.source import Source
 from sidecar.errors import Invalid
 from sidecar.files import decode
@@ -10,7 +10,7 @@ from sidecar.files import decode
 
 def source_of(path: Path, project: str | None, from_user: str | None) -> Source:
     path.lstat()  # a missing path is an error, not a skipped file
-    if path.is_symlink() or not path.is_file() or markdown.is_note(path):
+    if path.is_symlink() or not path.is_file() or folders.is_note(path):
         return markdown.read(path)
     with path.open("rb") as file:
         head = file.read(4096)
@@ -20,9 +20,9 @@ def source_of(path: Path, project: str | None, from_user: str | None) -> Source:
     if "\0" not in text[:200]:
         if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or text.startswith("{"):
             return jsonl.from_file(path)
-        if path.suffix.lower() in ("", ".txt"):
+        if path.suffix.lower() in ("", ".txt", ".text"):
             return markdown.read(path)
     raise Invalid(
-        f"{path} is not JSON Lines, Markdown or a database of the original agentmem. "
+        f"{path} is not JSON Lines, Markdown, reStructuredText, plain text or a database of the original agentmem. "
         "Unpack it if it is an archive; name it .md if it is notes."
     )

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sidecar.text.values import Json
+from sidecar.text.values import Json, clean
+
+MOST_LISTED = 1000
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,27 @@ class Refused:
 
 @dataclass(frozen=True)
 class Skipped:
-    """A whole file that was left out."""
+    """A file, or a part of one, that was left out."""
 
     path: str
     reason: str
+
+
+class SkipList:
+    """Lists the first things that were left out, and counts them all."""
+
+    def __init__(self) -> None:
+        self.listed: list[Json] = []
+        self.count = 0
+
+    def add(self, path: str, reason: str) -> None:
+        self.count += 1
+        if len(self.listed) < MOST_LISTED:
+            self.listed.append({"path": clean(path), "reason": clean(reason)})  # a name may not be valid Unicode
+
+    def report(self) -> Json:
+        rest = self.count - len(self.listed)
+        return {"skipped": self.listed} | ({"more_skipped": rest} if rest else {})
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from sidecar.cli.backend import Backend, connect
+from sidecar.cli.importing.source import SkipList
 from sidecar.cli.progress import progress
 from sidecar.client.repository import repository
 from sidecar.client.resolver import choose_project, find_server
@@ -22,28 +23,39 @@ _LEARNED_FROM = ("prompt", "reply", "file")
 _COUNTS = ("stored", "duplicates", "ignored", "refused")
 
 
-def of_this_repository(folder: Path | None) -> list[Transcript]:
+def of_this_repository(folder: Path | None, skipped: SkipList) -> list[Transcript]:
     """Only the sessions of the current repository. Hosts keep those of all repositories in one folder."""
     if not (here := repository(os.getcwd())):
         raise Invalid("--transcripts takes the sessions of one repository, so run it inside that repository")
     if folder:
         folder.lstat()
-    return [
-        each
-        for each in _below([folder] if folder else _usual_folders())
-        if (repo := repository(each.cwd)) and repo.common_dir == here.common_dir
-    ]
+    found, elsewhere = [], Counter[str]()
+    for each in _below([folder] if folder else _usual_folders(), skipped):
+        if (repo := repository(each.cwd)) and repo.common_dir == here.common_dir:
+            found.append(each)
+        else:
+            elsewhere[each.cwd] += 1
+    for cwd, count in elsewhere.items():
+        skipped.add(cwd, f"not in this repository (sessions: {count})")
+    return found
 
 
-def upload(transcripts: list[Transcript], claims: Json, *, learn: bool) -> Json:
+def upload(transcripts: list[Transcript], claims: Json, skipped: SkipList, *, learn: bool) -> Json:
     configure_logging("warning")
-    return asyncio.run(_upload(transcripts, claims, learn))
+    return asyncio.run(_upload(transcripts, claims, learn)) | _left_out(transcripts, skipped)
 
 
-def preview(transcripts: list[Transcript], claims: Json) -> Json:
+def preview(transcripts: list[Transcript], claims: Json, skipped: SkipList) -> Json:
     """The notes and rules that `upload` would learn."""
     configure_logging("warning")
-    return asyncio.run(_preview(transcripts, claims))
+    return asyncio.run(_preview(transcripts, claims)) | _left_out(transcripts, skipped)
+
+
+def _left_out(transcripts: list[Transcript], skipped: SkipList) -> Json:
+    for each in transcripts:
+        for number in each.unread:
+            skipped.add(f"{each.path}, line {number}", "not one whole JSON object of at most 64 MiB")
+    return skipped.report()
 
 
 def _usual_folders() -> list[Path]:
@@ -51,11 +63,18 @@ def _usual_folders() -> list[Path]:
     return [Path(claude, "projects").expanduser(), Path(codex, "sessions").expanduser()]
 
 
-def _below(folders: list[Path]) -> Iterator[Transcript]:
+def _below(folders: list[Path], skipped: SkipList) -> Iterator[Transcript]:
     for folder in folders:
-        for path in sorted(folder.rglob("*.jsonl")):
-            if path.is_file() and path.parent.name != "subagents" and (found := recognise(str(path))):
-                yield found
+        for path in sorted(folder.rglob("*.[jJ][sS][oO][nN][lL]")):
+            try:
+                if path.parent.name == "subagents":
+                    skipped.add(str(path), "a subagent's transcript")
+                elif path.is_file() and (found := recognise(str(path))):
+                    yield found
+                else:
+                    skipped.add(str(path), "not a transcript of Claude Code or Codex")
+            except OSError as error:
+                skipped.add(str(path), error.strerror or "unreadable")
 
 
 def _connect(claims: Json, transcript: Transcript | None = None) -> AbstractAsyncContextManager[Backend]:

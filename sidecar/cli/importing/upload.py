@@ -5,13 +5,12 @@ from collections import Counter
 
 from sidecar import limits
 from sidecar.cli.backend import Backend
-from sidecar.cli.importing.source import Advanced, Line, Refused, Skipped, Source
+from sidecar.cli.importing.source import MOST_LISTED, Advanced, Line, Refused, SkipList, Skipped, Source
 from sidecar.cli.progress import progress
 from sidecar.errors import Invalid, Problem
 from sidecar.text.values import Json, clean, dumps
 
 BATCH_BYTES = 4_000_000
-MOST_LISTED = 1000
 MOST_ERRORS = 10
 
 _COUNTS = ("added", "updated", "unchanged", "failed", "redacted")
@@ -26,7 +25,7 @@ class Upload:
         self._bytes = 0
         self._counts: Counter[str] = Counter()
         self._renamed: list[Json] = []
-        self._skipped: list[Json] = []
+        self._skipped = SkipList()
         self._errors: list[str] = []
 
     async def run(self, source: Source) -> Json:
@@ -40,7 +39,7 @@ class Upload:
             more = [f"and {failed - len(self._errors)} more"] if failed > len(self._errors) else []
             raise Invalid("\n".join([*self._errors, *more, self._account()]))
         counts = {name: self._counts[name] for name in _COUNTS}
-        return {"format": source.format, **counts, "renamed": self._renamed, "skipped": self._skipped}
+        return {"format": source.format, **counts, "renamed": self._renamed, **self._skipped.report()}
 
     async def _send_all(self, source: Source) -> None:
         with progress("Importing", source.size) as advance:
@@ -54,7 +53,7 @@ class Upload:
                         self._counts["failed"] += 1
                         self._note(place, reason)
                     case Skipped(path, reason):
-                        self._skipped.append({"path": path, "reason": reason})
+                        self._skipped.add(path, reason)
                     case Advanced(by):
                         advance(by)
             await self._flush()
@@ -67,7 +66,7 @@ class Upload:
         if present == data["content"]:
             self._counts["unchanged"] += 1
         elif present:
-            self._skipped.append({"path": line.place, "reason": "the project has a state; `agentmem state` sets it"})
+            self._skipped.add(line.place, "the project has a state; `agentmem state` sets it")
         else:
             await self._backend.call("set_state", scope | {"content": data["content"]})
             self._counts["added"] += 1
@@ -111,5 +110,7 @@ class Upload:
     def _account(self) -> str:
         done = ", ".join(f"{self._counts[name]} {name}" for name in _COUNTS[:4])
         notes = [f"Renamed {each['from']} to {each['to']}" for each in self._renamed]
-        notes += [f"Skipped {each['path']}: {each['reason']}" for each in self._skipped]
+        notes += [f"Skipped {each['path']}: {each['reason']}" for each in self._skipped.listed[:MOST_ERRORS]]
+        if self._skipped.count > MOST_ERRORS:
+            notes.append(f"Skipped {self._skipped.count - MOST_ERRORS} more")
         return "\n".join([f"{done}. Correct the cause and import again.", *notes])
