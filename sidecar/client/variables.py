@@ -47,6 +47,11 @@ class Variables:
         return Sourced()
 
 
+def hooks_are_off() -> bool:
+    """Only the environment counts: the switch is for one program and its children, such as the server's LLM command."""
+    return os.environ.get("AGENTMEM_HOOKS", "").strip().lower() in ("off", "0", "false", "no")
+
+
 def _read(path: str, label: str = "") -> str:
     try:
         return home.read_text(path)

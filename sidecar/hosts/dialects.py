@@ -4,7 +4,7 @@ import json
 import os
 
 from sidecar.client.home import Json
-from sidecar.hosts import calls, outcomes, transcripts
+from sidecar.hosts import calls, outcomes, paths, transcripts
 from sidecar.hosts.calls import first, listed
 
 PLUGINS = ("opencode", "hermes", "openclaw")
@@ -66,13 +66,21 @@ class HookCall:
         self.call_id = first(payload, "tool_use_id") if self.calls_us else ""
 
     @property
-    def cwd(self) -> str:
-        roots = (each for each in listed(self._payload, "workspace_roots", "workspacePaths") if isinstance(each, str))
-        folder = first(self._payload, "cwd", "workspaceRoot") or next(roots, "")
-        if os.name == "nt" and folder[2:3] == ":":
-            folder = folder.removeprefix("/")
-        # These two run hooks in their own settings folder.
-        return folder or ("" if self.host in ("antigravity", "cursor") else os.getcwd())
+    def folders(self) -> list[str]:
+        """Where the work may have happened, likeliest first."""
+        payload = self._payload
+        cwd = paths.native(first(payload, "cwd", "workspaceRoot"))
+        given = listed(payload, "workspace_roots", "workspacePaths")
+        if not (roots := [paths.native(each) for each in given if each and isinstance(each, str)]):
+            # These two run hooks in their own settings folder.
+            return [cwd] if cwd else [] if self.host in ("antigravity", "cursor") else [os.getcwd()]
+        # Cursor's `cwd` is sometimes its settings folder or the user's home.
+        if _root_of(cwd, roots):
+            return [cwd]
+        call = payload | calls.as_object(payload.get("toolCall"), "")
+        arguments = payload | calls.as_object(call.get("tool_input") or call.get("args"), "")
+        file = paths.native(first(arguments, "file_path", "path", "target_file", "TargetFile", "AbsolutePath"))
+        return [root] if (root := _root_of(file, roots)) else roots
 
     def events(self) -> list[Json]:
         return [each | {"subagent": self._subagent} if self._subagent else each for each in self._events()]
@@ -147,6 +155,14 @@ class HookCall:
         for event in events:
             event["id"] = first(payload, "tool_use_id", "toolUseId")
         return events
+
+
+def _root_of(path: str, roots: list[str]) -> str | None:
+    """The innermost root that holds the path. Links are resolved, since macOS has both /tmp and /private/tmp."""
+    if not os.path.isabs(path) or "\0" in path:
+        return None
+    real = os.path.realpath(path)
+    return max((root for root in roots if paths.is_inside(real, os.path.realpath(root))), key=len, default=None)
 
 
 def _real_host(named: str, payload: Json) -> str:

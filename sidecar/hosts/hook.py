@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import cache
 from typing import NoReturn
 
 from sidecar.client import wire
@@ -13,6 +14,7 @@ from sidecar.client.failures import Failure
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo, repository
 from sidecar.client.resolver import Target, choose_project, find_server
+from sidecar.client.variables import hooks_are_off
 from sidecar.hosts import checkout, dialects, events, host_text, live_sessions, spool
 from sidecar.hosts.calls import first
 from sidecar.hosts.git import background
@@ -68,19 +70,23 @@ class _Hook:
             self._fail(f"{type(error).__name__}: {error}")
 
     def _fail(self, message: str) -> None:
+        if hooks_are_off():
+            return
         with suppress(OSError):
             spool.note(self._call.host, redact(message[:5000])[0][:500])
             spool.trim()
 
     def _work(self) -> None:
         call = self._call = dialects.HookCall(*self._named, _input())
-        target, cwd, deadline = find_server(), call.cwd, self._began + _REQUEST_UNTIL
-        if not target.url.value or not (cwd or target.named_project.value):
+        if hooks_are_off():  # checked after reading, so that the host does not write into a closed pipe
+            return
+        target, folders, deadline = find_server(), call.folders, self._began + _REQUEST_UNTIL
+        if not target.url.value or not (folders or target.named_project.value):
             return
         if not (found := call.events()) and not call.calls_us:
             return
         try:
-            name = choose_project(target, cwd, lambda: wire.covered(target, deadline)).value
+            cwd, name = _place(target, folders or [""], deadline)
         except Failure:  # without a project it cannot even be spooled
             spool.count_lost(call.host)
             raise
@@ -138,6 +144,13 @@ class _Hook:
             if time.monotonic() > deadline:
                 break
         return refusal
+
+
+def _place(target: Target, folders: list[str], deadline: float) -> tuple[str, str | None]:
+    """The first of the folders that has a project, and that project."""
+    covered = cache(lambda: wire.covered(target, deadline))
+    places = ((folder, choose_project(target, folder, covered).value) for folder in folders)
+    return next((place for place in places if place[1]), ("", None))
 
 
 def _note_session(call: dialects.HookCall, session: str, found: list[Json], repo: Repo | None) -> None:

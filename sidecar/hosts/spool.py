@@ -33,7 +33,7 @@ def claim(url: str | None) -> Iterator[tuple[str, Json]]:
         if entry and entry.get("url") != url:
             continue
         try:
-            os.rename(path, claimed := _ending(path, str(int(time.time()))))
+            os.replace(path, claimed := _ending(path, str(int(time.time()))))
         except OSError:  # another hook was quicker
             continue
         if entry:
@@ -44,7 +44,7 @@ def claim(url: str | None) -> Iterator[tuple[str, Json]]:
 
 def release(path: str) -> None:
     with suppress(FileNotFoundError):
-        os.rename(path, _ending(path, _FREE))
+        os.replace(path, _ending(path, _FREE))
 
 
 def remove(path: str) -> None:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from sidecar.client import home
 from sidecar.client.repository import Repo
 from sidecar.client.resolver import Target
+from sidecar.client.variables import hooks_are_off
 from sidecar.hosts.git.status import Status
 
 _POLL_SECONDS = 0.01
@@ -17,7 +18,7 @@ _RETRY_SECONDS = 30
 
 def start(repo: Repo, target: Target, project: str, *, always: bool = False, wait_until: float = 0) -> None:
     """Syncs if the refs have changed, and then waits for that sync to end, at most until `wait_until`."""
-    if not (refs := repo.refs_stamp()):
+    if hooks_are_off() or not (refs := repo.refs_stamp()):
         return
     status = Status(repo, target.url.value, project)
     wanted = status.wanted()
