@@ -145,11 +145,14 @@ def ask(target: Target, path: str, project: str | None = None) -> Json:
     """One GET for `install`, `doctor` or `status`. With `project`, the path is within that project."""
     import httpx2
 
+    from sidecar.client.transport import Transport
+
     url, key = target.url.value, target.key.value or "none"
     if project:
         path = f"{project_path(project)}/{path}"
     try:
-        response = httpx2.get(f"{url}{path}", headers={"Authorization": f"Bearer {key}"}, timeout=5)
+        with httpx2.Client(transport=Transport(), timeout=5) as client:
+            response = client.get(f"{url}{path}", headers={"Authorization": f"Bearer {key}"})
         reply = read_reply(url, response.status_code, response.content)
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         raise no_answer(url, error) from None
@@ -187,6 +190,8 @@ async def connect(claims: Json) -> AsyncIterator[Backend]:
         return
     import httpx2
 
+    from sidecar.client.transport import AsyncTransport
+
     key = target.key.value or ""
     if not key.replace("_", "").isalnum():
         raise Unauthorized(f"AGENTMEM_API_KEY must hold a key for {target.url.value}, which {target.url.source} names")
@@ -195,5 +200,7 @@ async def connect(claims: Json) -> AsyncIterator[Backend]:
     }
     encoded = {name.encode(): value.encode() for name, value in {**headers, "Authorization": f"Bearer {key}"}.items()}
     timeout = httpx2.Timeout(120, connect=5)
-    async with httpx2.AsyncClient(base_url=target.url.value or "", headers=encoded, timeout=timeout) as client:
+    async with httpx2.AsyncClient(
+        base_url=target.url.value or "", headers=encoded, timeout=timeout, transport=AsyncTransport()
+    ) as client:
         yield Remote(client, target)

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from sidecar.client import network
 from sidecar.client.home import Json
 
 
@@ -22,12 +23,16 @@ class Refusal(Failure):
         self.error = error
 
 
-def no_answer(url: str | None, error: Exception) -> Failure:
-    return Failure(f"no answer from {url} ({str(error) or type(error).__name__})")
+def reason(error: Exception) -> str:
+    return network.advice(error) or str(error) or type(error).__name__
+
+
+def no_answer(url: str | None, error: Exception | str) -> Failure:
+    return Failure(f"no answer from {url}{network.route(url)} ({error if isinstance(error, str) else reason(error)})")
 
 
 def not_agentmem(url: str | None, status: int) -> Failure:
-    return Failure(f"{url} answered HTTP {status}, but not as agentmem")
+    return Failure(f"{url}{network.route(url)} answered HTTP {status}, but not as agentmem")
 
 
 def read_reply(url: str | None, status: int, body: bytes) -> Any:

@@ -98,7 +98,7 @@ class _Bridge:
                 sync = partial(background.start, repo, target, project)
                 sync(wait_until=time.monotonic() + _SYNC_SECONDS)
         headers = {name: value for name, value in headers.items() if value}
-        status, body = wire.exchange(target, "/mcp", message, headers, deadline)
+        status, body = wire.exchange(target, "/mcp", message, headers, deadline, repeatable=method != "tools/call")
         if sync and first(params, "name") in _STORING_TOOLS:
             sync(always=True)  # teammates recognise a squash by what this clone reports of the new memory's branch
         reply = as_object(body.decode(errors="replace"), "")

@@ -2,12 +2,16 @@
 
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
+import httpx2
+from huggingface_hub import constants, hf_hub_download, is_offline_mode, set_client_factory, try_to_load_from_cache
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
+from sidecar.client import network
+from sidecar.client.transport import Transport
 from sidecar.models.embedder import ModelError
 from sidecar.settings import DEFAULT_MODEL
 
@@ -31,11 +35,24 @@ def from_hub(repo: str) -> Path:
     have = {name: Path(path) for name, path in cached.items() if isinstance(path, str)}
     if have.keys() > set(TOKENIZER_FILES):
         return have[TOKENIZER_FILES[0]].parent
+    try:
+        return _download(repo)
+    except (OSError, httpx2.HTTPError) as error:
+        route, advice = network.route(constants.ENDPOINT), network.advice(error)
+        if not (route or advice):
+            raise
+        raise ModelError(f"cannot download {repo}{route} ({advice or type(error).__name__})") from None
+
+
+def _download(repo: str) -> Path:
+    set_client_factory(lambda: httpx2.Client(transport=Transport(), follow_redirects=True, timeout=None))
+    constants.HF_HUB_DISABLE_XET = True  # that downloader has a network stack of its own
     disable_progress_bars()
-    folders = [Path(hf_hub_download(repo, name)).parent for name in TOKENIZER_FILES]
+    download = partial(hf_hub_download, repo, local_files_only=is_offline_mode())
+    folders = [Path(download(name)).parent for name in TOKENIZER_FILES]
     for name in WEIGHT_FILES:
         try:
-            hf_hub_download(repo, name)
+            download(name)
             return folders[0]
         except RemoteEntryNotFoundError:
             continue

@@ -7,6 +7,8 @@ from typing import Any
 import httpx2
 from pydantic import SecretStr
 
+from sidecar.client import network
+from sidecar.client.transport import AsyncTransport
 from sidecar.dates import time
 from sidecar.models.embedder import ModelError, Unreachable
 from sidecar.models.refusals import refusal
@@ -17,21 +19,31 @@ _LONGEST_WAIT = 3600
 
 def client_for(url: str, key: SecretStr | None, headers: Mapping[str, str], seconds: float) -> httpx2.AsyncClient:
     bearer = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
-    return httpx2.AsyncClient(base_url=url, headers={**bearer, **headers}, timeout=httpx2.Timeout(seconds, connect=5))
+    return httpx2.AsyncClient(
+        base_url=url,
+        headers={**bearer, **headers},
+        timeout=httpx2.Timeout(seconds, connect=5),
+        transport=AsyncTransport(),
+    )
 
 
 async def post(client: httpx2.AsyncClient, path: str, body: Json) -> Any:
+    route = network.route(str(client.base_url))
     try:
         response = await client.post(path, json=body)
     except httpx2.HTTPError as error:
-        failure = Unreachable if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout) else ModelError
-        raise failure(f"no answer from the endpoint at {client.base_url.host} ({type(error).__name__})") from None
+        is_unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
+        why = network.advice(error) or (str(error) if isinstance(error, httpx2.ProxyError) else type(error).__name__)
+        message = f"no answer from the endpoint at {client.base_url.host}{route} ({why})"
+        raise (Unreachable if is_unsent else ModelError)(message) from None
+    if response.status_code == 407:
+        raise Unreachable(f"HTTP 407{route}; check the proxy's user and password")
     if not response.is_success:
-        raise refusal(response.status_code, response.text, _retry_after(response))
+        raise refusal(response.status_code, response.text, _retry_after(response), route)
     try:
         return response.json()
     except ValueError:
-        raise ModelError("the endpoint's reply is not JSON") from None
+        raise ModelError(f"the endpoint's reply{route} is not JSON") from None
 
 
 def _retry_after(response: httpx2.Response) -> float | None:

@@ -36,10 +36,10 @@ _BY_STATUS = {
 class Refused(ModelError):
     """The endpoint answered with an error status."""
 
-    def __init__(self, status: int, causes: list[str], retry_after: float | None) -> None:
+    def __init__(self, status: int, causes: list[str], retry_after: float | None, route: str) -> None:
         hint = _BY_STATUS[status] if status in (401, 404) or (status in _BY_STATUS and not causes) else None
         hint = hint or (_CAUSES[causes[0]][1] if causes else None)
-        super().__init__(f"the endpoint answered HTTP {status}" + (f"; {hint}" if hint else ""), retry_after)
+        super().__init__(f"the endpoint answered HTTP {status}{route}" + (f"; {hint}" if hint else ""), retry_after)
         self.status, self.causes = status, causes
         self.is_outage = status in (502, 503, 529)
         # After an internal error or a gateway's time-out, the model may have done the work.
@@ -50,12 +50,13 @@ class Rejected(Refused):
     """The endpoint works, but will not take this request."""
 
 
-def refusal(status: int, body: str, retry_after: float | None) -> Refused:
+def refusal(status: int, body: str, retry_after: float | None, route: str) -> Refused:
+    """`route` names the proxy, if one was used, since the refusal may be its own."""
     said = _explanation(body)[:_MOST_CHARS].lower()
     causes = [name for name, (pattern, _) in _CAUSES.items() if re.search(pattern, said)]
     # Gemini answers 400 to a wrong key, and Anthropic to an empty account. No other request would do better.
     is_about_request = status in (400, 413, 422) and not {"key", "credit"}.intersection(causes)
-    return (Rejected if is_about_request else Refused)(status, causes, retry_after)
+    return (Rejected if is_about_request else Refused)(status, causes, retry_after, route)
 
 
 def _explanation(body: str) -> str:
