@@ -26,7 +26,7 @@ SECTIONS = {
 
 _CITED = 3
 _SAME = 0.7
-_LINE = re.compile(r"(?:[-*] )?(?P<text>.*?)(?: \[[^\]]*?(?:\+(?P<more>\d+))?\])?")
+_LINE = re.compile(r"(?:[-*] )?(?P<text>.*?)(?: \[[^\[\]]*?(?:\+(?P<more>\d+))?\])?")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sidecar import limits
 from sidecar.curation import llm
@@ -26,11 +26,7 @@ _MOST_CANDIDATES = 100
 
 # Each type: what it means, the kind that it is stored as, and the wording that gives it away. The first match wins.
 _TYPES: dict[str, tuple[str, Kind, re.Pattern[str] | None]] = {
-    "workflow": (
-        "the steps of a repeatable procedure",
-        SKILL,
-        re.compile(r"(?i)^to \w+.*\bthen\b|\bfirst\b.*\bthen\b"),
-    ),
+    "workflow": ("the steps of a repeatable procedure", SKILL, re.compile(r"(?i)^(?>to \w|.*?\bfirst\b).*\bthen\b")),
     "decision": ("a choice that was made, and why", EVENT, prose.DECIDED),
     "error_lesson": (
         "an error, with its cause or fix",
@@ -87,6 +83,11 @@ def _id(content: str) -> str:
     return "curated-" + hashlib.sha256(" ".join(wording(content)).encode()).hexdigest()[:16]
 
 
+def _distinct(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, tuple[str, str]]]:
+    """One type and content for each id. Comparing wordings is slow, so it stays off the event loop and the writer."""
+    return list({_id(content): (type_, content) for type_, content in pairs}.items())
+
+
 async def run(services: Services, job: Job[OfText]) -> Effects:
     text, dry_run = job.payload["text"], job.payload.get("dry_run", False)
     caller = Caller(**job.payload["caller"])
@@ -94,8 +95,7 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
     # raises if the policy has closed the project, before any text is sent to the LLM
     await services.read(job, lambda memories: None)
     said, method = await llm.ask(services, job.project, "Pick out what is worth remembering.", meanings, [text])
-    pairs = await asyncio.to_thread(lambda: list(_extracted(text))) if said is None else [each[:2] for each in said]
-    distinct = list({tuple(wording(content)): (type_, content) for type_, content in pairs}.values())
+    distinct = await asyncio.to_thread(_distinct, _extracted(text) if said is None else (each[:2] for each in said))
     audience = {"visibility": job.payload["visibility"]} if "visibility" in job.payload else {}
 
     def save(tx: Tx) -> results.Curated:
@@ -103,9 +103,9 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
         writer.project.rules.require_open("write")
         candidates: list[results.Candidate] = []
         source = None
-        for type_, content in distinct[:_MOST_CANDIDATES]:
+        for id_, (type_, content) in distinct[:_MOST_CANDIDATES]:
             kind, fields = _fields(type_, content)
-            fields |= audience | {"id": _id(content), "confidence": 0.6}
+            fields |= audience | {"id": id_, "confidence": 0.6}
             candidate: results.Candidate = {"type": type_, "kind": kind.name, "content": content}
             try:
                 if known := writer.target(kind, writer.admit(fields)):

@@ -43,8 +43,9 @@ _SYNTAXES = {
 _MODIFIERS = r"(?:(?:@?[a-z]++(?:\([\w ]*+\))?|@\w++|0) ++){0,6}?"
 _BY_KEYWORD = (
     rf"{_MODIFIERS}(?:(?:def|fn|fun|func|class|module|trait|interface|record|object|enum class) +(?:self\.)?"
-    rf"|function[ *]+|func \((?:\w+ +)?\*?(?P<owner>\w+)[^)]*\) *|type +(?=\w+ *[\w<\[=])"
-    rf"|impl(?:<[^{{]*?>)? +(?:[^{{]*? for +)?|(?:struct|enum|union) +(?!\w++ *+(?:[*&]|\w++ *[;=(,\[)])))"
+    rf"|function[ *]+|func \((?:\w+ +)?\*?(?P<owner>\w++)[^)]*+\) *+|type +(?=\w+ *[\w<\[=])"
+    rf"|impl(?:<[^{{]{{0,200}}?>)? ++(?:[^{{]{{0,200}}? for ++)?"
+    r"|(?:struct|enum|union) +(?!\w++ *+(?:[*&]|\w++ *[;=(,\[)])))"
     rf"(?P<name>{_NAME})"
 )
 _BY_ASSIGNMENT = (
@@ -54,7 +55,8 @@ _BY_ASSIGNMENT = (
 _BARE = (
     r"(?!.*?\b(?:if|else|for|foreach|while|switch|catch|return|new|await|throw|using|lock|function)\b *\()"
     r"(?!(?:else|return|new|await|throw|case)\b)"
-    rf"(?:[\w<>\[\],.?*&:@ ]*?[ *&>])??(?:(?P<owner>\w+)::)?#?(?!async\b)(?P<name>{_NAME}) *(?:<[^()]*>)?(?=\()"
+    rf"(?:[\w<>\[\],.?*&:@ ]*?[ *&>])??(?:(?P<owner>\w+)::)?#?(?!async\b)(?P<name>{_NAME}) *+"
+    r"(?:<[^()]{0,200}>)?(?=\()"
 )
 # What follows the name if it is a definition and not a call: the parameters, and then a body.
 _BODY_FOLLOWS = (

@@ -19,7 +19,7 @@ _SEARCHED_CHARS = 50_000
 # Matches `NAME=value`. The value ends where another match could start, which avoids quadratic backtracking.
 _VARIABLE = r"\w+=(?:(?![;&|(`]\w+=)\S)*+"
 _OUR_COMMAND = (
-    rf"""(?m)(?:^|[;&|(`]|\s-l?c\s+["']?)[ \t]*(?:(?:{_VARIABLE}|env|sudo|time|uvx|uv run|pipx run)[ \t]+){{0,9}}"""
+    rf"""(?m)(?:^|[;&|(`]|\s-l?c\s++["']?)[ \t]*(?:(?:{_VARIABLE}|env|sudo|time|uvx|uv run|pipx run)[ \t]+){{0,9}}"""
     r"""(?:"[^"\n]{0,300}[/\\]|'[^'\n]{0,300}[/\\]|[^\s=]{0,300}[/\\])?agentmem(?:\.exe)?["']?(?:\s|$)"""
 )
 

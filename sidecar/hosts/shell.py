@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _READ_CHARS = 4000
-_HERE_DOCUMENT = re.compile(r"<<-? *(['\"]?)(\w{1,40})\1([^\n]*)\n(.*?)\n\s*\2(?=\n|$)", re.DOTALL)
+# One that is never closed matches to the end, so that it is scanned once. `<<<` and a shift by a number open none.
+_HERE_DOCUMENT = re.compile(
+    r"(?<!<)<<-? *(['\"]?)(?!\d)(\w{1,40}+)\1([^\n]{0,1000}+)\n(.*?)(?:\n?(?<=\n)[ \t]*(\2)(?=\n|$)|\Z)", re.DOTALL
+)
 # shlex is not used, because it cannot tell a quoted `&` or line break from an operator.
 _TOKEN = re.compile(
     r"(?P<skipped>\\\n|#[^\n]*|(?:\d*|&)(?:>>?|<)(?:&[\d-]+|[ \t]*[^\s;&|()]+))"
@@ -16,7 +19,7 @@ _TOKEN = re.compile(
 _QUOTED = re.compile(r"""(["'])(.*?)\1""", re.DOTALL)
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
 _LAUNCHER = re.compile(
-    r"(?:(?:\S*/)?(?:python[\d.]*|py) -m|(?:uv|poetry|pipenv|pdm|hatch) run|"
+    r"(?<!\S)(?:(?:\S*/)?(?:python[\d.]*|py) -m|(?:uv|poetry|pipenv|pdm|hatch) run|"
     r"(?:bundle|pnpm|npm) exec|npx|bunx|uvx|sudo) "
 )
 _WRAPPER = re.compile(r"(?:env|time|command|exec|nohup|setsid|timeout \d\S*|(?:\S*/)?(?:ba|z)?sh -l?c|\{) ")
@@ -62,7 +65,7 @@ def runs(line: str) -> list[Run]:
 def _parts(line: str) -> Iterator[tuple[list[str], str]]:
     """Each simple command, with the operator that follows it."""
     # A here-document is an argument, and its lines are not commands.
-    line = _HERE_DOCUMENT.sub(lambda m: f""" '{m[4].replace("'", "")}' {m[3]}""", line[:_READ_CHARS])
+    line = _HERE_DOCUMENT.sub(lambda m: f""" '{m[4].replace("'", "")}' {m[3]}""" if m[5] else m[0], line[:_READ_CHARS])
     words: list[str] = []
     for token in _TOKEN.finditer(line + "\n"):
         if token["word"]:

@@ -27,7 +27,7 @@ def line(
     is_decision = layer == "relevant" and record.type in ("decision", "commit")
     most, body = _DECISION_CHARS if is_decision else _CHARS.get(layer, _USUAL_CHARS), record.content
     if record.kind == "summary" and record.origin == "derived":
-        body = re.sub(r" \[[^\]\n]*\]$", "", body[: 3 * most], flags=re.MULTILINE)  # citations cost many tokens
+        body = re.sub(r" \[[^\[\]\n]*\]$", "", body[: 3 * most], flags=re.MULTILINE)  # citations cost many tokens
     if layer == "pinned" or len(body) <= most:
         text = record.titled(body)
     else:

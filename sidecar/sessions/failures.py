@@ -30,7 +30,7 @@ _VARIABLE = [
         (r"^(?:[A-Z]:)?[^:]{0,200}?\.\w{1,5}(?:(?::\d+){1,2}(?:: | - )|\(\d+,\d+\): )", ""),  # where it was reported
         (r"^\S+:\(\.\w+\+0x[0-9a-f]+\): ", ""),  # a linker's location
         (r"\d{4}-\d\d-\d\d[T ][\d:._]+Z?|\b\d\d:\d\d:\d\d(?:\.\d+)?|\b\d+(?:\.\d+)? ?m?s\b", "<time>"),
-        (r"\b0x[0-9a-fA-F]+|\b(?=[0-9a-f-]*\d)[0-9a-f][0-9a-f-]{6,}\b|\b(?<=pid )\d+", "<id>"),
+        (r"\b0x[0-9a-fA-F]+|\b(?=[0-9a-f-]{0,64}\d)[0-9a-f][0-9a-f-]{6,}\b|\b(?<=pid )\d+", "<id>"),
         # Reduce a path to its file name, since a different missing file is a different error. For a generic name such
         # as index.js, keep its folder too: "›" stands in for that slash until the others are removed.
         (r"[/\\](?=index\.\w+|__init__\.py|mod\.rs)", "›"),

@@ -35,7 +35,7 @@ _MOST_SOURCES_READ = 400
 _OPENING_CHARS = 40
 _SEARCHED_CHARS = 12_000
 _LOOK_BACK = 90 * time.DAY
-_CITATION = re.compile(r" \[[^\]\n]*\]$")
+_CITATION = re.compile(r" \[[^\[\]\n]*\]$")
 _NEXT = f"## {claims.SECTIONS['next'][0]}"
 
 

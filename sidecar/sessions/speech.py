@@ -21,7 +21,7 @@ _LINE_START = 200
 _SENTENCE_END = re.compile(
     r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bz\.B\.)(?<!\.\.)(?:(?<=[.!?])|(?<=[.!?][\"”)])) |(?<=[。！？])"
 )
-_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)]) +")
+_ITEM = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)]) +")
 _FROM_A_PROGRAM = re.compile(
     r"""[\[(]?(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[A-Z][a-z]{2}\ +\d+\ \d\d:\d\d)  # a time stamp
     | \[?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|FAIL(?:ED)?|PASS(?:ED)?)\b[\]:\ ]

@@ -31,7 +31,7 @@ _MOST_COMMANDS = 3
 _NEAR = 0.85  # of the relevance of the task's best match
 _SEPARATOR = re.compile(r"&&|\|\||[;|\n]")
 _PREFIX = re.compile(
-    r"(?:(?:\w++=\S*+|sudo|env|time|npx|bash|sh|(?:uv|poetry|pipx) run|bundle exec|python3? -m|python3?) ++)*+"
+    r"^(?:(?:\w++=\S*+|sudo|env|time|npx|bash|sh|(?:uv|poetry|pipx) run|bundle exec|python3? -m|python3?) ++)*+"
 )
 _WORD = re.compile(r"[A-Za-z][\w:-]*")
 _EVERYDAY = re.compile(r"(?:cd|echo|mkdir|git (?:add|commit|checkout|switch|branch|stash|fetch|pull))\b")

@@ -28,7 +28,7 @@ _CLITIC = re.compile(r"(?:n't|'(?:s|d|m|re|ve|ll))$", re.IGNORECASE)
 _LEVELS = [re.compile(r"[/\\@]|::"), re.compile(r"[.']")]
 _JOINTS = re.compile(r"[-_]+|(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _NUMBERED = re.compile(r"([a-z]{3,})(\d+)|(\d+)([a-z]{2,})")
-_VERSION = re.compile(r"v?(\d+(?:\.\d+)+)", re.IGNORECASE)
+_VERSION = re.compile(r"v?(?<!\d)(\d+(?:\.\d+)+)", re.IGNORECASE)
 _LONGEST = 100
 _MAX_CACHED = 30_000
 

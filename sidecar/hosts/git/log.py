@@ -12,7 +12,7 @@ from sidecar.hosts.git.program import PLAIN, Git
 # No path is empty, so the empty field in front marks where a commit begins.
 _LOG = ["log", "-z", "--format=%x00%H%x00%aN%x00%at%x00%B", "--name-only", "--root", "--encoding=UTF-8", *PLAIN]
 # What `git revert` writes. For a merge it also names the parent that it went back to.
-_REVERT = r"(?m)^\s*This reverts commit ([0-9a-f]{7,64})\b(?:, reversing\s+changes made to ([0-9a-f]{7,64})\b)?"
+_REVERT = r"(?m)^[^\S\n]*This reverts commit ([0-9a-f]{7,64})\b(?:, reversing\s+changes made to ([0-9a-f]{7,64})\b)?"
 
 
 def commits(git: Git, chosen: list[str]) -> Iterator[Json]:
