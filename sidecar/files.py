@@ -1,9 +1,11 @@
 """Decodes text and replaces files. Hooks import this, so it uses only the quick parts of the standard library."""
 
 import codecs
+import errno
 import io
 import json
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -83,7 +85,58 @@ def replacing(
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(temporary, path)
+        _replace(temporary, path)
     finally:
         with suppress(FileNotFoundError):
             os.unlink(temporary)
+
+
+def _replace(source: str, path: str | os.PathLike[str]) -> None:
+    """Windows refuses to replace a file that another program has open, which is usually only for a moment."""
+    for pause in (0.01, 0.04, 0.15) if os.name == "nt" else ():
+        with suppress(PermissionError):
+            return os.replace(source, path)
+        time.sleep(pause)
+    return os.replace(source, path)
+
+
+def rewrite(path: str | os.PathLike[str], content: bytes) -> None:
+    """Changes what a user's file holds, and keeps its links, owner and permissions.
+
+    The file is replaced atomically where that loses none of them, and is otherwise overwritten in place.
+    """
+    path = os.path.realpath(path)
+    old = os.stat(path) if os.path.exists(path) else None
+    if not old or old.st_nlink == 1:
+        try:
+            with replacing(path, keep_mode=True) as file:
+                new = os.fstat(file.fileno())
+                if old and (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                file.write(content)
+            return
+        except OSError as error:
+            # It has another owner, is held open on Windows, or is mounted into a container.
+            if not old or error.errno not in (errno.EPERM, errno.EACCES, errno.EBUSY):
+                raise
+    with open(path, "r+b") as file:
+        file.write(content)
+        file.truncate()
+        os.fsync(file.fileno())
+
+
+def folded(path: str) -> str:
+    """The path without the differences that Windows and macOS usually ignore: case, and how accents are encoded."""
+    if not path.isascii():
+        import unicodedata
+
+        path = unicodedata.normalize("NFC", path)
+    return path.replace("\\", "/").casefold()
+
+
+def same_path(one: str, other: str) -> bool:
+    """Whether two spellings name one file. The file system decides, since any platform can have either kind."""
+    try:
+        return one == other or (folded(one) == folded(other) and os.path.samefile(one, other))
+    except OSError:
+        return False

@@ -11,7 +11,7 @@ from sidecar.cli.backend import ask, names_database, server_for_commands
 from sidecar.client import home
 from sidecar.client.failures import Failure
 from sidecar.client.repository import repository
-from sidecar.client.resolver import Target, choose_project, find_server
+from sidecar.client.resolver import Target, choose_project, find_server, unused_link
 from sidecar.client.variables import Sourced
 from sidecar.errors import Invalid, Problem
 from sidecar.hosts import spool
@@ -80,6 +80,8 @@ def _commands(target: Target, key_id: str) -> Iterator[Json]:
 
 def _project(target: Target, chosen: Sourced) -> Iterator[Json]:
     relink = "Run `agentmem link PROJECT` in the repository."
+    if unused := unused_link(target.links, os.getcwd()):
+        yield _check("link", unused, f"{relink} Or delete the link with `agentmem link --remove`.", level="warning")
     if not (project := chosen.value):
         yield _check("project", "this folder has none, so hooks do nothing here", relink, level="warning")
         return

@@ -8,7 +8,8 @@ from sidecar.cli import shell
 from sidecar.cli.backend import ask
 from sidecar.client import home
 from sidecar.client.failures import Failure, not_agentmem
-from sidecar.client.repository import repository
+from sidecar.client.links import Links
+from sidecar.client.repository import Repo, innermost, repository
 from sidecar.client.resolver import (
     Target,
     choose_project,
@@ -17,6 +18,7 @@ from sidecar.client.resolver import (
     find_server,
     only_project,
     overriding,
+    unused_link,
 )
 from sidecar.client.variables import Sourced
 from sidecar.errors import Invalid
@@ -58,6 +60,8 @@ def _change(chosen: list[Host], *, remove: bool, dry_run: bool, strict: bool) ->
         plan = plans[host.name]
         status = "would change" if dry_run else "removed" if remove else "installed"
         entry: Json = {"status": status if plan else "unchanged", "files": [str(change.path) for change in plan]}
+        if notes := [f"{change.path}: {note}" for change in plan for note in change.notes]:
+            entry["notes"] = notes
         try:
             entry["backups"] = [] if dry_run else [str(path) for path in changes.apply(host, plan)]
         except (Invalid, OSError) as error:
@@ -87,6 +91,14 @@ def _saved() -> home.Saved:
     return saved
 
 
+def _kept_links(saved: home.Saved, projects: list[str]) -> Links:
+    """The links that the key covers. One that was saved without marks gets those of the repository now there."""
+    old = Links.of(saved)
+    kept = {folder: name for folder, name in old.projects.items() if covers(projects, name)}
+    found = {folder: Repo(folder, folder).marks for folder in kept if os.path.isdir(folder)}
+    return Links(kept, found | old.marks)
+
+
 def install(
     host: tuple[str, ...], url: str | None, key: str | None, project: str | None, dry_run: bool, strict: bool
 ) -> None:
@@ -103,12 +115,11 @@ def install(
         raise not_agentmem(url, 200)
     if project:
         _check_covered(project, projects)
-    default, links, repo = project or only_project(projects), dict(saved.get("links", {})), repository(os.getcwd())
-    links = {folder: name for folder, name in links.items() if covers(projects, name)}
+    default, links, repo = project or only_project(projects), _kept_links(saved, projects), repository(os.getcwd())
     # Link the current repository only when a key is being set up, and never a home folder that is a repository.
     setting_up = (with_key or key != saved.get("key")) and repo and Path(repo.root) != Path.home().resolve()
-    if repo and default and (project or (setting_up and str(repo.common_dir) not in links)):
-        links[str(repo.common_dir)] = default
+    if repo and default and (project or (setting_up and not links.project(repo.common_dir, repo.marks))):
+        links = links.adding(repo.common_dir, repo.marks, default)
     # Agents may not inherit this shell's AGENTMEM_PROJECT, so report the project that they find without it.
     here = choose_project(target._replace(named_project=Sourced(), covered=projects, links=links), os.getcwd()).value
     capture = _capture(target, here or default)
@@ -120,7 +131,7 @@ def install(
     report = _change(chosen, remove=False, dry_run=dry_run, strict=strict)
     ready = [each for each in chosen if report[each.name]["status"] != "failed"]
     names = sorted({*saved.get("hosts", []), *(each.name for each in ready)})
-    wanted: home.Saved = saved | {"url": url, "key": key, "projects": projects, "links": links, "hosts": names}
+    wanted: home.Saved = saved | links.saved() | {"url": url, "key": key, "projects": projects, "hosts": names}
     if wanted != saved and not dry_run:
         home.save(wanted)
 
@@ -156,16 +167,22 @@ def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
 
 
 def link(name: str | None, project: str | None, remove: bool) -> None:
-    saved, repo = _saved(), repository(os.getcwd())
+    saved, repo = _saved(), innermost(os.getcwd())
     if not repo:
         raise Invalid(f"{Path.cwd()} is not in a git repository")
-    links = {folder: linked for folder, linked in saved.get("links", {}).items() if folder != str(repo.common_dir)}
+    links = Links.of(saved)
+    unused = unused_link(links, os.getcwd())
+    links = links.without(repo.common_dir)
     if not remove:
         if not saved.get("key"):
             raise Invalid("run `agentmem install --url=... --key=...` first")
         if not (project := name or project or only_project(saved.get("projects", []))):
             raise Invalid("name the project: `agentmem link PROJECT`")
         _check_covered(project, saved.get("projects", []))
-        links[str(repo.common_dir)] = project
-    home.save(saved | {"links": links})
-    shell.show({"repository": str(repo.root), "project": choose_project(find_server(), os.getcwd()).value})
+        links = links.adding(repo.common_dir, repo.marks, project)
+    home.save(saved | links.saved())
+    chosen = choose_project(find_server(), os.getcwd())
+    shown = {"repository": str(repo.root), "project": chosen.value, "source": chosen.source}
+    if unused and not unused_link(links, os.getcwd()):
+        unused += f"; it is now {'removed' if remove else 'replaced'}"
+    shell.show(shown | ({"note": unused} if unused else {}))

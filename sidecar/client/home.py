@@ -16,6 +16,7 @@ class Saved(TypedDict, total=False):
     key: str
     projects: list[str]  # those that the key covers
     links: dict[str, str]  # the project of each linked repository, by its git folder
+    link_marks: dict[str, list[str]]  # what identifies each of those repositories
     hosts: list[str]
 
 

@@ -2,8 +2,13 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+
+from sidecar.client import home
+from sidecar.client.links import Links, covered_as
+from sidecar.files import same_path
 
 
 class Repo:
@@ -104,21 +109,70 @@ class Repo:
     @property
     def remote_name(self) -> str | None:
         """`owner-repo`, in lower case. A remote on disk has no owner."""
-        if not (found := re.fullmatch(r"(?:[\w+]+://[^/]+/|[^/:]{2,}:(?!//))(.+)", self._remote_url)):
+        return _remote_name(self._remote_url)
+
+    @property
+    def marks(self) -> list[str]:
+        """Signs of this repository. Another one at the same path shares none, unless it has the same remote."""
+        try:  # git writes this file when it makes a repository, and never again
+            made = f"made {os.stat(os.path.join(self.common_dir, 'description')).st_mtime_ns}"
+        except OSError:
+            made = f"folder {os.stat(self.common_dir).st_ino}"
+        remotes = {_remote_name(url) or url for url in self._remote_urls.values()}
+        return [made, *(f"remote {name}" for name in sorted(remotes))]
+
+    @property
+    def parent(self) -> "Repo | None":
+        """The repository of which this one is a submodule. A clone that merely lies inside another has none."""
+        above = os.path.dirname(self.root)
+        if above == self.root or not (outer := innermost(above)):
             return None
-        steps = [step for step in found[1].lower().rstrip("/").removesuffix(".git").split("/") if step != "_git"]
-        return re.sub(r"[^\w.-]+", "-", "-".join(steps)).strip("-.")[:128] or None
+        modules = os.path.join(os.path.realpath(outer._git_dir), "modules", "")
+        section = f'[submodule "{outer.relative(self.root, above)}"]'  # for one that keeps its own git folder
+        return outer if self.common_dir.startswith(modules) or section in _read(outer.common_dir, "config") else None
+
+    def with_parents(self) -> Iterator["Repo"]:
+        repo: Repo | None = self
+        while repo:
+            yield repo
+            repo = repo.parent
 
     def relative(self, path: str, cwd: str) -> str | None:
         """The path from the root, with forward slashes, or None if it leads outside."""
         try:
-            steps = os.path.relpath(os.path.realpath(os.path.join(cwd, os.path.expanduser(path))), self.root)
+            full = os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+            start = os.sep.join(full.split(os.sep)[: self.root.count(os.sep) + 1])
+            steps = os.path.relpath(full, start if same_path(start, self.root) else self.root)
         except ValueError:  # another drive, or not a path at all
             return None
         return None if steps.split(os.sep)[0] in (".", "..", ".git") else steps.replace(os.sep, "/")
 
 
+def _remote_name(url: str) -> str | None:
+    if not (found := re.fullmatch(r"(?:[\w+]+://[^/]+/|[^/:]{2,}:(?!//))(.+)", url)):
+        return None
+    steps = [step for step in found[1].lower().rstrip("/").removesuffix(".git").split("/") if step != "_git"]
+    return re.sub(r"[^\w.-]+", "-", "-".join(steps)).strip("-.")[:128] or None
+
+
 def repository(cwd: str) -> Repo | None:
+    """The repository that work in this folder belongs to.
+
+    A submodule that takes its parent's project counts as a folder of the parent, so that a file has one path and a
+    session one branch, wherever the session starts.
+    """
+    repo = innermost(cwd)
+    if not (repo and repo.parent):
+        return repo
+    saved = home.read_saved()
+    links, projects = Links.of(saved), saved.get("projects") or []
+    for each in repo.with_parents():
+        if links.project(each.common_dir, each.marks) or covered_as(projects, each.remote_name):
+            return each
+    return repo
+
+
+def innermost(cwd: str) -> Repo | None:
     folder = os.path.realpath(cwd)
     while True:
         git_dir = os.path.join(folder, ".git")

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from sidecar.client import home
-from sidecar.client.repository import repository
+from sidecar.client.links import Links, covered_as
+from sidecar.client.repository import innermost
 from sidecar.client.variables import Sourced, Variables
 
 DEFAULT_PORT = 8422
@@ -17,7 +18,7 @@ class Target(NamedTuple):
     key: Sourced
     named_project: Sourced
     covered: list[str] | None  # the key's projects, or None if only the server knows them
-    links: dict[str, str]  # the project of each linked repository, by its git folder
+    links: Links
 
 
 def find_server(
@@ -48,7 +49,7 @@ def find_server(
         key=found_key,
         named_project=Sourced(project, "--project") if project else variables.get("PROJECT"),
         covered=saved.get("projects") if found_key.value == saved.get("key") else None,
-        links=saved.get("links") or {},
+        links=Links.of(saved),
     )
 
 
@@ -82,6 +83,7 @@ def choose_project(
 ) -> Sourced:
     """The named project, else the repository's link, else its remote's name if the key covers that.
 
+    A submodule that has neither takes its parent's project.
     `ask_covered` is called only if the key's projects are needed and were not saved. Commands pass `or_only` to fall
     back on the key's only project. Hooks do not, or they would record work in unrelated repositories.
     """
@@ -91,19 +93,30 @@ def choose_project(
     def covered() -> list[str]:
         return ask_covered() if target.covered is None else target.covered
 
-    repo = repository(cwd)
-    if repo and (linked := target.links.get(repo.common_dir)):
-        # A command may be aimed at another server than the one that the link was made for.
-        aimed_elsewhere = or_only and target.url.source != home.saved_path()
-        if not aimed_elsewhere or covers(covered(), linked):
-            return Sourced(linked, f"this repository's link in {home.saved_path()}")
-    if repo and (name := repo.remote_name):
-        projects = covered()
-        if found := next((each for each in projects if each.lower() == name), name if "*" in projects else None):
-            return Sourced(found, "the git remote")
+    inner = innermost(cwd)
+    for repo in inner.with_parents() if inner else ():
+        whose = "this repository's" if repo is inner else "the parent repository's"
+        if linked := target.links.project(repo.common_dir, repo.marks):
+            # A command may be aimed at another server than the one that the link was made for.
+            aimed_elsewhere = or_only and target.url.source != home.saved_path()
+            if not aimed_elsewhere or covers(covered(), linked):
+                return Sourced(linked, f"{whose} link in {home.saved_path()}")
+        if repo.remote_name and (found := covered_as(covered(), repo.remote_name)):
+            return Sourced(found, "the git remote" if repo is inner else f"{whose} git remote")
     if or_only and (only := only_project(covered())):
         return Sourced(only, "the key's only project")
     return Sourced()
+
+
+def unused_link(links: Links, cwd: str) -> str | None:
+    """Explains it if a link at this repository's path, or a parent's, was made for another repository."""
+    inner = innermost(cwd)
+    for repo in inner.with_parents() if inner else ():
+        if links.project(repo.common_dir, repo.marks):
+            break
+        if project := links.at(repo.common_dir):
+            return f"the link to {project} was made for another repository at {repo.root}, so it does not apply"
+    return None
 
 
 def covers(projects: list[str], project: str) -> bool:

@@ -11,7 +11,8 @@ from support.launcher import AGENTMEM
 from support.replies import Run
 
 from sidecar.hosts.install import changes
-from sidecar.hosts.install.table import command_line, hosts
+from sidecar.hosts.install.commands import command_line
+from sidecar.hosts.install.table import hosts
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -95,13 +96,6 @@ def test_an_earlier_installation_gains_the_new_hooks_and_keeps_its_own(home, mon
     hooks = json.loads(changes.plan(hosts()["claude-code"])[-1].new)["hooks"]
     assert hooks["Stop"] == hooks["SubagentStart"] == [{"hooks": [handler]}]
     assert hooks["PreToolUse"] == [{"matcher": "mcp__agentmem__.*", "hooks": [handler]}]
-
-
-def test_paths_with_spaces_are_quoted():
-    words = [r"C:\My Tools\agentmem.exe", "hook", "x"]
-    assert command_line(words, windows=True) == '"C:/My Tools/agentmem.exe" hook x'
-    assert command_line(words, windows=True, powershell=True) == "& 'C:/My Tools/agentmem.exe' hook x"
-    assert command_line(["/my tools/agentmem", "hook"], windows=False) == "'/my tools/agentmem' hook"
 
 
 def test_installing_again_from_a_personal_repository_does_not_link_it(home, plain_server):

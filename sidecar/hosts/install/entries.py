@@ -1,60 +1,13 @@
 """The kinds of entry that `install` puts in a host's settings. Each has an `add` and a `remove` method."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from sidecar.hosts.install import jsonc, toml, yml
+from sidecar.hosts.install import commands
+from sidecar.hosts.install.document import MISSING, Document, Place, dotted
 
-_EDITORS: dict[str, Any] = {".json": jsonc, ".jsonc": jsonc, ".toml": toml, ".yaml": yml}
-_OUR_HOOK = re.compile(r"""(\bagentmem(\.exe)?['"]?| -m sidecar) hook [a-z]""", re.IGNORECASE)
-
-Place = tuple[Any, ...]
-
-
-class Document:
-    """A settings file's text. Raises ValueError if it cannot be read, or is not shaped as its host expects."""
-
-    def __init__(self, text: str, suffix: str) -> None:
-        self.text = text
-        self._editor = _EDITORS[suffix]
-        self.data = self._editor.parse(text)
-
-    def get(self, place: Place) -> Any:
-        value = self.data
-        for depth, key in enumerate(place):
-            if value is None:
-                break
-            if isinstance(value, list) and isinstance(key, int):
-                value = next(iter(value[key:]), None)
-            elif isinstance(value, dict) and isinstance(key, str):
-                value = value.get(key)
-            else:
-                raise ValueError(f"unexpected value at {'.'.join(map(str, place[:depth])) or 'the top level'}")
-        return value
-
-    def items(self, place: Place) -> list[Any]:
-        self.get((*place, 0))
-        return self.get(place) or []
-
-    def put(self, place: Place, value: Any) -> None:
-        if self.get(place) == value:
-            return
-        while place[1:] and self.get(place[:-1]) is None:
-            place, value = place[:-1], [value] if isinstance(place[-1], int) else {place[-1]: value}
-        self._become(self._editor.put(self.text, place, value))
-
-    def drop(self, place: Place) -> None:
-        """Removes a value, and the containers that this leaves empty."""
-        if self.get(place) is None:
-            return
-        self._become(self._editor.drop(self.text, place))
-        while (place := place[:-1]) and not self.get(place):
-            if place[-1] in (self.get(place[:-1]) or ()):
-                self._become(self._editor.drop(self.text, place))
-
-    def _become(self, text: str) -> None:
-        self.data, self.text = self._editor.parse(text), text
+# These say how the bridge is started. Our other fields are defaults, which the user may change.
+_ALWAYS_SET = ("type", "command", "args", "AGENTMEM_PROJECT")
 
 
 class Entry(Protocol):
@@ -64,19 +17,41 @@ class Entry(Protocol):
 
 @dataclass(frozen=True)
 class Named:
-    """A mapping under our own name. What the user added to it stays, unless it points at another server."""
+    """A mapping under our own name. One that the user pointed at a URL is set aside until `remove`."""
 
     place: Place
     fields: dict[str, Any]
 
     def add(self, document: Document) -> None:
-        if any(document.get((*self.place, name)) for name in ("url", "serverUrl", "httpUrl")):
+        if _has_url(document.get(self.place)):
             document.drop(self.place)
-        for name, value in self.fields.items():
-            document.put((*self.place, name), value)
+        _merge(document, self.place, self.fields)
 
     def remove(self, document: Document) -> None:
-        document.drop(self.place)
+        if not isinstance(value := document.get(self.place), dict) or not value or _has_url(value):
+            return
+        if added := [str(name) for name in value if name not in self.fields]:
+            document.notes.append(f"removed {dotted(self.place)} with its {', '.join(added)}; the backup has them")
+        _restore(document, self.place)
+
+
+def _has_url(value: Any) -> bool:
+    return isinstance(value, dict) and any(value.get(name) for name in ("url", "serverUrl", "httpUrl"))
+
+
+def _merge(document: Document, place: Place, value: Any) -> None:
+    if document.get(place) is None or place[-1] in _ALWAYS_SET:
+        document.put(place, value)
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            _merge(document, (*place, name), inner)
+
+
+def _restore(document: Document, place: Place) -> None:
+    if (original := document.original(place)) is MISSING:
+        document.drop(place)
+    else:
+        document.put(place, original)
 
 
 @dataclass(frozen=True)
@@ -92,7 +67,7 @@ class Slot:
 
     def remove(self, document: Document) -> None:
         if document.get(self.place) == "agentmem":
-            document.drop(self.place)
+            _restore(document, self.place)
 
 
 @dataclass(frozen=True)
@@ -103,7 +78,7 @@ class Version:
         document.put(("version",), document.get(("version",)) or 1)
 
     def remove(self, document: Document) -> None:
-        if list(document.data) == ["version"]:
+        if document.edited and list(document.data) == ["version"] and document.original(("version",)) is MISSING:
             document.drop(("version",))
 
 
@@ -128,34 +103,81 @@ class Listed:
 
 @dataclass(frozen=True)
 class Hook:
-    """A handler in an event's list. Ours is recognised by its command, even if the program has since moved."""
+    """A handler in an event's list. Ours is recognised by its command, even if the program has since moved.
+
+    Once it is there, only our call in its command is kept up to date. The rest is the user's to edit.
+    """
 
     place: Place
-    handler: dict[str, Any]
+    words: list[str]
+    line: str  # the words for the host's shell
+    fields: dict[str, Any]
     group: dict[str, Any] | None = None  # for hosts that nest handlers: the fields beside `hooks`
+    without_shell: bool = False
+
+    @property
+    def _command(self) -> dict[str, Any]:
+        return {"command": self.words[0], "args": self.words[1:]} if self.without_shell else {"command": self.line}
+
+    def _line(self, handler: dict[str, Any]) -> commands.Line:
+        return commands.Line(str(handler.get("command")), self.place[-1])
+
+    def _call(self, handler: dict[str, Any]) -> commands.Call | None:
+        """Our call, in a handler that lists its words in `args`."""
+        if not isinstance(arguments := handler.get("args"), list):
+            return None
+        return commands.find([str(word) for word in (handler.get("command"), *arguments)], self.place[-1])
 
     def _ours(self, document: Document) -> list[Place]:
-        found: list[Place] = []
+        places: list[Place] = []
         for index, item in enumerate(document.items(self.place)):
             inner = item.get("hooks") if isinstance(item, dict) else None
-            ours = [n for n, handler in enumerate(inner if isinstance(inner, list) else []) if _is_ours(handler)]
-            if _is_ours(item) or (inner and len(ours) == len(inner)):
-                found.append((*self.place, index))
-            else:
-                found += [(*self.place, index, "hooks", n) for n in ours]
-        return found
+            places.append((*self.place, index))
+            places += [(*self.place, index, "hooks", n) for n in range(len(inner) if isinstance(inner, list) else 0)]
+        handlers = [(place, handler) for place in places if isinstance(handler := document.get(place), dict)]
+        return [place for place, handler in handlers if self._call(handler) or self._line(handler).is_ours]
+
+    def _updates(self, handler: dict[str, Any]) -> dict[str, Any]:
+        if call := self._call(handler):
+            words = [handler["command"], *handler["args"]]
+            if call.by_path:
+                words[call.start : call.end] = self.words
+            return {"command": words[0], "args": words[1:]}
+        line = self._line(handler)
+        return self._command if line.is_only_ours else {"command": line.calling(self.line)}
+
+    def _group(self, document: Document, place: Place) -> dict[str, Any]:
+        group = document.get(place[:-2]) if place[:-1] != self.place else {}
+        return {name: value for name, value in group.items() if name != "hooks"}
+
+    def _drop(self, document: Document, place: Place) -> None:
+        is_alone_in_group = place[:-1] != self.place and len(document.items(place[:-1])) == 1
+        document.drop(place[:-2] if is_alone_in_group else place)
 
     def add(self, document: Document) -> None:
-        first, *copies = self._ours(document) or [(*self.place, len(document.items(self.place)))]
-        for place in reversed(copies):
-            document.drop(place)
-        bare = self.group is None or len(first) > len(self.place) + 1
-        document.put(first, self.handler if bare else {**(self.group or {}), "hooks": [self.handler]})
+        if not (places := self._ours(document)):
+            handler = {"type": "command", **self._command, **self.fields}
+            item = handler if self.group is None else {**self.group, "hooks": [handler]}
+            document.put((*self.place, len(document.items(self.place))), item)
+        for place in places:
+            for name, value in self._updates(document.get(place)).items():
+                document.put((*place, name), value)
+        found = [(self._group(document, place), document.get(place)) for place in places]
+        for index in reversed(range(len(places))):
+            if found[index] in found[:index]:  # an exact copy would only fire twice
+                self._drop(document, places[index])
 
     def remove(self, document: Document) -> None:
         for place in reversed(self._ours(document)):
-            document.drop(place)
-
-
-def _is_ours(handler: Any) -> bool:
-    return isinstance(handler, dict) and bool(_OUR_HOOK.search(str(handler.get("command"))))
+            handler, event = document.get(place), self.place[-1]
+            line = self._line(handler)
+            if not self._call(handler) and (rest := line.without_ours()):
+                document.put((*place, "command"), rest)
+                document.notes.append(f"kept your part of the {event} hook: {rest}")
+                continue
+            is_edited = not (self._call(handler) or line.is_only_ours) or self._group(document, place) != (
+                self.group or {}
+            )
+            if is_edited or any(handler.get(name) != value for name, value in self.fields.items()):
+                document.notes.append(f"removed our {event} hook with your edits to it; the backup has them")
+            self._drop(document, place)

@@ -7,6 +7,7 @@ from typing import Any
 
 _GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
 _SCALAR = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[\w$.+-]+""")
+_STRING_OR_COMMENT = re.compile(rf"{_SCALAR.pattern}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
 _CLOSERS = {"{": "}", "[": "]"}
 
 
@@ -111,7 +112,11 @@ def drop(text: str, path: tuple[Any, ...]) -> str:
     node, siblings = parent.children[path[-1]], list(parent.children.values())
     before = text[: node.head].rstrip()
     after = text[node.end :] if node.comma is None else text[node.end : node.comma] + text[node.comma + 1 :]
-    if "\n" in text[len(before) : node.head] and "//" in before.rpartition("\n")[2] and not re.match(r" *\n", after):
+    # We write no comments, so any inside the value are the user's.
+    comments = [found for found in _STRING_OR_COMMENT.findall(text, node.head, node.end) if found]
+    had_own_line = "\n" in text[len(before) : node.head]
+    before += "".join(f"\n{_indent(text, node.head)}{comment}" for comment in comments)
+    if (comments or had_own_line) and "//" in before.rpartition("\n")[2] and not re.match(r" *\r?\n", after):
         before += "\n"  # or what follows would join a comment
     if node.comma is None and len(siblings) > 1 and (comma := siblings[-2].comma):
         before = before[:comma] + before[comma + 1 :]

@@ -2,22 +2,22 @@
 
 import json
 import os
-import re
-import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, TypeVar
 
+from sidecar.hosts.install.commands import command_line, needs_quotes, shell_of
 from sidecar.hosts.install.entries import Entry, Hook, Listed, Named, Slot, Version
 
 _SECONDS = 10
 _TURN = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "PreCompact", "SessionEnd")
-_POWERSHELL = ("cursor", "gemini", "copilot")
 _NEED_EVENT = ("antigravity", "copilot")
+
+AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,17 @@ def program() -> list[str]:
     return [str(script)] if script.exists() else [sys.executable, "-P", "-m", "sidecar"]
 
 
-def command_line(words: Sequence[str], *, windows: bool = os.name == "nt", powershell: bool = False) -> str:
-    if not windows:
-        return shlex.join(words)
-    # Forward slashes mean the same to cmd, PowerShell and Git Bash.
-    path, rest = words[0].replace("\\", "/"), " ".join(words[1:])
-    if re.fullmatch(r"[\w:/.-]+", path):
-        return f"{path} {rest}"
-    return "& '{}' {}".format(path.replace("'", "''"), rest) if powershell else f'"{path}" {rest}'
+def hook(host: str, place: tuple[str, str], start: list[str], platform: str, group: Any = None, **fields: Any) -> Hook:
+    words = [*start, "hook", host, *([place[1]] if host in _NEED_EVENT else [])]
+    # On Windows, Claude Code uses Git Bash or PowerShell, and no quoting suits both. A line is kept where one will
+    # do, because other hosts read these hooks too, and may not know `args`.
+    without_shell = host == "claude-code" and platform == "win32" and needs_quotes(words[0])
+    line = command_line(words, shell_of(host, platform), platform)
+    return Hook(place, words, line, {"timeout": _SECONDS, **fields}, group, without_shell)
 
 
-def _hooks(
-    host: str, events: Sequence[str], *, under: str = "hooks", group: dict[str, Any] | None = None, **fields: Any
-) -> list[Entry]:
-    def handler(event: str) -> dict[str, Any]:
-        words = [*program(), "hook", host, *([event] if host in _NEED_EVENT else [])]
-        line = command_line(words, powershell=host in _POWERSHELL)
-        return {"type": "command", "command": line, "timeout": _SECONDS, **fields}
-
-    return [Hook((under, event), handler(event), group) for event in events]
+def _hooks(host: str, events: Sequence[str], *, under: str = "hooks", **fields: Any) -> list[Entry]:
+    return [hook(host, (under, event), program(), sys.platform, **fields) for event in events]
 
 
 def _bridge(host: str, *under: str, **fields: Any) -> Entry:
@@ -76,13 +68,19 @@ def _folder(variable: str, default: Path) -> Path:
     return Path(os.environ.get(variable) or default).expanduser()
 
 
+def applications_folder(platform: str, home: AnyPath, environment: Mapping[str, str]) -> AnyPath:
+    """Where desktop applications keep their settings. Command-line hosts use the same folders on every platform."""
+    if platform == "darwin":
+        return home / "Library/Application Support"
+    variable, default = ("APPDATA", "AppData/Roaming") if platform == "win32" else ("XDG_CONFIG_HOME", ".config")
+    return home / (environment.get(variable) or default).removeprefix("~/")  # an absolute path replaces `home`
+
+
 def hosts(project: str | None = None) -> dict[str, Host]:
     """`project` is for the hosts that work outside any repository."""
     home = Path.home()
     xdg = _folder("XDG_CONFIG_HOME", home / ".config")
-    apps = {"darwin": home / "Library/Application Support", "win32": _folder("APPDATA", home / "AppData/Roaming")}.get(
-        sys.platform, xdg
-    )
+    apps = applications_folder(sys.platform, home, os.environ)
     claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
     claude_json = _folder("CLAUDE_CONFIG_DIR", home) / ".claude.json"
     codex, grok = _folder("CODEX_HOME", home / ".codex"), _folder("GROK_HOME", home / ".grok")

@@ -1,9 +1,23 @@
 """Edits YAML mappings by splicing lines, so that everything else stays as it was typed."""
 
+import json
+import re
 import textwrap
 from typing import Any
 
 import yaml
+
+_COMMA = re.compile(r"((?:\s|#[^\n]*\n)*), ?")
+
+
+class _Composer(yaml.SafeLoader):
+    """Gives an alias its own position in the text, where the library gives that of its anchor."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if not self.check_event(yaml.AliasEvent):
+            return super().compose_node(parent, index)
+        event = self.get_event()  # type: ignore[no-untyped-call]
+        return yaml.ScalarNode("alias", None, event.start_mark, event.end_mark)
 
 
 def parse(text: str) -> Any:
@@ -36,27 +50,50 @@ def _changed(data: Any, path: tuple[Any, ...], values: list[Any]) -> Any:
     return data | {key: values[0]} if values else {name: value for name, value in data.items() if name != key}
 
 
+def _splice_flow(text: str, node: Any, key: str, changed: dict[str, Any]) -> str:
+    """Sets or removes one key of a mapping that is written as `{...}`."""
+    member = f"{key}: {json.dumps(changed[key], ensure_ascii=False, default=str)}" if key in changed else ""
+    name, child = next((pair for pair in node.value if pair[0].value == key), (None, None))
+    if not (name and child):
+        at = text.index("{", node.start_mark.index) + 1
+        return text[:at] + member + (", " if node.value else "") + text[at:]
+    before, after = text[: name.start_mark.index], text[child.end_mark.index :]
+    if not member and (comma := _COMMA.match(after)):
+        after = comma[1] + after[comma.end() :]
+    return str(before + member + after)
+
+
 def _splice(text: str, path: tuple[Any, ...], values: list[Any]) -> str:
     """Sets `path` to the one item of `values`, or removes it if there is none."""
     text += "\n" if text and not text.endswith("\n") else ""
-    node, data = yaml.compose(text, yaml.SafeLoader), parse(text)
+    node, data = yaml.compose(text, _Composer), parse(text)
     if not isinstance(node, yaml.CollectionNode):
         return text + _block(path[0], values[0], 0)
-    if not _is_block(node):
-        return str(yaml.safe_dump(_changed(data, path, values), sort_keys=False))
     while True:
-        key, column = path[0], node.value[0][0].start_mark.column
+        key = path[0]
         name, child = next((pair for pair in node.value if pair[0].value == key), (None, None))
-        if not (path[1:] and _is_block(child)):
+        if not (path[1:] and isinstance(child, yaml.MappingNode)):
             break
         node, data, path = child, data[key], path[1:]
     changed = _changed(data, path, values)
-    end = _end(text, child or node)
+    if not _is_block(node):
+        return _splice_flow(text, node, key, changed)
+    column, end = node.value[0][0].start_mark.column, _end(text, child or node)
     start = text.rfind("\n", 0, name.start_mark.index) + 1 if name else end
     lines = _block(key, changed[key], column) if key in changed else ""
-    if name and child and not _is_block(child) and (remark := text[child.end_mark.index : end - 1]).strip():
-        lines = lines.replace("\n", f"{remark}\n", 1) if lines else f"{' ' * column}{remark.strip()}\n"
-    return text[:start] + lines + text[end:]
+    comments = _comments(text, start, end)
+    if lines and len(comments) == 1 and comments[0] in text[start:end].partition("\n")[0]:
+        return text[:start] + lines.replace("\n", f" {comments[0]}\n", 1) + text[end:]
+    return text[:start] + "".join(f"{' ' * column}{comment}\n" for comment in comments) + lines + text[end:]
+
+
+def _comments(text: str, start: int, end: int) -> list[str]:
+    """The comments between two positions. They are whatever the scanner skips, other than white space."""
+    comments, at = [], start
+    for token in yaml.scan(text, yaml.SafeLoader):
+        comments += re.findall(r"#[^\r\n]*", text[at : min(token.start_mark.index, end)])
+        at = max(at, token.end_mark.index)
+    return comments
 
 
 def put(text: str, path: tuple[Any, ...], value: Any) -> str:
