@@ -15,6 +15,7 @@ from support.replies import eventually
 from support.samples import ago, fresh_name
 from support.workstation import Workstation, prompt, tool
 
+from sidecar.client.links import Links
 from sidecar.client.repository import repository
 from sidecar.client.resolver import Target, choose_project, find_server
 from sidecar.client.variables import Sourced
@@ -249,14 +250,14 @@ def test_remotes_name_projects_and_worktrees_share_them(desk):
     desk.git(one, "commit", "--allow-empty", "-m", "First")
     desk.git(one, "worktree", "add", "../api-fix")
     (inner := one.with_name("api-fix") / "src").mkdir()
-    anywhere = Target(Sourced(), Sourced(), Sourced(), covered=["*"], links={})
+    anywhere = Target(Sourced(), Sourced(), Sourced(), covered=["*"], links=Links({}, {}))
     assert [choose_project(anywhere, str(each)).value for each in (one, inner, two)] == [
         "one-api",
         "one-api",
         "two-api",
     ]
     assert repository(str(inner)).branch == "api-fix"
-    linked = anywhere._replace(covered=["team"], links={str(one / ".git"): "team"})
+    linked = anywhere._replace(covered=["team"], links=Links({str(one / ".git"): "team"}, {}))
     assert [choose_project(linked, str(each)).value for each in (inner, two, desk.home)] == ["team", None, None]
 
 

@@ -57,7 +57,8 @@ def test_every_form_is_recognised_moved_and_removed(host, platform):
     new = entry(host, platform, f"{root}new place/agentmem")
     for name in NAMES:
         for start in ([f"{root}{name}/AgentMem.exe"], [f"{root}{name}/python", "-P", "-m", "sidecar"]):
-            assert handler(old := entry(host, platform, *start), new) == handler(new)
+            old = entry(host, platform, *start)
+            assert handler(old, new) == handler(new)
             old.add(document := Document("", ".json"))
             new.remove(document)
             assert (document.data, document.notes) == ({}, [])

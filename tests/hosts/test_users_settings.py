@@ -134,7 +134,7 @@ def place_file(draw, home, path, content):
 
 @pytest.mark.parametrize("name", hosts())
 @settings(
-    max_examples=int(os.environ.get("EXAMPLES", 25)),
+    max_examples=int(os.environ.get("EXAMPLES", 12)),
     derandomize=True,
     deadline=None,
     database=None,

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 _GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
@@ -66,10 +67,16 @@ def _node(text: str, start: int) -> _Node:
     return _Node(start, at + 1, values if closer == "}" else list(values.values()), children)
 
 
-def _find(text: str, path: tuple[Any, ...]) -> _Node:
+@lru_cache(maxsize=1)  # each edit starts from the text that the last one was checked on
+def _root(text: str) -> _Node:
     node = _node(text, _skip(text, 0))
     if (end := _skip(text, node.end)) < len(text):
         raise _unexpected(text, end)
+    return node
+
+
+def _find(text: str, path: tuple[Any, ...]) -> _Node:
+    node = _root(text)
     for key in path:
         node = node.children[key]
     return node

@@ -10,13 +10,13 @@ import yaml
 _COMMA = re.compile(r"((?:\s|#[^\n]*\n)*), ?")
 
 
-class _Composer(yaml.SafeLoader):
+class _Composer(yaml.SafeLoader):  # type: ignore[misc]
     """Gives an alias its own position in the text, where the library gives that of its anchor."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if not self.check_event(yaml.AliasEvent):
             return super().compose_node(parent, index)
-        event = self.get_event()  # type: ignore[no-untyped-call]
+        event = self.get_event()
         return yaml.ScalarNode("alias", None, event.start_mark, event.end_mark)
 
 
