@@ -7,6 +7,19 @@ from sidecar.store.database import Tx
 
 _WITH_TEXT = ("records", "marks", "vectors", "jobs", "replies", "proposals")
 _WAIT_SECONDS = 5
+_STANDBY_SECONDS = 12  # by default a standby reports every ten seconds
+# What makes PostgreSQL keep deleted rows: a query for its oldest transaction, how long to wait, and its name.
+_HOLDERS = (
+    (
+        "SELECT backend_xmin FROM pg_stat_activity WHERE datname = current_database()",
+        _WAIT_SECONDS,
+        "a long transaction, such as pg_dump,",
+    ),
+    # VACUUM's own snapshot goes back to the oldest open write in any database.
+    ("SELECT pg_snapshot_xmin(pg_current_snapshot())::xid", _WAIT_SECONDS, "a long or prepared transaction"),
+    ("SELECT backend_xmin FROM pg_stat_activity WHERE datname IS NULL", _STANDBY_SECONDS, "a query on a standby"),
+    ("SELECT xmin FROM pg_replication_slots", _STANDBY_SECONDS, "the standby of a replication slot"),
+)
 
 
 def scrub(tx: Tx) -> None:
@@ -23,9 +36,9 @@ def scrub(tx: Tx) -> None:
 
 def _wait_for_older_transactions(tx: Tx) -> None:
     """Wait for older transactions to end, since VACUUM FULL keeps any deleted row that they can still see."""
-    [(mark,)], deadline = tx.all("SELECT pg_current_xact_id()::xid::text"), time.monotonic() + _WAIT_SECONDS
-    older = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND age(backend_xmin) > age(?::xid)"
-    while tx.all(older, [mark]):
-        if time.monotonic() > deadline:
-            raise Unavailable("a long transaction, such as pg_dump, can still see the erased rows")
-        time.sleep(0.05)
+    [(mark,)], began = tx.all("SELECT pg_current_xact_id()::xid::text"), time.monotonic()
+    for query, seconds, holder in _HOLDERS:
+        while tx.all(f"SELECT 1 FROM ({query}) AS held (oldest) WHERE age(oldest) > age(?::xid)", [mark]):
+            if time.monotonic() > began + seconds:
+                raise Unavailable(f"{holder} can still see the erased rows")
+            time.sleep(0.05)
