@@ -8,7 +8,7 @@ from functools import cache
 
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo
-from sidecar.hosts import local_renames
+from sidecar.hosts import local_renames, paths
 
 CHANGED = "(file changed since)"
 GONE = "(file gone)"
@@ -78,7 +78,7 @@ def _hashed(given: object, text: str | None, repo: Repo) -> object:
     from sidecar.hosts import definitions
 
     file: Json = given if isinstance(given, dict) else {"path": given}
-    path = repo.relative(file["path"], repo.root) if isinstance(file.get("path"), str) else None
+    path = repo.relative(paths.native(file["path"]), repo.root) if isinstance(file.get("path"), str) else None
     if not path or (raw := _read(repo, path)) is None:
         return given
     if not file.get("sha256"):
@@ -139,9 +139,9 @@ class _Checkout:
 
     def locate(self, path: str, former: list[str]) -> tuple[str | None, list[str]]:
         """Where the file is in this checkout, if anywhere, and the other paths that it has had."""
-        paths = [path, *reversed(former)]
-        here = next(filter(self.renames.exists, paths), None) or next(filter(None, map(self.renames.now, paths)), None)
-        return here, [each for each in dict.fromkeys([*paths, *self.renames.known_as(here or path)]) if each != here]
+        known = [path, *reversed(former)]
+        here = next(filter(self.renames.exists, known), None) or next(filter(None, map(self.renames.now, known)), None)
+        return here, [each for each in dict.fromkeys([*known, *self.renames.known_as(here or path)]) if each != here]
 
     def mark(self, line: str, files: list[tuple[Json, str | None]]) -> str | None:
         if any(here is None for _, here in files):

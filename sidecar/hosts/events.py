@@ -6,14 +6,14 @@ from datetime import datetime
 
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo
-from sidecar.hosts import host_text, local_renames, shortening
+from sidecar.hosts import host_text, local_renames, paths, shortening
 from sidecar.hosts.git import renames
 
 SPEECH_CHARS = 12_000  # a prompt or reply
 TEXT_CHARS = 2000  # a command or a compaction's summary
 
 _KINDS = ("start", "prompt", "reply", "command", "file", "compact", "end", "tool")
-_MOVES = r"(?<![\w-])(?<!git )mv "
+_MOVERS = ("mv ", "move ", "ren ", "move-item ", "rename-item ")  # in sh, cmd and PowerShell
 # How far into a command we look for a call of our own program.
 _SEARCHED_CHARS = 50_000
 # Matches `NAME=value`. The value ends where another match could start, which avoids quadratic backtracking.
@@ -54,14 +54,14 @@ def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Js
     text = host_text.without_escape_codes(given.get("text", ""))
     match made["kind"]:
         case "file":
-            path = repo.relative(given["path"], cwd) if repo and given.get("path") else None
+            path = repo.relative(paths.native(given["path"]), cwd) if repo and given.get("path") else None
             if not repo or not path or not renames.can_send(path):
                 return made | {"kind": "tool"}
             if former := local_renames.of(repo).formerly(path):
                 made["former_paths"] = former
             return made | {"path": path, "edited": event.get("edited") is True}
         case "command":
-            if repo and "mv " in text and re.search(_MOVES, text[:TEXT_CHARS]):
+            if repo and moves_files(text):
                 local_renames.of(repo).note_move()
             return made | _command(host_text.unframed(text), event.get("ok"), given.get("output", ""))
         case "prompt":
@@ -74,6 +74,12 @@ def _prepare(event: Json, repo: Repo | None, cwd: str, branch: str | None) -> Js
         case _:
             text = ""
     return made | ({"text": text} if text else {})
+
+
+def moves_files(command: str) -> bool:
+    """Whether a command may move files without telling git."""
+    command = command[:TEXT_CHARS].lower()
+    return any(word in command and re.search(rf"(?<![\w-])(?<!git ){word}", command) for word in _MOVERS)
 
 
 def _command(text: str, ok: object, output: str) -> Json:

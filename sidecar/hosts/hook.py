@@ -165,7 +165,8 @@ def _note_session(call: dialects.HookCall, session: str, found: list[Json], repo
 
 def _input() -> Json:
     with open(0, "rb", closefd=False) as stdin:
-        text = stdin.read(_STDIN_BYTES).decode("utf-8-sig", "replace")
+        data = stdin.read(_STDIN_BYTES)
+    text = data.decode(json.detect_encoding(data), "replace")  # PowerShell may add a BOM, or send UTF-16
     with suppress(ValueError):
         if isinstance(payload := json.loads(text), dict):
             return payload

@@ -3,13 +3,15 @@
 import re
 import sys
 
+_DRIVE = r"(?i)^(?:\\\\\?)?\\?([a-z])(?::|%3A(?=\\))|^\\([a-z])(?=\\)"
+
 
 def native(path: str, platform: str = sys.platform) -> str:
-    """The path as the system's own tools write it. Editors on Windows send `/c:/work`, and some `\\\\?\\C:\\work`."""
+    """The path as the system's own tools write it. On Windows, editors send `/c:/work` and Git Bash `/c/work`."""
     if platform != "win32":
         return path
     path = re.sub(r"(?i)^\\\\\?\\UNC\\", r"\\\\", path.replace("/", "\\"))
-    return re.sub(r"(?i)^(?:\\\\\?)?\\?([a-z])(?::|%3A)", lambda drive: f"{drive[1].upper()}:", path)
+    return re.sub(_DRIVE, lambda drive: f"{(drive[1] or drive[2]).upper()}:", path)
 
 
 def is_inside(path: str, folder: str, platform: str = sys.platform) -> bool:

@@ -17,6 +17,8 @@ MOST_FILES = 2000
 MOST_BYTES = 8 * 2**20
 _CLAIM_SECONDS = 10
 _FREE = "json"
+# Windows refuses to move or delete a file that another program has open. Its claim then expires, and it is tried again.
+_GONE_OR_OPEN = (FileNotFoundError, PermissionError)
 
 
 def add(host: str, entry: Json) -> str:
@@ -29,12 +31,11 @@ def add(host: str, entry: Json) -> str:
 def claim(url: str | None) -> Iterator[tuple[str, Json]]:
     """Claims, oldest first and one at a time, the entries that were meant for this server."""
     for path in _unclaimed():
-        entry = home.read_json(path)
-        if entry and entry.get("url") != url:
-            continue
         try:
+            if (entry := _read(path)) and entry.get("url") != url:
+                continue
             os.replace(path, claimed := _ending(path, str(int(time.time()))))
-        except OSError:  # another hook was quicker
+        except OSError:  # another hook was quicker, or another program has it open
             continue
         if entry:
             yield claimed, entry
@@ -42,19 +43,28 @@ def claim(url: str | None) -> Iterator[tuple[str, Json]]:
             drop(claimed)
 
 
+def _read(path: str) -> Json:
+    """Empty if the entry is damaged. One that cannot be opened raises, since it may be good."""
+    try:
+        entry = json.loads(home.read_text(path))
+    except ValueError:
+        return {}
+    return entry if isinstance(entry, dict) else {}
+
+
 def release(path: str) -> None:
-    with suppress(FileNotFoundError):
+    with suppress(*_GONE_OR_OPEN):
         os.replace(path, _ending(path, _FREE))
 
 
 def remove(path: str) -> None:
-    with suppress(FileNotFoundError):
+    with suppress(*_GONE_OR_OPEN):
         os.unlink(path)
 
 
 def drop(path: str) -> None:
     """Deletes an entry that was not delivered, and adds it to its host's count of lost events."""
-    with suppress(FileNotFoundError):
+    with suppress(*_GONE_OR_OPEN):
         os.unlink(path)
         count_lost(os.path.basename(path).split(".")[1])
 
@@ -67,7 +77,7 @@ def trim() -> None:
     """Drops the oldest entries beyond `MOST_FILES` or `MOST_BYTES`."""
     size = 0
     for count, path in enumerate(reversed(_unclaimed()), 1):
-        with suppress(FileNotFoundError):
+        with suppress(*_GONE_OR_OPEN):
             size += os.path.getsize(path)
         if count > MOST_FILES or size > MOST_BYTES:
             drop(path)

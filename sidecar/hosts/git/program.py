@@ -22,7 +22,7 @@ PLAIN = [
 _SETTINGS = ["core.fsmonitor=", "core.quotePath=false", "log.showSignature=false", "log.follow=false"]
 # A partial clone would fetch the objects that it lacks. An empty list of protocols stops older versions of git too.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
-_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "NoDefaultCurrentDirectoryInExePath": "1"}
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0"}
 # Inside one of git's own hooks these are set, and would point git at another repository.
 _NOT_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
@@ -48,6 +48,8 @@ class Git:
 
     def __init__(self, folder: str, *, may_fetch: bool = False, deadline: float | None = None) -> None:
         """A command that is still running at `deadline`, on the monotonic clock, is stopped and fails."""
+        # Windows would run a git.exe that the repository ships. It reads this from our environment, not the child's.
+        os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # noqa: SIM112
         inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         self._env = inherited | _READ_ONLY | ({} if may_fetch else _OFFLINE)
         self.deadline = deadline
