@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -16,6 +17,12 @@ _ADDRESS = (
 )
 _PORTS = {"http": 80, "https": 443}
 _AUTHORITIES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+# What another program needs to reach the network as we do.
+VARIABLES = (*_PROXIES, *map(str.lower, _PROXIES), *_AUTHORITIES)
+
+_SYSTEM_SETTING = "the system's {} proxy setting"
+_system: dict[str, str] = {}
 
 
 class UnusableProxy(OSError):
@@ -35,11 +42,18 @@ class Proxy(NamedTuple):
         return f"{self.scheme}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
-def proxy_for(url: str, environment: Mapping[str, str] = os.environ) -> Proxy | None:
+def use_system_proxies(addresses: Mapping[str, str]) -> None:
+    """Sets the proxy for each scheme that no variable gives one. Hooks do not, since asking the system is slow."""
+    global _system
+    _system = {_SYSTEM_SETTING.format(scheme): address for scheme, address in addresses.items()}
+
+
+def proxy_for(url: str, environment: Mapping[str, str] | None = None) -> Proxy | None:
     """The proxy through which to reach `url`, or None to connect directly. Raises `UnusableProxy`."""
+    environment = os.environ | _system if environment is None else environment
     scheme, _, rest = url.partition("://")
     scheme = scheme.lower()
-    names = (f"{scheme}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
+    names = (f"{scheme}_proxy", f"{scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY", _SYSTEM_SETTING.format(scheme))
     variable = next((name for name in names if environment.get(name, "").strip()), None)
     if not variable or scheme not in _PORTS or not (target := re.fullmatch(_ADDRESS, re.split("[/?#]", rest)[0])):
         return None
@@ -101,6 +115,11 @@ def _matches(entry: str, host: str, port: int) -> bool:
 
 def tls_context() -> "ssl.SSLContext":
     """Trusts the system's authorities, and those that the usual variables name."""
+    return _context(frozenset(_authorities()))
+
+
+@cache  # a bundle takes tens of milliseconds to load
+def _context(paths: frozenset[str]) -> "ssl.SSLContext":
     import ssl
 
     defaults = ssl.get_default_verify_paths()
@@ -111,21 +130,28 @@ def tls_context() -> "ssl.SSLContext":
     else:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_default_certs()
-    _add_authorities(context)
+        paths -= {os.path.realpath(defaults.cafile or "")}
+    for path in paths:
+        _load(context, path)  # a variable left over from another tool must not stop a good call
     return context
 
 
-def _add_authorities(context: "ssl.SSLContext") -> list[str]:
-    """Returns the variables that could not be read. One left over from another tool must not stop a good call."""
-    unreadable = []
-    for variable in _AUTHORITIES:
-        value = os.environ.get(variable, "")
-        for path in filter(None, value.split(os.pathsep) if variable == "SSL_CERT_DIR" else [value]):
-            try:
-                context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path, None)))
-            except OSError:
-                unreadable.append(variable)
-    return unreadable
+def _authorities() -> dict[str, str]:
+    """Each file or folder of authorities, with a variable that names it. Several often name the same bundle."""
+    return {
+        os.path.realpath(path): variable
+        for variable in _AUTHORITIES
+        for path in os.environ.get(variable, "").split(os.pathsep if variable == "SSL_CERT_DIR" else "\0")
+        if path
+    }
+
+
+def _load(context: "ssl.SSLContext", path: str) -> bool:
+    try:
+        context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path, None)))
+    except OSError:
+        return False
+    return True
 
 
 def route(url: str | None) -> str:
@@ -143,7 +169,8 @@ def advice(error: BaseException | None) -> str:
         if isinstance(error, UnusableProxy):
             return str(error)
         if ssl and isinstance(error, ssl.SSLCertVerificationError):
-            unreadable = _add_authorities(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+            trial = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            unreadable = [variable for path, variable in _authorities().items() if not _load(trial, path)]
             return (
                 f"the certificate is not trusted: {getattr(error, 'verify_message', error)}; "
                 "for a private authority, set SSL_CERT_FILE to its PEM file"

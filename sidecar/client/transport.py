@@ -1,6 +1,7 @@
 """Makes httpx follow the rule in `network`. A client that is given a transport ignores the proxy variables itself."""
 
 import ssl
+import urllib.request
 from typing import Any
 
 import httpx2
@@ -8,6 +9,11 @@ import httpx2
 from sidecar.client import network
 
 _Route = tuple[network.Proxy | None, str]
+
+
+def _read_system_settings() -> None:
+    """macOS and Windows have proxy settings of their own, which count if no proxy variable is set."""
+    network.use_system_proxies({} if urllib.request.getproxies_environment() else urllib.request.getproxies())
 
 
 def _route(request: httpx2.Request) -> _Route:
@@ -32,6 +38,7 @@ def _options(proxy: network.Proxy | None, scheme: str) -> dict[str, Any]:
 
 class Transport(httpx2.BaseTransport):
     def __init__(self) -> None:
+        _read_system_settings()
         self._pools: dict[_Route, httpx2.HTTPTransport] = {}
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -46,6 +53,7 @@ class Transport(httpx2.BaseTransport):
 
 class AsyncTransport(httpx2.AsyncBaseTransport):
     def __init__(self) -> None:
+        _read_system_settings()
         self._pools: dict[_Route, httpx2.AsyncHTTPTransport] = {}
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

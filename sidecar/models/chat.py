@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 import httpx2
 
+from sidecar.client import network
 from sidecar.models.dialect import Dialect
 from sidecar.models.embedder import CannotStart, ModelError
 from sidecar.models.http import client_for, post
@@ -26,6 +27,7 @@ _MOST_BYTES = 2**20
 _INHERITED_ENV = (
     *("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "USER", "CODEX_HOME", "CLAUDE_CONFIG_DIR"),
     *("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "COMSPEC", "PATHEXT", "TEMP", "TMP"),
+    *network.VARIABLES,
 )
 _THINKING = ("<think", "<thought")
 

@@ -5,17 +5,19 @@ import json
 import os
 import socket
 import time
-from contextlib import ExitStack
+import urllib.request
+from contextlib import ExitStack, closing
 
 import pytest
 from support import launcher
+from support.endpoint import Endpoint
 from support.proxies import NAME, Proxy, certificate, listening, relay
 from support.workstation import Workstation, prompt
 
 from sidecar.client import network, wire
 from sidecar.client.failures import Failure
 from sidecar.client.resolver import find_server
-from sidecar.models.embedder import Unreachable
+from sidecar.models.embedder import ModelError, Unreachable
 from sidecar.models.http import client_for, post
 
 pytestmark = pytest.mark.sqlite_only
@@ -79,7 +81,7 @@ def test_a_remote_server_is_reached_through_the_proxy(desk, stack, tmp_path, sch
         assert code and "SSL_CERT_FILE" in said and f"127.0.0.1:{port}" in said and "p%40ss" not in said
     env |= {"NODE_EXTRA_CA_CERTS": authority, "CURL_CA_BUNDLE": "/missing"}
     desk.hook("claude-code", prompt(SAID), **env)
-    assert desk.captured("claude-code") == [SAID]
+    assert desk.captured("claude-code") == [SAID], (desk.home / ".agentmem/status/claude-code.json").read_text()
     assert search(desk, **env)[0] == 0
     ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).encode()
     assert json.loads(desk.run("mcp", stdin=ping, **env))["result"]["tools"]
@@ -117,13 +119,33 @@ def test_hooks_go_directly_when_the_proxy_fails(desk, stack, monkeypatch, fault)
         wire.covered(target, time.monotonic() + 0.5)
 
 
+def ask_model(url):
+    async def ask():
+        async with client_for(url, None, {}, 5) as client:
+            return await post(client, "embeddings", {"model": "any", "input": [SAID]})
+
+    return asyncio.run(ask())
+
+
 @pytest.mark.parametrize("scheme", ["http", "socks5"])
 def test_a_model_behind_a_refusing_proxy_is_unreachable(desk, stack, monkeypatch, scheme):
     monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://127.0.0.1:{stack.enter_context(listening(Proxy(0, 403)))}")
-
-    async def ask():
-        async with client_for(f"https://{NAME}/v1", None, {}, 5) as client:
-            await post(client, "embeddings", {})
-
     with pytest.raises(Unreachable, match="HTTPS_PROXY"):
-        asyncio.run(ask())
+        ask_model(f"https://{NAME}/v1")
+
+
+@pytest.mark.parametrize("source", ["HTTP_PROXY", "the system's http proxy setting"])
+def test_only_a_remote_model_is_called_through_the_proxy(desk, stack, monkeypatch, source):
+    model = stack.enter_context(closing(Endpoint()))
+    proxy = Proxy(model.port)
+    address = f"127.0.0.1:{stack.enter_context(listening(proxy))}"
+    monkeypatch.setattr(network, "_system", {})  # restored afterwards
+    if source == "HTTP_PROXY":
+        monkeypatch.setenv(source, f"http://ada:hunter2@{address}")
+    else:
+        monkeypatch.setattr(urllib.request, "getproxies", lambda: {"http": f"http://{address}"})
+    assert ask_model(model.url)["data"] and not proxy.heads
+    assert ask_model(f"http://{NAME}/v1")["data"] and len(proxy.heads) == 1
+    proxy.fault = 502
+    with pytest.raises(ModelError, match=f"HTTP 502 through the proxy http://{address} in {source}$"):
+        ask_model(f"http://{NAME}/v1")
