@@ -93,6 +93,8 @@ def test_loopback_is_direct_and_errors_name_the_setting(desk, stack):
     address = f"127.0.0.1:{stack.enter_context(listening(proxy))}"
     settings = {"HTTP_PROXY": f"http://ada:hunter2@{address}", "ALL_PROXY": f"socks5://ada:hunter2@{address}"}
     assert [search(desk, **{name: value})[0] for name, value in settings.items()] == [0, 0]
+    code, _, error = launcher.run("install", "--host", "codex", env=desk.env | settings, cwd=desk.repo)
+    assert code == 0, error
     assert not proxy.heads
     desk.configure(url=f"http://{NAME}")
     for name, value in settings.items():
