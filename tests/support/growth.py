@@ -81,17 +81,20 @@ def _grows(work, attack, size):
 def attack_on(pattern: str | bytes, flags: int, method: str) -> Attack | None:
     run = getattr(re.compile(pattern, flags), method)
     work = (lambda text: run(text.encode())) if isinstance(pattern, bytes) else run
-    return outgrows(work, attacks(pattern, flags))
+    return outgrows(work, attacks(pattern, flags, method))
 
 
-def attacks(pattern: str | bytes, flags: int = 0) -> list[Attack]:
+def attacks(pattern: str | bytes, flags: int = 0, method: str = "search") -> list[Attack]:
     """For each repeat: the text that leads to it, then either its body or that whole lead-in, over and over."""
+    # A pattern that must reach the end also gets an ending that `.` cannot cross.
+    must_end = method == "fullmatch" or re.search(r"\$|\\Z", str(pattern))
+    ends = ["\0", "\n!x"] if must_end else ["\0"]
     found = {}
     for lead, bodies in _repeats(_parser.parse(pattern, flags), [""]):
         for body in bodies:
             pumps = [(lead, body), ("", lead + body), ("", lead), ("", f"{lead}{body} "), ("", f"{lead}{body}\n")]
             pumps += [("", f"{lead}{body}{mark}") for mark in "-." if not lead]
-            found |= {Attack(start, pump, end): None for start, pump in pumps if pump for end in ("\0", "\n!x")}
+            found |= {Attack(start, pump, end): None for start, pump in pumps if pump for end in ends}
     return list(found)
 
 

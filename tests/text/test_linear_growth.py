@@ -78,6 +78,7 @@ def test_every_text_function_takes_linear_time():
         (r"[./~-]*\w+", "findall", True),
         (r"<!--.*?-->", "search", True),
         (r"id: \d+\d+x", "fullmatch", True),
+        (r"a.*a.*", "fullmatch", True),
         (r"<[^<>]*>", "findall", False),
         (r"<[^>]{0,500}>", "findall", False),
     ],

@@ -8,7 +8,8 @@ from typing import Any
 
 _GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*", re.DOTALL)
 _SCALAR = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[\w$.+-]+""")
-_STRING_OR_COMMENT = re.compile(rf"{_SCALAR.pattern}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
+# For text that has been parsed. The closing marks are optional only so that no text is scanned twice.
+_STRING_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|(//[^\r\n]*|/\*.*?(?:\*/|\Z))""", re.DOTALL)
 _CLOSERS = {"{": "}", "[": "]"}
 
 
