@@ -57,7 +57,7 @@ class Local:
             raise Invalid(_NO_PROJECT)
         if self._runtime is None:
             if self._is_first_use():
-                if not operation.changes_data or arguments.get("dry_run"):
+                if not operation.changes_data or arguments.get("dry_run") or name == "preview_import":
                     return await self._call_on_empty_database(name, arguments, {})
                 await self._call_on_empty_database(name, arguments, _WITHOUT_MODELS)
             self._runtime = await self._stack.enter_async_context(open_runtime(self._settings))

@@ -1,7 +1,7 @@
 """Export and import as JSON Lines, a page at a time. REST streams the pages."""
 
 from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import Field
 
@@ -81,33 +81,51 @@ def _take(writer: Writer, importer: Importer, line: Any) -> str:
     return "updated"
 
 
+def _take_all(writer: Writer, args: Import) -> replies.Imported:
+    importer, errors = Importer(writer), list[replies.LineError]()
+    counts = Counter(dict.fromkeys(("added", "updated", "unchanged", "failed", "redacted"), 0))
+    for number, line in enumerate(args.lines, 1):
+        try:
+            with writer.attempt():
+                counts[_take(writer, importer, line)] += 1
+        except Problem as problem:
+            counts["failed"] += 1
+            errors.append({"line": number, "message": problem.message})
+        counts["redacted"] += bool(writer.take_redacted())
+    importer.finish()
+    if counts["added"] or counts["updated"]:
+        audit.record(writer.tx, writer.project.name, writer.caller, "import", dict(counts))
+    return {
+        "added": counts["added"],
+        "updated": counts["updated"],
+        "unchanged": counts["unchanged"],
+        "failed": counts["failed"],
+        "redacted": counts["redacted"],
+        "renamed": importer.renamed,
+        "errors": errors[:MOST_LISTED],
+    }
+
+
 @operation("POST P/import", "write", stream="in")
 async def import_(call: Call, args: Import) -> replies.Imported:
     """Import lines. What is already here is left alone, and a bad line is reported while the rest go in. Only an
     admin brings in authors and history."""
+    return await call.write(lambda writer: _take_all(writer, args))
+
+
+class _RolledBack(Problem):
+    """Carries a preview's reply out of its transaction."""
+
+
+@operation("POST P/import/preview", "write", command="import-preview")
+async def preview_import(call: Call, args: Import) -> replies.Imported:
+    """Say what importing these lines would do, and store nothing. `agentmem import --dry-run` calls this."""
 
     def write(writer: Writer) -> replies.Imported:
-        importer, errors = Importer(writer), list[replies.LineError]()
-        counts = Counter(dict.fromkeys(("added", "updated", "unchanged", "failed", "redacted"), 0))
-        for number, line in enumerate(args.lines, 1):
-            try:
-                with writer.attempt():
-                    counts[_take(writer, importer, line)] += 1
-            except Problem as problem:
-                counts["failed"] += 1
-                errors.append({"line": number, "message": problem.message})
-            counts["redacted"] += bool(writer.take_redacted())
-        importer.finish()
-        if counts["added"] or counts["updated"]:
-            audit.record(writer.tx, call.project, call.caller, "import", dict(counts))
-        return {
-            "added": counts["added"],
-            "updated": counts["updated"],
-            "unchanged": counts["unchanged"],
-            "failed": counts["failed"],
-            "redacted": counts["redacted"],
-            "renamed": importer.renamed,
-            "errors": errors[:MOST_LISTED],
-        }
+        # It does the real work, so it cannot differ from the import. Raising takes back even a project that is new.
+        raise _RolledBack("a preview", reply=_take_all(writer, args))
 
-    return await call.write(write)
+    try:
+        return await call.write(write)
+    except _RolledBack as preview:
+        return cast(replies.Imported, preview.details["reply"])

@@ -55,6 +55,7 @@ def line_of(record: Record, now: int) -> Json:
 class PlainLine(Input):
     type: KindName
     data: Json
+    archived: bool | None = None
 
 
 class Author(Input):
@@ -100,7 +101,7 @@ class Importer:
         if "format" not in line:
             plain = validate(PlainLine, line)
             kind = STORED[plain.type]
-            return self._store(kind, validate(kind.fields, plain.data, "data").changes())
+            return self._store(kind, validate(kind.fields, plain.data, "data").changes(), plain.archived)
         version = validate(VersionLine, line)
         record = self._record(version)
         if not version.current and not self._with_history:
@@ -115,7 +116,7 @@ class Importer:
             return "unchanged"
         return self._extend(latest, record, version.current)
 
-    def _store(self, kind: Kind, given: Json) -> Outcome:
+    def _store(self, kind: Kind, given: Json, archived: bool | None) -> Outcome:
         writer = self._writer
         changes = writer.admit(given)
         if "id" not in changes and not kind.default_id(writer.project.name, changes):
@@ -125,10 +126,14 @@ class Importer:
             said = {name: value for name, value in changes.items() if name not in ("id", *REFERENCES)}
             # Against the last import, not an edit made here since: a file that has not changed must not revert it.
             imported = writer.including(existing.scope).last_version(existing.uid, imported=True)
-            shown = [presentation.all_fields(each) for each in (existing, imported) if each]
+            alike = (each for each in (existing, imported) if each and archived in (None, each.lifecycle == "archived"))
+            shown = map(presentation.all_fields, alike)
             if any(all(each.get(name) == value for name, value in said.items()) for each in shown):
                 return "unchanged"
-        commits.follow_reverts(writer, writer.store(kind, changes, "imported"))
+            if archived is not None and existing.lifecycle == "archived":
+                writer.set_lifecycle(existing, "active")  # or a fact's backdated value would end where it was archived
+        stored = writer.store(kind, changes, "imported")
+        commits.follow_reverts(writer, writer.set_lifecycle(stored, "archived") if archived else stored)
         return "updated" if existing else "added"
 
     def _local(self, uid: str) -> str:

@@ -65,6 +65,7 @@ CALLS = {
     "get_server_audit": {},
     "export": {},
     "import": {"lines": [item(id="{id}", content="overwritten")]},
+    "preview_import": {"lines": [item(id="{id}", content="overwritten")]},
     "repository_status": {"name": "team-shop"},
     "repository_report": {
         "name": "team-shop",

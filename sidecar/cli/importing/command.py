@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from sidecar.cli import generated, shell
-from sidecar.client.variables import Variables
 from sidecar.errors import Invalid
 
 if TYPE_CHECKING:
@@ -19,16 +18,24 @@ def command() -> click.Command:
         click.Option(["--git"], is_flag=True, help="Read the history of the repository at PATH, or of this one."),
         click.Option(["--limit", "-l"], type=click.IntRange(1), metavar="N", help="With --git: the newest N commits."),
         click.Option(["--since"], metavar="TIME", help="With --git: only commits from this time on."),
-        click.Option(["--from-user"], metavar="NAME", help="Whose memories to take from an original database."),
+        click.Option(["--from-project"], metavar="NAME", help="Which project to take from another tool's store."),
+        click.Option(["--from-user"], metavar="NAME", help="Whose memories to take from another tool's store."),
+        click.Option(["--all", "everything"], is_flag=True, help="Take all its projects and users into this project."),
+        click.Option(
+            ["--include"],
+            type=click.Choice(["prompts", "sensitive"]),
+            multiple=True,
+            help="Also take these records of another tool, visible only to you. Repeatable.",
+        ),
         click.Option(
             ["--transcripts"],
             is_flag=True,
             help="Archive this repository's Claude Code and Codex sessions, from PATH or their usual folders.",
         ),
         click.Option(["--learn"], is_flag=True, help="With transcripts: also make notes and rules of what you said."),
-        click.Option(["--dry-run"], is_flag=True, help="With transcripts: show those notes and rules; store nothing."),
+        click.Option(["--dry-run"], is_flag=True, help="Show what would be imported or learned; store nothing."),
     ]
-    text = "Import documents or folders of them, JSON Lines (- is standard input), an original database or git history."
+    text = "Import documents, JSON Lines (- is standard input), git history, or the store of another memory tool."
     return generated.command("import", text, parameters, _run)
 
 
@@ -37,25 +44,34 @@ def _run(
     git: bool,
     limit: int | None,
     since: str | None,
+    from_project: str | None,
     from_user: str | None,
+    everything: bool,
+    include: tuple[str, ...],
     transcripts: bool,
     learn: bool,
     dry_run: bool,
 ) -> None:
+    from sidecar.cli.importing.run import import_path
+    from sidecar.cli.importing.source import Choice
     from sidecar.cli.importing.upload import Upload
 
+    choice = Choice(from_project, from_user, everything, include)
     if not git and (limit or since):
         raise Invalid("--limit and --since choose commits, so they need --git")
-    if transcripts and (git or from_user):
-        raise Invalid("--transcripts goes with neither --git nor --from-user")
-    if not (git or from_user) and _archive(Path(path).expanduser() if path else None, transcripts, learn, dry_run):
+    if transcripts and (git or choice != Choice()):
+        raise Invalid("--transcripts goes with none of --git, --from-user, --from-project, --all and --include")
+    file = Path(path).expanduser() if path and path != "-" else None
+    if not git and choice == Choice() and _archive(file, transcripts, learn, dry_run):
         return
-    if learn or dry_run:
-        raise Invalid("--learn and --dry-run apply only to transcripts, so they need --transcripts")
-    source = _history(path, limit, since) if git else _files(path, from_user)
-    if from_user is not None and source.format != "original":
-        raise Invalid("--from-user applies only to a database of the original agentmem")
-    shell.show(shell.execute(lambda backend: Upload(backend).run(source)))
+    if learn:
+        raise Invalid("--learn applies only to transcripts, so it needs --transcripts")
+    if file and not git:
+        shell.show(shell.execute(lambda backend: import_path(backend, file, choice, dry_run=dry_run)))
+        return
+    choice.refuse_any()
+    source = _history(path, limit, since) if git else _standard_input(path)
+    shell.show(shell.execute(lambda backend: Upload(backend, dry_run=dry_run).run(source)))
 
 
 def _archive(path: Path | None, asked: bool, learn: bool, dry_run: bool) -> bool:
@@ -88,12 +104,9 @@ def _history(path: str | None, limit: int | None, since: str | None) -> "Source"
     return git.read(Path(path or ".").expanduser(), limit, since)
 
 
-def _files(path: str | None, from_user: str | None) -> "Source":
-    from sidecar.cli.importing import detect, jsonl
+def _standard_input(path: str | None) -> "Source":
+    from sidecar.cli.importing import jsonl
 
     if not path:
         raise Invalid("name a file or folder to import, - for standard input, or --git")
-    if path == "-":
-        return jsonl.from_stdin()
-    project = click.get_current_context().meta.get("claims", {}).get("project") or Variables().get("PROJECT").value
-    return detect.source_of(Path(path).expanduser(), project, from_user)
+    return jsonl.from_stdin()

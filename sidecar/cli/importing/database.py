@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from sidecar.cli.importing.source import Advanced, Item, Line, Source
+from sidecar.cli.importing.source import Advanced, Choice, Item, Line, Source
 from sidecar.dates import time
 from sidecar.errors import Invalid, Unavailable, quoted
 from sidecar.records.transfer import line_of
@@ -12,15 +12,17 @@ from sidecar.store.sqlite import database_file, legacy_import
 MAGIC = b"SQLite format 3\0"
 
 
-def read(path: Path, project: str | None, from_user: str | None) -> Source:
+def read(path: Path, project: str | None, choice: Choice) -> Source:
     with database_file.reading(path) as tx:
         if not legacy_import.recognised(tx):
             raise Unavailable(
-                f"{path} is not a database of the original agentmem. For one of this version, "
-                "use `agentmem restore`, or import the output of `agentmem export --format=jsonl`."
+                f"{path} is not a database of the original agentmem or of a known memory tool. For one of this "
+                "version, use `agentmem restore`, or import the output of `agentmem export --format=jsonl`."
             )
-        user = _choose(legacy_import.users(tx), project, from_user, path)
-    return Source("original", _items(path, user))
+        users = legacy_import.users(tx)
+    if not choice.everything:  # the original tool's users are our projects, so either flag names one
+        users = [_choose(users, project, choice.project if choice.user is None else choice.user, path)]
+    return Source("original", (item for user in users for item in _items(path, user)))
 
 
 def _choose(users: list[str], project: str | None, from_user: str | None, path: Path) -> str:
@@ -31,7 +33,7 @@ def _choose(users: list[str], project: str | None, from_user: str | None, path: 
         return users[0]
     if not users:
         raise Invalid(f"{path} holds no memories")
-    raise Invalid(f"choose a user of {path} with --from-user; it has {', '.join(map(quoted, users))}")
+    raise Invalid(f"choose a user of {path} with --from-user, or take --all; it has {', '.join(map(quoted, users))}")
 
 
 def _items(path: Path, user: str) -> Iterator[Item]:

@@ -66,16 +66,21 @@ def _documents(documents: list[Path], folder: Path) -> Iterator[Item]:
                         yield Skipped(str(target), f"more than {includes.MOST_HOPS} @imports deep")
 
 
+def text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(FILE_BYTES + 1)
+    if len(data) > FILE_BYTES:
+        raise Invalid("larger than 4 MiB; split it")
+    if "\0" in (text := decode(data).rstrip("\0\x1a")):
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise Invalid(f"not a text file: line {line} holds a NUL character")
+    return text
+
+
 def _file(path: Path) -> tuple[list[Item], str]:
     """The items of one file and its redacted text, or a single `Skipped` if any part of it cannot be read."""
     try:
-        with path.open("rb") as file:
-            data = file.read(FILE_BYTES + 1)
-        if len(data) > FILE_BYTES:
-            raise Invalid("larger than 4 MiB; split it")
-        if "\0" in (text := decode(data).rstrip("\0\x1a")):
-            line = text.count("\n", 0, text.index("\0")) + 1
-            raise Invalid(f"not a text file: line {line} holds a NUL character")
+        text = text_of(path)
         if exported := markdown.parse(text):
             return [Line(str(path), exported)], ""
         # Redact before the split: a secret may span headings, or end up in an id.

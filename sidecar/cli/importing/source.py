@@ -1,8 +1,10 @@
 """The items that the reader of each import format yields."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from sidecar.errors import Invalid
 from sidecar.text.values import Json, clean
 
 MOST_LISTED = 1000
@@ -33,13 +35,16 @@ class Skipped:
 class SkipList:
     """Lists the first things that were left out, and counts them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = MOST_LISTED) -> None:
+        self._most = most
+        self.reasons: Counter[str] = Counter()
         self.listed: list[Json] = []
         self.count = 0
 
     def add(self, path: str, reason: str) -> None:
         self.count += 1
-        if len(self.listed) < MOST_LISTED:
+        self.reasons[clean(reason)] += 1
+        if len(self.listed) < self._most:
             self.listed.append({"path": clean(path), "reason": clean(reason)})  # a name may not be valid Unicode
 
     def report(self) -> Json:
@@ -62,3 +67,24 @@ class Source:
     format: str
     items: Iterator[Item]
     size: int | None = None
+    records: int | None = None  # how many another tool's store holds
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which part of another tool's store to take."""
+
+    project: str | None = None
+    user: str | None = None
+    everything: bool = False
+    include: tuple[str, ...] = ()  # of "prompts" and "sensitive"
+
+    def __post_init__(self) -> None:
+        if self.everything and (self.project, self.user) != (None, None):
+            raise Invalid("--all goes with neither --from-project nor --from-user")
+
+    def refuse_any(self) -> None:
+        """For formats that have no such parts. `--all` is allowed, since it is what they do anyway."""
+        if self.include or (self.project, self.user) != (None, None):
+            raise Invalid("--from-user, --from-project and --include apply only to another memory tool's store")

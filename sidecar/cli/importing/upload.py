@@ -8,10 +8,12 @@ from sidecar.cli.backend import Backend
 from sidecar.cli.importing.source import MOST_LISTED, Advanced, Line, Refused, SkipList, Skipped, Source
 from sidecar.cli.progress import progress
 from sidecar.errors import Invalid, Problem
-from sidecar.text.values import Json, clean, dumps
+from sidecar.text.redaction import redact
+from sidecar.text.values import Json, clean, dumps, one_line
 
 BATCH_BYTES = 4_000_000
 MOST_ERRORS = 10
+MOST_RECORDS_LISTED = 20
 
 _COUNTS = ("added", "updated", "unchanged", "failed", "redacted")
 _LINE_BYTES = limits.BODY_BYTES - 1024
@@ -19,8 +21,10 @@ _ABOUT_A_LINE = re.compile(r"\bline (\d+): (.*)", re.DOTALL)
 
 
 class Upload:
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, *, dry_run: bool = False) -> None:
         self._backend = backend
+        self._dry_run = dry_run
+        self._sample: list[Json] = []
         self._batch: list[Line] = []
         self._bytes = 0
         self._counts: Counter[str] = Counter()
@@ -29,6 +33,8 @@ class Upload:
         self._errors: list[str] = []
 
     async def run(self, source: Source) -> Json:
+        if source.records is not None:  # most of a store may be other projects', so the counts by reason say more
+            self._skipped = SkipList(MOST_RECORDS_LISTED)
         try:
             await self._send_all(source)
         except Problem as problem:
@@ -39,7 +45,11 @@ class Upload:
             more = [f"and {failed - len(self._errors)} more"] if failed > len(self._errors) else []
             raise Invalid("\n".join([*self._errors, *more, self._account()]))
         counts = {name: self._counts[name] for name in _COUNTS}
-        return {"format": source.format, **counts, "renamed": self._renamed, **self._skipped.report()}
+        report = {"format": source.format, **counts, "renamed": self._renamed, **self._skipped.report()}
+        if source.records is not None:
+            reasons = dict(self._skipped.reasons.most_common())
+            report |= {"records": source.records, "skipped_by_reason": reasons, "warnings": list(source.warnings)}
+        return report | ({"dry_run": True, "sample": self._sample} if self._dry_run else {})
 
     async def _send_all(self, source: Source) -> None:
         with progress("Importing", source.size) as advance:
@@ -68,7 +78,8 @@ class Upload:
         elif present:
             self._skipped.add(line.place, "the project has a state; `agentmem state` sets it")
         else:
-            await self._backend.call("set_state", scope | {"content": data["content"]})
+            if not self._dry_run:
+                await self._backend.call("set_state", scope | {"content": data["content"]})
             self._counts["added"] += 1
 
     async def _add(self, line: Line) -> None:
@@ -85,13 +96,16 @@ class Upload:
             await self._flush()
         self._batch.append(Line(line.place, value))
         self._bytes += size
+        if self._dry_run and len(self._sample) < MOST_RECORDS_LISTED:
+            self._sample.append(_outline(value))
 
     async def _flush(self) -> None:
         batch, self._batch, self._bytes = self._batch, [], 0
         if not batch:
             return
         try:
-            reply = await self._backend.call("import", {"lines": [line.value for line in batch]})
+            operation = "preview_import" if self._dry_run else "import"
+            reply = await self._backend.call(operation, {"lines": [line.value for line in batch]})
         except Problem as problem:
             # A call whose every line is bad fails as a whole, naming the first. Anything else ends the import.
             if not (first := _ABOUT_A_LINE.search(problem.message)):
@@ -113,4 +127,12 @@ class Upload:
         notes += [f"Skipped {each['path']}: {each['reason']}" for each in self._skipped.listed[:MOST_ERRORS]]
         if self._skipped.count > MOST_ERRORS:
             notes.append(f"Skipped {self._skipped.count - MOST_ERRORS} more")
-        return "\n".join([f"{done}. Correct the cause and import again.", *notes])
+        dry = "A dry run, so nothing was stored: " * self._dry_run
+        return "\n".join([f"{dry}{done}. Correct the cause and import again.", *notes])
+
+
+def _outline(line: Json) -> Json:
+    data = line["data"] if isinstance(line.get("data"), dict) else {}
+    title = redact(str(data.get("title") or data.get("name") or data.get("content") or ""))[0]
+    private = {"visibility": data["visibility"]} if data.get("visibility") else {}
+    return {"kind": line.get("type"), "title": one_line(title, 100), **private}
