@@ -26,6 +26,10 @@ SERVICE = {ELSEWHERE: 1, "a link that the service made": 1, "names no project; -
 ENGRAM = {ELSEWHERE: 1, PROMPTS: 1, "deleted": 1}
 CODEX = {ELSEWHERE: 1, "an index or a header": 4, "one of Codex's working files": 1}
 FIX = {"kind": "lesson", "title": "Early refunds", "files": ["src/pay.py"], "session": "s1"}
+ENTITY = {
+    "name": "billing/api",
+    "content": f"billing/api (service)\n- {LIVE}\n- One\u2028two\n- billing/api depends on ledger",
+}
 MONEY = {"tags": ["money"]}
 
 # The store, its format, the flags, how many are added, what is skipped, and fields of the memory that holds LIVE.
@@ -36,14 +40,14 @@ STORES = [
     (peers.mem0_history, "mem0", [], 1, {OLDER: 2, "deleted": 1}, {"kind": "fact"}),
     (peers.openmemory, "openmemory", [ALICE], 2, {"another user's": 1, "deleted": 1}, MONEY | {"agent": "cursor"}),
     (peers.openmemory_zip, "openmemory", [], 2, {"deleted": 1}, MONEY | {"agent": "cursor"}),
-    (peers.graph, "mcp-memory", [], 3, {}, {"kind": "entity", "name": "billing/api", "type": "service"}),
+    (peers.graph, "mcp-memory", [], 3, {"a relation, which is stored as part of its entity": 1}, ENTITY),
     (peers.memory_service, "mcp-memory-service", [SHOP], 3, SERVICE | {"deleted": 1}, {"type": "decision"}),
     (peers.memory_service_json, "mcp-memory-service", [SHOP], 3, SERVICE, {"tags": ["proj:shop", "money"]}),
     (peers.engram, "engram", [SHOP], 3, ENGRAM, FIX),
     (peers.engram_json, "engram", [SHOP], 3, ENGRAM, FIX),
     (peers.engram_chunks, "engram", [SHOP], 3, ENGRAM | {OLDER: 1}, FIX),
     (peers.claude_code, "claude-code", [], 4, {"the index's links to the other files": 1}, {"session": "s1"}),
-    (peers.codex, "codex", [SHOP], 6, CODEX, {"content": f"Shop refunds: {LIVE}\n  - It runs at 02:00"}),
+    (peers.codex, "codex", [SHOP], 6, CODEX, {"content": f"{LIVE}\n  - It runs at 02:00\n(About: Shop refunds)"}),
 ]
 
 
@@ -213,7 +217,7 @@ SAMPLES = [
     ("mem0-get_all.json", 6, 6),
     ("mem0-history.db", 9, 6),
     ("openmemory.db", 8, 7),
-    ("mcp-graph.jsonl", 10, 10),
+    ("mcp-graph.jsonl", 10, 6),
     ("mcp-memory-service.db.gz", 8, 7),
     ("engram-export.json", 9, 7),
 ]

@@ -117,6 +117,7 @@ def graph(folder):
         {"type": "entity", "name": "billing/api", "entityType": "service", "observations": [LIVE, "One\u2028two"]},
         {"type": "entity", "name": "Billing/API", "entityType": "service", "observations": []},
         {"type": "relation", "from": "Zoë", "to": "billing/api", "relationType": "looks_after"},
+        {"type": "relation", "from": "billing/api", "to": "ledger", "relationType": "depends_on"},
     ]
     (path := folder / "memory.json").write_text("\n".join(json.dumps(row, ensure_ascii=False) for row in rows))
     return path
@@ -204,7 +205,8 @@ applies_to: cwd={shop}; reuse_rule=this checkout
 ### rollout_summary_files
 - rollout_summaries/a.md (cwd={shop}, updated_at=2026-03-02T09:15:00+00:00, thread_id=t1)
 
-## User preferences
+## User\u00a0preferences
+### Failure handling
 - Prefers tabs [Task 1]
 
 ## Reusable knowledge

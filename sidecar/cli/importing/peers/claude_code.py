@@ -18,6 +18,7 @@ from sidecar.cli.importing.peers.entry import (
     names,
     paragraphs,
     project_at,
+    sentence,
     setting,
     text,
 )
@@ -96,7 +97,7 @@ def _note(note: Note) -> Iterator[Entry]:
         kind,
         "note" if kind == "event" else type_,
         description or name,
-        paragraphs(description or name, body) if kind == "fact" else body,  # a fact has no title
+        paragraphs(sentence(description or name), body) if kind == "fact" else body,  # a fact has no title
         notes.time_or(text(fields.get("modified")), note.saved_at),
         tags=names(fields.get("tags")),
         session=text(fields.get("originSessionId")),

@@ -13,6 +13,7 @@ from sidecar.cli.importing.peers.entry import (
     mapping,
     names,
     paragraphs,
+    sentence,
     setting,
     text,
 )
@@ -44,7 +45,9 @@ def _entries(tables: Tables) -> Iterator[Entry]:
         yield _observation(row, _common("observation", row, by_own_id.get(_own_id(row), {})))
     for row in tables.rows("session_summaries"):
         parts = [
-            f"{name.capitalize().replace('_', ' ')}: {said}" for name in _SUMMARY_PARTS if (said := text(row.get(name)))
+            f"{name.capitalize().replace('_', ' ')}: {sentence(said)}"
+            for name in _SUMMARY_PARTS
+            if (said := text(row.get(name)))
         ]
         yield replace(
             _common("summary", row, by_own_id.get(_own_id(row), {})),
@@ -84,18 +87,13 @@ def _observation(row: Json, common: Entry) -> Entry:
         kind="lesson" if type_ == "bugfix" else "event",
         type="finding" if type_ == "discovery" else type_,
         title=text(row.get("title")),
-        content=paragraphs(_sentence(text(row.get("subtitle"))), story, bullets(names(row.get("facts")))),
+        content=paragraphs(sentence(text(row.get("subtitle"))), story, bullets(names(row.get("facts")))),
         tags=names(row.get("concepts")),
         files=names(row.get("files_modified")) + names(row.get("files_read")),
         metadata=mapping(row.get("metadata")) | common.metadata,
         private=type_ == "sensitive",
         opt_in="sensitive" if type_ == "sensitive" else "",
     )
-
-
-def _sentence(line: str) -> str:
-    """Ends it with a full stop, so that it stays apart from the next when a memory is shown on one line."""
-    return f"{line}." if line[-1:].isalnum() else line
 
 
 def _own_id(row: Json) -> str:

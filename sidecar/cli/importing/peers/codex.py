@@ -24,7 +24,8 @@ _SECTIONS = {
     "knowledge": ("fact", "note", False),
     "tips": ("fact", "note", False),
 }
-_INDEX = re.compile(r"task \d|what.s in memory", re.IGNORECASE)
+_INDEX = re.compile("what.s in memory", re.IGNORECASE)
+_TASK = re.compile(r"task \d", re.IGNORECASE)
 _TASKS_CITED = re.compile(r" ?\[Task \d+\]")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
 _ABSOLUTE = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
@@ -76,7 +77,7 @@ def _rollout(note: Note) -> Entry:
         str(note.path),
         thread or note.name,
         type="work_session",
-        content=re.sub(r"\A#+ ", "", body.strip()),
+        content=re.sub(r"\A#+\s", "", body.strip()),
         at=notes.time_or(text(fields.get("updated_at")), note.saved_at),
         session=thread,
         metadata={"git_branch": branch} if (branch := text(fields.get("git_branch"))) else {},
@@ -86,7 +87,7 @@ def _rollout(note: Note) -> Entry:
 
 def _handbook(note: Note) -> Iterator[Entry]:
     # Every group gets a first-level heading, so that a stray level cannot put it under another project's.
-    found = sections.split(_GROUP.sub("# Task Group:", note.body))
+    found = sections.split(_GROUP.sub("# Task Group:", note.body.replace("\xa0", " ")))
     for heading, parts in groupby(found, _Groups()):
         group = list(parts)
         whole = "\n".join(section.content for section in group)
@@ -113,13 +114,16 @@ class _Groups:
 
 def _bullets(section: sections.Section, topic: str, common: Entry) -> Iterator[Entry]:
     headings = [each for each in section.headings if not each.startswith("Task Group:")]
-    known = (each for heading in headings[::-1] for word, each in _SECTIONS.items() if word in heading.lower())
-    own = [heading for heading in headings if not _INDEX.match(heading)][-1:]
-    meaning = next(known, None) if len(headings) == 1 or not any(map(_INDEX.match, headings)) else None
-    if not own or (not meaning and any(map(_INDEX.match, headings))):
+    meanings = [
+        meaning
+        for heading in headings
+        for word, meaning in _SECTIONS.items()
+        if word in heading.lower() and not _TASK.match(heading)
+    ]
+    if not headings or any(map(_INDEX.match, headings)) or (not meanings and any(map(_TASK.match, headings))):
         yield replace(common, skip="an index or a header")
         return
-    kind, type_, private = meaning or ("fact", "note", False)
+    kind, type_, private = meanings[0] if meanings else ("fact", "note", False)
     lines = section.content.split("\n")
     for token in _BLOCKS.parse(section.content):
         is_item = token.type == "list_item_open" and token.level == 1
@@ -131,9 +135,7 @@ def _bullets(section: sections.Section, topic: str, common: Entry) -> Iterator[E
                 key=f"{common.projects} {type_} {one_line(said)}",
                 kind=kind,
                 type=type_,
-                title=topic,
-                # A bullet often makes sense only with its topic, and a fact has no title to hold that.
-                content=f"{topic}: {said}" if topic and kind == "fact" else said,
+                content=f"{said}\n(About: {topic})" if topic else said,  # it may make sense only with its topic
                 private=private or common.private,
                 skip="it holds no text" if said in ("", *section.headings) else "",
             )

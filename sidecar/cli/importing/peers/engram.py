@@ -51,9 +51,10 @@ def _entries(rows: dict[str, list[Json]]) -> Iterator[Entry]:
     def common(what: str, row: Json) -> Entry:
         session = text(row.get("session_id"))
         project = text(row.get("project") or projects.get(session))
+        created = re.sub(r"\D", "", text(row.get("created_at")))  # row numbers alone collide across machines
         return Entry(
             f"{what} {text(row.get('id'))}",
-            f"{what} {row.get('sync_id') or (row.get('id'), session, row.get('created_at'))}",
+            f"{what} {text(row.get('sync_id')) or (text(row.get('id')), session, created)}",
             content=text(row.get("content")),
             at=row.get("updated_at") or row.get("created_at"),
             session=session,

@@ -87,6 +87,11 @@ def objects(value: Any) -> list[Json]:
     return [mapping(each) for each in value] if isinstance(value, list) else []
 
 
+def sentence(line: str) -> str:
+    """Ends it with a full stop, so that it stays apart from the next when a memory is shown on one line."""
+    return f"{line}." if line[-1:].isalnum() else line
+
+
 def paragraphs(*parts: str) -> str:
     return "\n\n".join(dict.fromkeys(filter(None, parts)))
 

@@ -16,7 +16,7 @@ from sidecar.errors import Invalid
 from sidecar.hosts.host_text import without_escape_codes
 from sidecar.memory.kinds import KINDS
 from sidecar.text.redaction import redact
-from sidecar.text.values import Json, one_line
+from sidecar.text.values import Json, normalised, one_line
 
 _TITLE_CHARS = 200
 _FIRST_LINE_CHARS = 100
@@ -30,7 +30,7 @@ def line_of(entry: Entry, product: Product) -> Line:
     takes = kind.fields.model_fields
     content = without_escape_codes(entry.content or entry.title)
     # Ids are shown to agents, so they are short.
-    digest = hashlib.sha256((entry.key or content).encode(errors="replace")).hexdigest()[:12]
+    digest = hashlib.sha256(normalised("NFC", entry.key or content).encode(errors="replace")).hexdigest()[:12]
     origin = {"imported_from": product.name, "from_project": ", ".join(entry.projects), "from_user": entry.user}
     data: Json = {
         "id": f"{product.id_prefix or product.name}-{digest}",
@@ -38,7 +38,13 @@ def line_of(entry: Entry, product: Product) -> Line:
         "tags": _labels(entry.tags, limits.LABEL_CHARS)[:_MOST_TAGS],
         "files": _labels((_relative(path, entry) for path in entry.files), limits.ID_CHARS)[: limits.ITEMS],
         "metadata": entry.metadata | _given(origin),
-        **_given({"agent": _cut(entry.agent), "session": _cut(entry.session), "visibility": "owner" * entry.private}),
+        **_given(
+            {
+                "agent": _cut(entry.agent or entry.user),
+                "session": _cut(entry.session),
+                "visibility": "owner" * entry.private,
+            }
+        ),
         **entry.fields,
     }
     if "type" in takes:
