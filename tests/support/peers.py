@@ -189,7 +189,7 @@ def claude_code(folder, slug="-home-a-shop"):
         "MEMORY.md": "# Memory\n\n## Feedback\n- [Refunds](refunds.md) — timing\n\n## Build\nRun make twice.\n",
         "refunds.md": "---\nname: refunds\ndescription: Refunds: never early\nmetadata:\n  type: feedback\n"
         f"  originSessionId: s1\n  modified: {WHEN}\n---\n{LIVE}\n\n## Why\nThe bank settles once a day.\n",
-        "role.md": '---\nname: "Her "role"\ntype: user\n---\nPrefers tabs\n',
+        "role.md": '---\nname: "Her "role"\nand more\ntype: user\n---\nPrefers tabs\n',
         "boards.md": "---\nname: boards\ndescription: Where latency is charted\ntype: reference\n---\ngrafana/d/api\n",
     }
     return lay_out(folder / "projects" / slug / "memory", files)

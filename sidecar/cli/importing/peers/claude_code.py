@@ -29,7 +29,7 @@ from sidecar.hosts.transcripts import recognise
 
 _INDEX = "MEMORY.md"
 _KINDS = {"feedback": "lesson", "user": "fact", "reference": "fact", "project": "event"}
-_LINK_LINE = re.compile(r"\s*(?:[-*+]|\d+\.)?\s*\[[^\]]*\]\([^():]*\.md\)")
+_LINK_LINE = re.compile(r"\s*+(?:[-*+]|\d+\.)?\s*+\[[^\]]*\]\([^():]*\.md\)")
 _SLUG_CHARS = 200  # a longer one is cut, and gets a hash
 
 

@@ -27,7 +27,7 @@ _SECTIONS = {
 _INDEX = re.compile("what.s in memory", re.IGNORECASE)
 _TASK = re.compile(r"task \d", re.IGNORECASE)
 _TASKS_CITED = re.compile(r" ?\[Task \d+\]")
-_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
+_BULLET = re.compile(r"\A\s*(?:[-*+]|\d+[.)])\s+")
 _ABSOLUTE = re.compile(r"[/~\\]|[A-Za-z]:[/\\]")
 _WORKTREE = re.compile(r"[/\\]\.codex[/\\]worktrees[/\\][^/\\]+[/\\]([^/\\]+)")
 
@@ -129,7 +129,7 @@ def _bullets(section: sections.Section, topic: str, common: Entry) -> Iterator[E
         is_item = token.type == "list_item_open" and token.level == 1
         if token.map and (is_item or (token.level == 0 and "list" not in token.type)):
             block = "\n".join(lines[slice(*token.map)])
-            said = _TASKS_CITED.sub("", _BULLET.sub("", block, 1) if is_item else block).strip()
+            said = _TASKS_CITED.sub("", _BULLET.sub("", block) if is_item else block).strip()
             yield replace(
                 common,
                 key=f"{common.projects} {type_} {one_line(said)}",

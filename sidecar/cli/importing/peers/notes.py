@@ -14,7 +14,8 @@ from sidecar.hosts.host_text import without_escape_codes
 from sidecar.text.redaction import redact
 from sidecar.text.values import Json
 
-_FENCED = re.compile(r"\s*---[ \t]*\n((?:[ \t]*\w+:.*\n|[ \t].*\n|\n)*+)(?:---[ \t]*$)?", re.MULTILINE)
+# Front matter up to its closing line or, if it has none, up to the first line that is no field.
+_FENCED = re.compile(r"\s*---[ \t]*\n(?:(?s:.*?)^---[ \t]*$|(?:[ \t]*\w+:.*\n)*+)", re.MULTILINE)
 _FIELD = re.compile(r"^[ \t]*(\w+):(.*)", re.MULTILINE)
 
 
