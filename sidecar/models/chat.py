@@ -29,7 +29,7 @@ _INHERITED_ENV = (
     *("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "COMSPEC", "PATHEXT", "TEMP", "TMP"),
     *network.VARIABLES,
 )
-_THINKING = ("<think", "<thought")
+_THINKING = ("<think", "<thought", "[THINK]")
 
 
 class Answer(NamedTuple):
@@ -58,9 +58,9 @@ class Endpoint:
 
     async def ask(self, instructions: str, data: str, schema: Json, most_tokens: int, dialect: Dialect) -> Answer:
         settings = self._settings
-        messages = [{"role": "system", "content": instructions}, {"role": "user", "content": data}]
 
         def body(dialect: Dialect) -> Json:
+            messages = dialect.messages(instructions, data)
             return {"model": self.name, "messages": messages, **dialect.parameters(schema, most_tokens)}
 
         if settings.llm_disable_json_mode:
@@ -98,8 +98,9 @@ async def _negotiate(
         try:
             return await _complete(client, body(dialect)), dialect
         except Refused as error:
-            # llama.cpp and Ollama answer 500 to a schema that they cannot turn into a grammar.
-            adaptable = isinstance(error, Rejected) or (error.status == 500 and "format" in error.causes)
+            # llama.cpp and Ollama answer 500 to a schema or a role that the model cannot take.
+            names_parameter = {"format", "role", "cap", "temperature"}.intersection(error.causes)
+            adaptable = isinstance(error, Rejected) or (error.status == 500 and names_parameter)
             untried = [each for each in dialect.alternatives(error.causes) if each not in tried]
             if not (adaptable and untried):
                 raise
@@ -113,23 +114,22 @@ def _answer(reply: Any, dialect: Dialect) -> Answer:
         if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
             raise ModelError("the model declined to answer")
         blocks = content if isinstance(content, list) else [{"text": content}]
-        text = "".join(
-            block["text"]
-            for block in blocks
-            if block.get("type", "text") in ("text", "output_text") and not block.get("thought")
-        )
+        text = "".join(block["text"] for block in blocks if _is_text(block))
         return Answer(text, tokens if type(tokens) is int else None, choice.get("finish_reason") == "length", dialect)
     except (LookupError, TypeError, AttributeError):
         raise ModelError("the endpoint's reply holds no message") from None
 
 
+def _is_text(block: Json) -> bool:
+    return block.get("type", "text") in ("text", "output_text") and not block.get("thought")
+
+
 def _shows_reasoning(reply: Json) -> bool:
     message, usage = reply["choices"][0]["message"], reply.get("usage") or {}
-    if (
-        message.get("reasoning")
-        or message.get("reasoning_content")
-        or str(message.get("content")).startswith(_THINKING)
-    ):
+    content = message.get("content")
+    if message.get("reasoning") or message.get("reasoning_content") or str(content).lstrip().startswith(_THINKING):
+        return True
+    if isinstance(content, list) and not all(map(_is_text, content)):
         return True
     match usage:
         case {"completion_tokens_details": {"reasoning_tokens": int(thought)}}:
@@ -149,10 +149,11 @@ class Command:
 
     async def ask(self, instructions: str, data: str, schema: Json, most_tokens: int, dialect: Dialect) -> Answer:
         inherited = {name: os.environ[name] for name in _INHERITED_ENV if name in os.environ}
+        found = shutil.which(self._program)  # on Windows, this finds claude.cmd
         with tempfile.TemporaryDirectory() as folder:
             try:
                 process = await asyncio.create_subprocess_exec(
-                    shutil.which(self._program) or self._program,  # on Windows, this finds claude.cmd
+                    os.path.abspath(found) if found else self._program,
                     *self._arguments,
                     cwd=folder,
                     # If the command is an agent with our hooks, each call would become a session to summarise.
@@ -188,11 +189,13 @@ def json_in(answer: Answer) -> Any:
     if answer.cut_off:
         raise ModelError("the model's reply was cut off")
     text = answer.text.strip()
-    if not text.startswith(("{", "[")):
-        text = re.split(r"</(?:think|thinking|thought)>", text, maxsplit=1)[-1].strip()
+    # Some templates write the opening tag themselves, so only the closing one is looked for.
+    if text.startswith(_THINKING) or not text.startswith(("{", "[", "```")):
+        text = re.split(r"</(?:think|thinking|thought)>|\[/THINK]", text, maxsplit=1)[-1].strip()
     if not text or text.startswith(_THINKING):
         raise ModelError("the model's reply was empty")
-    if start := re.search(r"\{|\[\s*\{", text):
+    # The words before it may hold braces too, as in /users/{id}, but those are not followed by a quoted name.
+    if start := re.search(r'(?:\[\s*+)?\{\s*+"', text) or re.search(r"\{", text):
         with contextlib.suppress(ValueError, RecursionError):
             return clean(json.JSONDecoder().raw_decode(text, start.start())[0])
     raise ModelError("the model's reply was not JSON")

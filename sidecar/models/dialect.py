@@ -8,6 +8,7 @@ from sidecar.text.values import Json
 # A reasoning model's thinking counts against the limit on its reply.
 _REASONING_TOKENS = 12_000
 _BOUNDS = ("maxLength", "minItems", "maxItems")
+_OTHER_PARAMETERS = {"cap", "temperature", "role"}
 
 
 class Dialect(NamedTuple):
@@ -15,6 +16,12 @@ class Dialect(NamedTuple):
     temperature: bool = True
     format: Literal["schema", "strict", "object", "none"] = "schema"
     reasons: bool = False
+    system_role: bool = True
+
+    def messages(self, instructions: str, data: str) -> list[Json]:
+        if self.system_role:
+            return [{"role": "system", "content": instructions}, {"role": "user", "content": data}]
+        return [{"role": "user", "content": f"{instructions}\n\n{data}"}]
 
     def parameters(self, schema: Json, most_tokens: int) -> Json:
         found: Json = {self.cap: most_tokens + _REASONING_TOKENS * self.reasons}
@@ -37,11 +44,16 @@ class Dialect(NamedTuple):
             yield self._replace(cap="max_completion_tokens" if self.cap == "max_tokens" else "max_tokens")
         if "temperature" in causes:
             yield self._replace(temperature=False)
+        if "role" in causes:
+            yield self._replace(system_role=False)
         if "strict" in causes and self.format == "schema":
             yield self._replace(format="strict")
         # A refusal that names no parameter is most often about the format, which servers support least.
-        if self.format != "none" and ("format" in causes or not {"cap", "temperature"}.intersection(causes)):
+        if self.format != "none" and ("format" in causes or not _OTHER_PARAMETERS.intersection(causes)):
             yield self._replace(format="none" if self.format == "object" else "object")
+        if not causes:  # a gateway may hide the provider's explanation
+            yield self._replace(temperature=False)
+            yield self._replace(cap="max_completion_tokens")
 
 
 def _unbounded(schema: Any) -> Any:

@@ -63,16 +63,22 @@ class RemoteEmbedder:
         return await self.query(text[: min(len(text), QUERY_CHARS) // 2])
 
     async def passages(self, texts: Sequence[str]) -> Floats:
+        return await self._passages(texts, is_retry=False)
+
+    async def _passages(self, texts: Sequence[str], *, is_retry: bool) -> Floats:
         try:
             return await self._embed(texts)
         except Refused as error:
             # llama.cpp answers 500 to an input that is longer than its batch size.
             if not (isinstance(error, Rejected) or error.status == 500):
                 raise
+            may_have_passed = error.status == 500 and "length" not in error.causes and not is_retry
         probe = await self._embed([_PROBE])  # if this fails too, the fault is not in our texts
         if len(texts) > 1:
             half = len(texts) // 2
             return np.concatenate([await self.passages(texts[:half]), await self.passages(texts[half:])])
+        if may_have_passed:  # the probe also works after a passing fault, which must not cost a text its vector
+            return await self._passages(texts, is_retry=True)
         if len(texts[0]) > _SHORTEST_CHARS:
             return await self.passages([texts[0][: len(texts[0]) // 2]])
         # Give this one text a zero vector, so that it does not block the rest.

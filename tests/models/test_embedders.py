@@ -135,6 +135,15 @@ def test_a_text_that_llama_cpp_finds_too_long_is_shortened(remote, endpoint):
     assert remote.stats()["embeddings"]["status"] == "ready"
 
 
+@pytest.mark.sqlite_only
+def test_a_passing_fault_does_not_cost_a_text_its_vector(remote, endpoint):
+    replies = iter([Reply(500)])
+    endpoint.script = lambda call: next(replies, None) if call.mentions("Clinic") else None
+    remote.store(id="clinic", title="Clinic", content="physician")
+    remote.settle()
+    assert "clinic" in ids(remote.search("doctor"))
+
+
 def test_a_rejected_text_does_not_block_the_others(remote, endpoint):
     endpoint.script = lambda call: Reply(400) if call.mentions("refused") else None
     remote.batch([item(id="bad", content="refused walrus"), item(id="good", title="Doctor", content="A doctor")])

@@ -1,7 +1,8 @@
 """Providers differ in what they take and how they answer, and any of them may be away."""
 
+import asyncio
 import json
-from contextlib import closing
+from contextlib import chdir, closing
 
 import pytest
 from support import providers
@@ -10,6 +11,8 @@ from support.replies import eventually, ok
 from support.samples import fresh_name, item
 from support.server import Server
 
+from sidecar.models.chat import Command, json_in
+from sidecar.models.dialect import Dialect
 from sidecar.settings import split_command
 
 GOOD = claims(("decisions", "The ledger moved to Postgres", ["s1"]))
@@ -58,6 +61,10 @@ def failure(api, job):
         (providers.ollama, "json_schema"),
         (providers.llama_cpp, "json_object"),
         (providers.unexplained, None),
+        (providers.gemma, "json_schema"),
+        (providers.openrouter, "json_schema"),
+        (providers.silent_gateway, None),
+        (providers.thinking_blocks, "json_schema"),
     ],
 )
 @pytest.mark.sqlite_only
@@ -78,8 +85,11 @@ def test_what_a_provider_takes_is_learned_once(api, llm, provider, sent_format):
     [
         [{"type": "thinking", "text": claims(("facts", "A walrus", ["s1"]))}, {"type": "text", "text": GOOD}],
         f"Here they are [1]:\n```json\n{json.dumps(json.loads(GOOD)['claims'])}\n```",
+        f"The sources mention /users/{{id}}.\n{GOOD}",
+        f"[THINK]{claims(('facts', 'A walrus', ['s1']))}[/THINK]{GOOD}",
+        f"```json\n{claims(('decisions', 'The ledger moved to Postgres, and </think> is stripped', ['s1']))}\n```",
     ],
-    ids=["blocks", "bare list"],
+    ids=["blocks", "bare list", "braces in prose", "Mistral's thinking", "a tag in a claim"],
 )
 @pytest.mark.sqlite_only
 def test_other_shapes_of_reply_are_read(api, llm, content):
@@ -96,6 +106,10 @@ def test_other_shapes_of_reply_are_read(api, llm, content):
         (400, "Your credit balance is too low", "no credit"),
         (400, "the request exceeds the available context size", "too long"),
         (503, "Loading model", "still loading"),
+        (429, "This would exceed your rate limit. Reduce the prompt or max_tokens", "rate limit"),
+        (429, "insufficient_quota", "no credit"),
+        (402, "This request requires more credits, or fewer max_tokens", "no credit"),
+        (308, "Permanent Redirect", "check its URL"),
     ],
 )
 @pytest.mark.sqlite_only
@@ -107,6 +121,17 @@ def test_a_refusal_is_explained_in_our_words_and_costs_nothing(api, llm, status,
     assert "ledger" not in error
     eventually(lambda: api.stats()["llm"]["tokens_today"] == 0, "the refund")
     assert all(call.body == llm.calls[0].body for call in llm.calls)
+
+
+@pytest.mark.sqlite_only
+def test_a_rate_limit_uses_up_no_attempts(api, llm):
+    """Limits are mostly by the minute, which is longer than all of a job's attempts take."""
+    llm.script = lambda call: Reply(429, {"error": {"message": "Resource has been exhausted"}})
+    job = api.queue("digest")
+    eventually(lambda: len(llm.calls) >= 2, "a second call")
+    llm.script = lambda call: None
+    assert api.finish(job)["method"] == "llm"
+    assert api.job(job)["attempts"] == 1
 
 
 def test_hung_calls_delay_only_the_jobs_that_need_them(server, api, llm):
@@ -173,3 +198,11 @@ def test_an_outage_is_free_and_visible_and_a_long_one_is_worked_around(server, a
 )
 def test_a_command_is_split_as_its_platform_would(platform, line, words):
     assert split_command(line, platform) == words
+
+
+def test_a_command_may_be_named_by_a_relative_path(tmp_path):
+    (script := tmp_path / "llm.sh").write_text("#!/bin/sh\necho '{\"ok\": true}'\n")
+    script.chmod(0o755)
+    with chdir(tmp_path):
+        answer = asyncio.run(Command("./llm.sh").ask("", "", {}, 10, Dialect()))
+    assert json_in(answer) == {"ok": True}

@@ -60,6 +60,34 @@ def llama_cpp(call: Call) -> Reply | None:
     return None
 
 
+def gemma(call: Call) -> Reply | None:
+    """Gemini's endpoint, with a model that takes no system message."""
+    if call.body["messages"][0]["role"] == "system":
+        return _error("Developer instruction is not enabled for models/gemma-3-27b-it")
+    instructions, _, data = call.body["messages"][0]["content"].rpartition("\n\n")
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": data}]
+    return ROUTES[call.path](call.body | {"messages": messages})
+
+
+def openrouter(call: Call) -> Reply | None:
+    if (reply := openai_reasoning(call)) and reply.status == 400:
+        return Reply(
+            400, {"error": {"message": "Provider returned error", "metadata": {"raw": json.dumps(reply.body)}}}
+        )
+    return reply
+
+
+def silent_gateway(call: Call) -> Reply | None:
+    return Reply(400) if "max_tokens" in call.body or "temperature" in call.body else None
+
+
+def thinking_blocks(call: Call) -> Reply:
+    thinking = {"type": "thinking", "thinking": "A walrus."}
+    if call.body["max_tokens"] < 5000:
+        return completion([thinking, {"type": "text", "text": '{"claims": ['}], "length")
+    return completion([thinking, {"type": "text", "text": _usual_text(call)}])
+
+
 def unexplained(call: Call) -> Reply | None:
     """A gateway that takes no format and does not say so."""
     return Reply(400) if "response_format" in call.body else None
