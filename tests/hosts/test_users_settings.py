@@ -194,7 +194,11 @@ def home():
     ("command", "left"),
     [
         ("{} && ./backup-notes.sh", "./backup-notes.sh"),
-        ("./first.sh; {} 2>&1 && echo 'a && b'", "./first.sh && echo 'a && b'"),
+        ("./first.sh; {} 2>&1 && echo 'a && b'", "./first.sh; echo 'a && b'"),
+        ("{} \\\n  && ./after.sh", "./after.sh"),
+        ("./first.sh &&\n{}", "./first.sh"),
+        ("{} # it's theirs\n./after.sh # that's mine", "./after.sh # that's mine"),
+        ("{} # switched off: && ./wipe.sh", None),
         ("tee -a log | {}", "tee -a log"),
         ("{} || notify-send failed", "true || notify-send failed"),
         ("if [ -f x ]; then {}; fi", "if [ -f x ]; then true; fi"),

@@ -8,7 +8,12 @@ from typing import Literal, NamedTuple
 Shell = Literal["sh", "powershell", "cmd"]
 
 _SEPARATORS = ("&&", "||", ";", "|", "&", "\n")
-_TOKEN = re.compile(r"""&&|\|\||[;|\n()]|&(?!>)|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[<>]&|&>|[^\s;&|()])+""")
+_TOKEN = re.compile(
+    r"(?:&&|\|\|?)\s*"  # the command after one of these may be on the next line
+    r"|[;\n()]|&(?!>)"
+    r"|#(?! ?\S{1,300} hook )[^\n]*"  # a comment, unless it is our call that the user has switched off
+    r"""|(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\[\s\S]|[<>]&|&>|[^\s;&|()])+"""
+)
 _PROGRAM = re.compile(r"""(?:^|[/\\'"])agentmem(?:\.exe)?['"]?$""", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"""['"]?(?:/|\\\\|[A-Za-z]:[/\\])""")
 _RUNS_A_LINE = re.compile(r"-[a-z]*c|/c|-command", re.IGNORECASE)
@@ -72,8 +77,8 @@ class Line:
 
     def __init__(self, text: str, event: str) -> None:
         self._text, self._event = text, event
-        self._tokens = list(_TOKEN.finditer(text))
-        self._words = [token[0] for token in self._tokens]
+        self._tokens = [token for token in _TOKEN.finditer(text) if token[0] != "\\\n"]
+        self._words = [token[0].rstrip() or "\n" for token in self._tokens]
         self._call = find(self._words, event)
 
     @property
@@ -121,6 +126,9 @@ class Line:
             return ""
         if words[end : end + 1] == ["||"]:  # what ran only when we failed must not start to run every time
             return self._replaced(start, end, "true")
+        if start and words[start - 1] in (";", "&", "\n") and words[end : end + 1] in (["&&"], ["|"]):
+            # What follows must not come to depend on what went before.
+            return Line(self._replaced(start, end + 1, ""), self._event).without_ours()
         before = self._text[: self._tokens[start - 2].end()] if start > 1 else ""
         after = self._text[self._tokens[end - 1].end() :] if before else self._text[self._tokens[end].end() :]
         return Line((before + after).strip(), self._event).without_ours()
