@@ -69,11 +69,25 @@ def test_at_imports_are_followed_only_inside_the_repository(api, tmp_path):
     assert (report["added"], report["unchanged"]) == (2, 6)
 
 
+def test_nested_properties_and_imports_inside_tags_are_kept(api, tmp_path):
+    files = {
+        "CLAUDE.md": "<rules>\n@heron.md\n</rules>\n\n<!--\n@off.md\n-->",
+        "heron.md": "---\nport: 80\nowner:\n  team: Platform\n---\n",
+        "off.md": "Switched off.",
+    }
+    api.cli("import", lay_out(tmp_path, files) / "CLAUDE.md")
+    assert set(notes(api)) == {"CLAUDE.md", "heron.md"}
+    assert notes(api)["heron.md"] == "port: 80\nowner:\n  team: Platform"
+
+
 def test_a_status_leads_the_titles_that_it_covers(api, tmp_path):
     files = {
         "a.md": "---\nstatus: superseded by ADR-0007\n---\nWe use RabbitMQ for jobs.",
         "b.md": "# B\n## Status\nAccepted\n\nSuperseded by [7](7.md)\n## Decision\nx",
         "c.rst": "C\n===\n\n:Status: Rejected\n\nWhy\n---\nx",
+        "d.md": "# D\n**Date:** 2024-01-01 | **Status:** ~~Accepted~~ Deprecated",
+        "e.md": "# E\nx\n## Status\n2024-03-01: Withdrawn",
+        "f.md": '+++\nstatus = "rejected"\n+++\nx',
         "log.md": "# Log\n## One\n- **Status:** Deprecated\n## Two\nStatus: 404\n```\nstatus: draft\n```",
     }
     api.cli("import", lay_out(tmp_path, files))
@@ -85,6 +99,10 @@ def test_a_status_leads_the_titles_that_it_covers(api, tmp_path):
         "[Rejected] C > Why",
         "[Deprecated] Log > One",
         "Log > Two",
+        "[Deprecated] D",
+        "[2024-03-01: Withdrawn] E",
+        "[2024-03-01: Withdrawn] E > Status",
+        "[rejected] f.md",
     }
     assert "superseded by ADR-0007" in api.search("RabbitMQ")[0]["title"]
     assert "superseded by ADR-0007" in str(api.cli("context", "--query=RabbitMQ for jobs").text)

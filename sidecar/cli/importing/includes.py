@@ -45,8 +45,9 @@ def _mentions(text: str) -> Iterator[str]:
     if "@" not in text:
         return
     for block in _PROSE.parse(text):
-        for token in block.children or ():
-            if token.type == "text":
-                for mention in _MENTION.findall(token.content):
-                    if name := mention.partition("#")[0].rstrip(".,;:!?)*\"'").replace("\\ ", " "):
-                        yield name
+        texts = [token.content for token in block.children or () if token.type == "text"]
+        if block.type == "html_block" and not block.content.lstrip().startswith(("<!--", "<pre")):
+            texts.append(block.content)  # instructions are often wrapped in tags such as <rules>
+        for mention in _MENTION.findall("\n".join(texts)):
+            if name := mention.partition("#")[0].rstrip(".,;:!?)*\"'").replace("\\ ", " "):
+                yield name

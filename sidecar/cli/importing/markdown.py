@@ -102,7 +102,7 @@ def _notes(path: Path, text: str) -> Iterator[Line]:
     with suppress(ValueError):  # a date that cannot be read without guessing is left out
         common["timestamp"] = time.iso(time.parse(_text(fields, "date")))
     found = list(rst.split(body) if {".rst", ".rest"} & {*map(str.lower, path.suffixes)} else sections.split(body))
-    if not found and (properties := _properties(fields)):
+    if not found and (properties := _properties(fields, text.strip().strip("-\n"))):
         found = [sections.Section(1, (), properties)]
     declared = next((_text(fields, key) for key in fields if key.lower() == "status"), "")
     seen: Counter[str] = Counter()
@@ -124,10 +124,15 @@ def _notes(path: Path, text: str) -> Iterator[Line]:
         yield Line(f"{path}, line {offset + section.line}", {"type": "event", "data": data | common})
 
 
-def _properties(fields: Json) -> str:
+def _properties(fields: Json, written: str) -> str:
     """Front matter as text, for a file that has nothing else."""
     lines = [f"{key}: {value}" for key in fields if key != "description" and (value := _text(fields, key))]
-    return "\n".join([_text(fields, "description"), *lines]).strip()
+    # Nested values are kept as they were written. Walking them could repeat a YAML alias without end.
+    return "\n".join([_text(fields, "description"), *lines]).strip() if all(map(_is_flat, fields.values())) else written
+
+
+def _is_flat(value: object) -> bool:
+    return all(isinstance(each, str) for each in (value if isinstance(value, list) else [value]))
 
 
 def _locate(path: Path) -> tuple[str, str]:

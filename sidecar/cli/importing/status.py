@@ -9,7 +9,11 @@ from sidecar.text.values import one_line
 _CHARS = 100
 _HEADINGS = {"status", "decision status", "current status"}
 _ABOUT_THE_PARENT = {*_HEADINGS, "metadata", "meta", "details"}
-_LABEL = re.compile(r"(?:decision )?status ?[:|][ |]*", re.IGNORECASE)
+_LABEL = re.compile(r"(?:decision )?status ?[:|=][ |]*", re.IGNORECASE)
+# As in `Date: 2024-03-01 | Status: Accepted`.
+_BETWEEN_FIELDS = re.compile(r" [|·•] (?=(?:decision )?status ?:)", re.IGNORECASE)
+_DATE = re.compile(r"^\d{4}-\d\d-\d\d\W+")
+_STRUCK_OUT = re.compile(r"~~[^~]+~~")
 # Outside front matter only these words count, so that `Status: 404` in an API's manual is not taken for one.
 _STATE = re.compile(
     r"(?:(?:partly|partially|not) )?(?:accepted|active|adopted|amended|approved|abandoned|cancell?ed|decided|declined"
@@ -44,12 +48,12 @@ def _states(lines: list[str], *, labelled: bool) -> Iterator[str]:
         if line.lstrip().startswith(("```", "~~~")):
             in_code = not in_code
         elif not in_code:
-            text = _plain(line)
+            text = _BETWEEN_FIELDS.split(_plain(line))[-1]
             if label := _LABEL.match(text):
                 text = _plain(text[label.end() :])
-            if (label or not labelled) and _STATE.match(text):
-                yield text.rstrip(" |.")
+            if (label or not labelled) and _STATE.match(_DATE.sub("", text)):
+                yield text.rstrip(' |."')
 
 
 def _plain(line: str) -> str:
-    return one_line(_MARKUP.sub("", _LINK.sub(r"\1", line[:500])))
+    return one_line(_MARKUP.sub("", _LINK.sub(r"\1", _STRUCK_OUT.sub("", line[:500]))))
