@@ -150,7 +150,13 @@ def test_no_cut_exposes_a_private_span_or_a_key(filler, lines):
 )
 @pytest.mark.slow
 def test_any_prompt_is_prepared_in_time(piece):
-    text = piece * (5_000_000 // len(piece))
-    began = time.process_time()
-    assert len(sent(text)) <= events.SPEECH_CHARS
-    assert time.process_time() - began < 1.3
+    """Eight times the text may take about eight times as long. A quadratic step would take 64 times."""
+
+    def seconds(chars):
+        text = piece * (chars // len(piece))
+        began = time.process_time()
+        assert len(sent(text)) <= events.SPEECH_CHARS
+        return time.process_time() - began
+
+    # The best of a few tries, since a busy machine slows some of them.
+    assert any(seconds(4_000_000) < 24 * seconds(500_000) for _ in range(3))
