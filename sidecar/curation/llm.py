@@ -1,9 +1,9 @@
 """Asks the LLM for claims about some texts, within the daily token budget. Claims that cite no text are dropped."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from sidecar.curation.claims import Claim
 from sidecar.dates import time
@@ -51,7 +51,8 @@ class Statement(NamedTuple):
 class _Claim(BaseModel):
     section: str
     text: str
-    sources: list[str] = []
+    # Without a schema to follow, a model may give a lone source without its list.
+    sources: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = []
 
 
 class _Reply(BaseModel):
@@ -103,8 +104,8 @@ class Llm:
                 await self._db.write(lambda tx: self._charge(tx, -sent, at, checked=False))
             raise
         used = answer.tokens or sent + len(answer.text.encode()) // _BYTES_PER_TOKEN
-        await self._db.write(lambda tx: self._charge(tx, max(used, 0) - sent, at, checked=False))
-        LLM_TOKENS.inc(max(used, 0))
+        await self._db.write(lambda tx: self._charge(tx, used - sent, at, checked=False))
+        LLM_TOKENS.inc(used)
         reply = json_in(answer)
         try:
             claims = _Reply.model_validate({"claims": reply} if isinstance(reply, list) else reply).claims

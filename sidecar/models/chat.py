@@ -24,6 +24,7 @@ from sidecar.text.values import Json, clean
 
 SECONDS = 180
 _MOST_BYTES = 2**20
+_MOST_TOKENS = 10**8
 _INHERITED_ENV = (
     *("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "USER", "CODEX_HOME", "CLAUDE_CONFIG_DIR"),
     *("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "COMSPEC", "PATHEXT", "TEMP", "TMP"),
@@ -115,7 +116,8 @@ def _answer(reply: Any, dialect: Dialect) -> Answer:
             raise ModelError("the model declined to answer")
         blocks = content if isinstance(content, list) else [{"text": content}]
         text = "".join(block["text"] for block in blocks if _is_text(block))
-        return Answer(text, tokens if type(tokens) is int else None, choice.get("finish_reason") == "length", dialect)
+        is_plausible = type(tokens) is int and 0 < tokens < _MOST_TOKENS
+        return Answer(text, tokens if is_plausible else None, choice.get("finish_reason") == "length", dialect)
     except (LookupError, TypeError, AttributeError):
         raise ModelError("the endpoint's reply holds no message") from None
 

@@ -41,9 +41,14 @@ async def post(client: httpx2.AsyncClient, path: str, body: Json) -> Any:
     if not response.is_success:
         raise refusal(response.status_code, response.text, _retry_after(response), route)
     try:
-        return response.json()
+        reply = response.json()
     except ValueError:
         raise ModelError(f"the endpoint's reply{route} is not JSON") from None
+    match reply:
+        # A gateway such as OpenRouter sends its status line before the provider has answered.
+        case {"error": {"code": int(status)}} if 400 <= status < 600:
+            raise refusal(status, response.text, None, route)
+    return reply
 
 
 def _retry_after(response: httpx2.Response) -> float | None:

@@ -88,8 +88,9 @@ def test_what_a_provider_takes_is_learned_once(api, llm, provider, sent_format):
         f"The sources mention /users/{{id}}.\n{GOOD}",
         f"[THINK]{claims(('facts', 'A walrus', ['s1']))}[/THINK]{GOOD}",
         f"```json\n{claims(('decisions', 'The ledger moved to Postgres, and </think> is stripped', ['s1']))}\n```",
+        GOOD.replace('["s1"]', '"s1"'),
     ],
-    ids=["blocks", "bare list", "braces in prose", "Mistral's thinking", "a tag in a claim"],
+    ids=["blocks", "bare list", "braces in prose", "Mistral's thinking", "a tag in a claim", "a lone source"],
 )
 @pytest.mark.sqlite_only
 def test_other_shapes_of_reply_are_read(api, llm, content):
@@ -132,6 +133,21 @@ def test_a_rate_limit_uses_up_no_attempts(api, llm):
     llm.script = lambda call: None
     assert api.finish(job)["method"] == "llm"
     assert api.job(job)["attempts"] == 1
+
+
+@pytest.mark.sqlite_only
+def test_a_refusal_under_status_200_is_still_one(api, llm):
+    llm.script = lambda call: Reply(200, {"error": {"code": 429, "message": "Slow down"}})
+    assert "rate limit" in failure(api, api.queue("digest"))
+    eventually(lambda: api.stats()["llm"]["tokens_today"] == 0, "the refund")
+
+
+@pytest.mark.parametrize("tokens", [-5, 10**30])
+@pytest.mark.sqlite_only
+def test_an_absurd_count_of_tokens_is_replaced_by_our_estimate(api, llm, tokens):
+    llm.script = lambda call: completion(GOOD, tokens=tokens)
+    assert api.run("digest")["method"] == "llm"
+    assert 100 < api.stats()["llm"]["tokens_today"] < 1000
 
 
 def test_hung_calls_delay_only_the_jobs_that_need_them(server, api, llm):
