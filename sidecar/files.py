@@ -5,6 +5,7 @@ import errno
 import io
 import json
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -123,6 +124,22 @@ def rewrite(path: str | os.PathLike[str], content: bytes) -> None:
         file.write(content)
         file.truncate()
         os.fsync(file.fileno())
+
+
+def try_lock(file: int) -> bool:
+    """Whether this process got the open file's lock. The system frees it when the file is closed."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def folded(path: str) -> str:

@@ -4,7 +4,7 @@ They are typed dictionaries, so mypy checks the code that builds them and nothin
 The OpenAPI document is generated from them, and the tests check every reply against it.
 """
 
-from typing import Annotated, Any, Literal, NotRequired, final
+from typing import Annotated, Any, Literal, NotRequired, TypeVar, final
 
 from pydantic import Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
@@ -16,6 +16,16 @@ from sidecar.text.values import Json
 JobStatus = Literal["queued", "running", "done", "failed"]
 LlmState = Literal["off", "unknown", "ok", "slow", "failing"]
 Capture = Literal["off", "tools", "turns"]
+Action = Literal["said", "given", "wrote", "changed", "restored", "archived", "replaced", "forgot", "hidden"]
+
+T = TypeVar("T")
+
+
+class Page(list[T]):
+    """One page of a list. Over REST, these two travel as `X-Next-Cursor` and `X-Total-Count`."""
+
+    next_cursor: str | None = None
+    total: int | None = None  # the length of the whole list, if it is counted
 
 
 def about(text: str) -> object:
@@ -94,6 +104,13 @@ class Links(TypedDict):
 
 class LinkedRecord(Record, Links):
     pass
+
+
+class LogEntry(Record):
+    headline: Annotated[str, about("Its title, name or first words.")]
+    speaker: Annotated[str, about("The name of whoever said or wrote it.")]
+    said_at: str
+    times_given: Annotated[int, about("How often it went to an agent's session.")]
 
 
 class Secret(TypedDict):
@@ -340,6 +357,20 @@ class NewKey(Key):
     key: Annotated[str, about("The secret. It is shown only here.")]
 
 
+class Invitation(TypedDict):
+    token: Annotated[str, about("It is shown only here.")]
+    name: str
+    projects: list[str]
+    role: Role
+    expires_at: str
+    url: Annotated[str | None, about("The server's AGENTMEM_PUBLIC_URL.")]
+
+
+class Joined(Key):
+    key: Annotated[str | None, about("The secret, or null if the projects were added to the key that was sent.")]
+    invited_to: list[str]
+
+
 class Identity(TypedDict):
     key_id: str
     owner: str
@@ -467,7 +498,9 @@ class Observed(Injection):
 class WorkingSession(TypedDict):
     id: str
     owner: str
+    owner_name: str
     agent: str | None
+    branch: str | None
     started_at: str
     last_at: str
     last_hook_at: str | None
@@ -484,6 +517,27 @@ class Shown(TypedDict):
 
 class SessionWithReceipts(WorkingSession):
     shown: list[Shown]
+
+
+class TimelineEntry(TypedDict):
+    """Fields about a memory are null for a remark of the server's, and if the memory is private, expired or purged."""
+
+    at: str
+    action: Annotated[Action, about("`said` is a capture, of the given `type`. `hidden` is private or expired.")]
+    kind: str | None
+    type: str | None
+    uid: str | None
+    id: str | None
+    title: str | None
+    text: Annotated[str | None, about("As it was shown or written. After a purge in the project, the memory's own.")]
+    why: Annotated[str | None, about("For what was given.")]
+    subagent: str | None
+
+
+class Explanation(TypedDict):
+    session: WorkingSession | None
+    entries: Annotated[list[TimelineEntry], about("Its prompts and what it was given, oldest first.")]
+    earlier: Annotated[int, about("How many earlier entries are left out; `timeline` has them.")]
 
 
 class LlmSettings(TypedDict):

@@ -5,6 +5,12 @@ import os
 import sys
 
 
+def tune_libraries() -> None:
+    """Call this before numpy loads. Its matrices here are small, and a thread pool would only cost memory."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+
+
 def main() -> None:
     # Hosts wait for these two, so they start without the rest of the command line.
     if sys.argv[1:2] == ["hook"]:
@@ -15,9 +21,7 @@ def main() -> None:
         from sidecar.hosts import bridge
 
         sys.exit(bridge.main(sys.argv[2:]))
-    # Before numpy loads: its matrices here are small, and a thread pool would only cost memory.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    tune_libraries()
     from sidecar.cli.root import run
 
     status = run(sys.argv[1:])

@@ -1,37 +1,39 @@
 """Where a command's operations run: on the database itself, or on a server."""
 
-import json
 import os
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
-from urllib.parse import quote
 
+from sidecar.cli.client_source import method_name
+from sidecar.client import home, local_server
 from sidecar.client.failures import Failure, Refusal, no_answer, not_agentmem, read_reply
 from sidecar.client.repository import repository
-from sidecar.client.resolver import Target, choose_project, find_server
+from sidecar.client.resolver import NO_PROJECT, Target, choose_project, find_server
+from sidecar.client.variables import Sourced
 from sidecar.client.wire import project_path
-from sidecar.errors import Invalid, Problem, Unauthorized, Unavailable
+from sidecar.errors import Invalid, Unauthorized
 from sidecar.memory.caller import LOCAL
 from sidecar.memory.inputs import validate
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import Claims, invoke
-from sidecar.operations.registry import Page
 from sidecar.runtime.process import Runtime, open_runtime
 from sidecar.settings import Settings, load
-from sidecar.text.values import Json, clean, dumps
+from sidecar.store.sqlite import database_file
+from sidecar.text.values import Json, clean
 
 if TYPE_CHECKING:
-    import httpx2
+    from sidecar.client import AsyncClient
 
-_NO_PROJECT = "name a project with --project (or --user, -u), or set AGENTMEM_PROJECT"
 # A trial run of a write must not call a model, which the real run would then pay for again.
 _WITHOUT_MODELS = {"llm_api_url": None, "llm_command": None, "embedding_api_url": None, "embedding_model": "none"}
 
 
 class Backend(Protocol):
+    url: str | None  # None for a database
+
     async def call(self, name: str, arguments: Json) -> Any: ...
 
     async def place(self) -> tuple[str | None, str]:
@@ -45,6 +47,8 @@ class Local:
     succeeds creates it. Until then reads run on an empty temporary database, and each write is tried there first.
     """
 
+    url: str | None = None
+
     def __init__(self, settings: Settings, claims: Json, stack: AsyncExitStack) -> None:
         self._settings = settings
         self._claims = claims
@@ -54,7 +58,7 @@ class Local:
     async def call(self, name: str, arguments: Json) -> Any:
         operation = OPERATIONS[name]
         if operation.in_project and not self._claims["project"]:
-            raise Invalid(_NO_PROJECT)
+            raise Invalid(NO_PROJECT)
         if self._runtime is None:
             if self._is_first_use():
                 if not operation.changes_data or arguments.get("dry_run") or name == "preview_import":
@@ -65,7 +69,7 @@ class Local:
 
     async def place(self) -> tuple[str | None, str]:
         if not self._claims["project"]:
-            raise Invalid(_NO_PROJECT)
+            raise Invalid(NO_PROJECT)
         return None, self._claims["project"]
 
     def _is_first_use(self) -> bool:
@@ -81,64 +85,26 @@ class Local:
 
 
 class Remote:
-    def __init__(self, client: "httpx2.AsyncClient", target: Target) -> None:
+    def __init__(self, client: "AsyncClient", *, has_project: bool = True) -> None:
         self._client = client
-        self._target = target
-        self._project = target.named_project.value
+        self._has_project = has_project
+        self.url: str | None = client.url
 
     async def place(self) -> tuple[str | None, str]:
-        self._project = self._project or await self._choose_project()
-        return self._target.url.value, self._project
-
-    async def _choose_project(self) -> str:
-        target = self._target
-        if target.covered is None:
-            target = target._replace(covered=(await self.call("whoami", {}))["projects"])
-        if not (project := choose_project(target, os.getcwd(), or_only=True).value):
-            raise Invalid(_NO_PROJECT)
-        return project
+        if not self._has_project:
+            raise Invalid(NO_PROJECT)
+        return self.url, await self._client.find_project()
 
     async def call(self, name: str, arguments: Json) -> Any:
-        import httpx2
-
-        operation, rest = OPERATIONS[name], clean(arguments)
-        if operation.in_project:
+        if (operation := OPERATIONS[name]).in_project:
             await self.place()
-        names = {"project": self._project or "", "id": rest.pop("id") if "{id}" in operation.path else ""}
-        # Escape dots too, or an id of `..` would be read as the parent path.
-        path = operation.path.format_map({k: quote(v, safe="").replace(".", "%2E") for k, v in names.items()})
-        body: Any = None
-        content = None
-        if operation.stream == "in":
-            content, rest = "".join(dumps(line) + "\n" for line in rest["lines"]).encode(), {}
-        elif operation.body:
-            body = rest.pop(operation.body, {})
-        elif operation.method not in ("GET", "DELETE"):
-            body, rest = rest, {}
-        query = {key: value if isinstance(value, str) else json.dumps(value) for key, value in rest.items()}
-        url = self._target.url.value
+        route = getattr(type(self._client), method_name(operation)).route
         try:
-            response = await self._client.request(operation.method, path, params=query, json=body, content=content)
-            return _reply(url, response)
-        except httpx2.HTTPError as error:
-            raise Unavailable(f"{no_answer(url, error)}; start the server, or correct AGENTMEM_URL") from None
-        except Refusal as refusal:
-            if "errors" in refusal.error:  # an import in which every line failed gets the usual report
-                return {name: value for name, value in refusal.error.items() if name not in ("code", "message")}
-            raise Problem(refusal.error["message"]) from None
-        except Failure as failure:
-            raise Unavailable(f"{failure}; check AGENTMEM_URL") from None
-
-
-def _reply(url: str | None, response: "httpx2.Response") -> Any:
-    content_type = response.headers.get("content-type", "") if response.is_success else ""
-    if content_type.startswith("text/plain"):
-        return response.text
-    if content_type.startswith("application/x-ndjson"):
-        page = Page(read_reply(url, response.status_code, line) for line in response.content.split(b"\n") if line)
-        page.next_cursor = response.headers.get("x-next-cursor")
-        return page
-    return read_reply(url, response.status_code, response.content)
+            return await self._client.send(route, clean(arguments))
+        except Invalid as problem:
+            if "errors" in problem.details:  # an import in which every line failed gets the usual report
+                return problem.details
+            raise
 
 
 def ask(target: Target, path: str, project: str | None = None) -> Json:
@@ -167,15 +133,47 @@ def names_database(settings: Settings) -> bool:
     return bool(settings.database_url) or "db_path" in settings.model_fields_set
 
 
-def server_for_commands(settings: Settings, project: str | None = None) -> Target | None:
-    """The server that commands call, or None if they work on a database.
+def names_same_database(settings: Settings, key: str) -> bool:
+    """Whether the key was made in the SQLite file that these settings name."""
+    return not settings.database_url and database_file.lists_key(settings.db_path, key.partition("_")[2][:12])
 
-    The order is AGENTMEM_URL, a database that is named or exists, the server that `install` saved, a new database.
-    """
-    if not settings.url and (names_database(settings) or settings.db_path.exists()):
+
+def url_of(settings: Settings) -> str:
+    """The address, on this machine, of a server with these settings."""
+    host = "127.0.0.1" if settings.host in ("0.0.0.0", "::") else settings.host
+    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+
+
+def _own_server(settings: Settings) -> Target | None:
+    """The server of `up` with the person's admin key, unless the settings name another database than its own."""
+    if not (server := local_server.enabled()) or not (key := server["admin_key"]):
         return None
-    target = find_server(project=project)
-    return target if settings.url or (target.url.value and target.key.value) else None
+    if url := settings.database_url:
+        is_another = url.get_secret_value() != server["environment"].get("AGENTMEM_DATABASE_URL")
+    else:
+        is_another = names_database(settings) and not names_same_database(settings, key)
+    if is_another:
+        return None
+    # The admin key covers every project, so the agents' key decides which one this folder has.
+    here = choose_project(find_server(), os.getcwd(), or_only=not repository(os.getcwd()))
+    return find_server()._replace(key=Sourced(key, home.saved_path()), named_project=here)
+
+
+def server_for_commands(settings: Settings, project: str | None = None) -> Target | None:
+    """The server that commands call, or None if they work on a database. docs/configuration.md gives the order."""
+    if settings.url:
+        return find_server(project=project)
+    if not project and (own := _own_server(settings)):
+        return own
+    if names_database(settings):
+        return None
+    if not ((target := find_server(project=project)).url.value and (key := target.key.value)):
+        return None
+    if not settings.db_path.exists():
+        return target
+    # With no project named, a link to another server's project would otherwise put its memories in this file.
+    is_linked = not project and choose_project(target, os.getcwd()).value
+    return target if is_linked and not names_same_database(settings, key) else None
 
 
 @asynccontextmanager
@@ -185,22 +183,17 @@ async def connect(claims: Json) -> AsyncIterator[Backend]:
     claims = clean((repo.claims if repo else {}) | claims | {"project": claims.get("project") or settings.project})
     validate(Claims, claims)
     if not (target := server_for_commands(settings, claims["project"])):
+        claims["project"] = claims["project"] or choose_project(find_server(), os.getcwd()).value
         async with AsyncExitStack() as stack:
             yield Local(settings, claims, stack)
         return
-    import httpx2
+    from sidecar.client import AsyncClient
 
-    from sidecar.client.transport import AsyncTransport
-
-    key = target.key.value or ""
-    if not key.replace("_", "").isalnum():
+    if not (key := target.key.value):
         raise Unauthorized(f"AGENTMEM_API_KEY must hold a key for {target.url.value}, which {target.url.source} names")
-    headers = {
-        f"X-{name}": value.strip() for name in ("agent", "session", "branch", "commit") if (value := claims.get(name))
-    }
-    encoded = {name.encode(): value.encode() for name, value in {**headers, "Authorization": f"Bearer {key}"}.items()}
-    timeout = httpx2.Timeout(120, connect=5)
-    async with httpx2.AsyncClient(
-        base_url=target.url.value or "", headers=encoded, timeout=timeout, transport=AsyncTransport()
-    ) as client:
-        yield Remote(client, target)
+    project = target.named_project.value
+    is_own = key == (local_server.enabled() or {"admin_key": ""})["admin_key"]
+    acting = {name: claims.get(name) for name in ("agent", "session", "branch", "commit")}
+    # The URL is found again, so that messages can say where it came from. A person retries a command themselves.
+    async with AsyncClient(None, key, project, **acting, retries=0) as client:
+        yield Remote(client, has_project=bool(project) or not is_own)

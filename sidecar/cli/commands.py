@@ -2,41 +2,55 @@
 
 import asyncio
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import get_completion_class
 
 from sidecar import __version__, settings
 from sidecar.cli import export, shell, syncing
-from sidecar.cli.backend import server_for_commands
+from sidecar.cli.backend import server_for_commands, url_of
 from sidecar.cli.generated import add_hashes, command, options
 from sidecar.cli.importing import command as importing
+from sidecar.cli.setup import commands as setup
 from sidecar.errors import Invalid, Unavailable
 from sidecar.operations import OPERATIONS
 from sidecar.operations.schemas import list_from_text
+from sidecar.store.migrations import LATEST
 from sidecar.store.opening import open_database
 from sidecar.store.postgres import copy_from_sqlite
 from sidecar.store.sqlite import backup as backups
 from sidecar.telemetry import configure_logging
 
+_SHELLS = ("bash", "zsh", "fish")
+
 
 def session() -> click.Command:
-    def run(**arguments: Any) -> None:
-        shell.show(syncing.call("session", arguments))
+    def run(format: str, **arguments: Any) -> None:
+        shell.show(syncing.call("session", arguments | {"format": "json" if shell.wants_json() else format}))
 
     operation = OPERATIONS["session"]
     format_ = click.Option(["--format"], default="compact", metavar="compact|json", help="Default: compact.")
     return command("session", "Print the session briefing.", [format_, *options(operation, ["format"])], run)
 
 
-def context() -> click.Command:
-    def run(**arguments: Any) -> None:
-        shell.show(syncing.call("context", arguments))
+def _asking(name: str) -> click.Command:
+    """A command whose query may be typed as plain words."""
 
-    operation = OPERATIONS["context"]
-    return command("context", operation.description, options(operation), run)
+    def run(words: tuple[str, ...], query: str | None, **arguments: Any) -> None:
+        if words and query is not None:
+            raise Invalid(
+                "give the query as words or with --query, not both; put quotes around a --query of several words"
+            )
+        if query is None and not words and name == "search":
+            raise Invalid("say what to look for: `agentmem search how do we round`, or use --query")
+        shell.show(syncing.call(name, arguments | {"query": " ".join(words) if words else query}))
+
+    flags = options(operation := OPERATIONS[name])
+    for flag in flags:
+        flag.required = False
+    return command(name, operation.description, [click.Argument(["words"], nargs=-1), *flags], run)
 
 
 def sync() -> click.Command:
@@ -120,7 +134,7 @@ def copy_to_postgres() -> click.Command:
 def new_key(name: str) -> click.Command:
     def run(format: str, **arguments: Any) -> None:
         reply = shell.call(name, arguments)
-        shell.show(reply if format == "json" else reply["key"])
+        shell.show(reply if shell.wants_json() else reply["key"])
 
     operation = OPERATIONS[name]
     format_ = click.Option(
@@ -144,11 +158,12 @@ def _until_stopped(name: str, text: str) -> click.Command:
 def console() -> click.Command:
     def run() -> None:
         loaded = settings.load()
-        target = server_for_commands(loaded)
+        target = server_for_commands(
+            loaded, click.get_current_context().meta.get("claims", {}).get("project") or loaded.project
+        )
         if not (target or loaded.database_url or loaded.db_path.exists()):
             raise Invalid(f"there is no database at {loaded.db_path}; for a server elsewhere, set AGENTMEM_URL")
-        host = "127.0.0.1" if loaded.host in ("0.0.0.0", "::") else loaded.host
-        base = (target and target.url.value) or f"http://{f'[{host}]' if ':' in host else host}:{loaded.port}"
+        base = (target and target.url.value) or url_of(loaded)
         shell.show({"url": base + shell.call("console_link", {})["path"]})
 
     return command("console", OPERATIONS["console_link"].description, [], run)
@@ -167,62 +182,35 @@ def version() -> click.Command:
     return command("version", "Print the version.", [], lambda: shell.show({"version": __version__}))
 
 
-def _on_this_machine(module: str, name: str, text: str, *parameters: click.Parameter) -> click.Command:
-    """A command about the user's agents, whose code is imported only when it runs."""
+def migrate() -> click.Command:
+    async def upgrade() -> None:
+        await (await open_database(loaded_here())).close()
 
-    def run(**arguments: Any) -> Any:
-        return getattr(import_module(f"sidecar.cli.{module}"), name)(**arguments)
+    def loaded_here() -> settings.Settings:
+        if not (loaded := settings.load()).database_url and not _database_file().exists():
+            raise Invalid(f"there is no database at {loaded.db_path}; check AGENTMEM_DB_PATH")
+        return loaded
 
-    return click.Command(name, help=text, params=list(parameters), callback=run)
+    def run() -> None:
+        configure_logging("warning")
+        asyncio.run(upgrade())
+        shell.show({"format": LATEST})
 
-
-def _project_option(text: str) -> click.Option:
-    return click.Option(["--project", "--user", "-u", "project"], help=text)
-
-
-def _host_options() -> list[click.Option]:
-    names = (
-        "claude-code, codex, cursor, gemini, antigravity, grok, copilot, vscode, claude-desktop, opencode, hermes "
-        "or openclaw"
-    )
-    return [
-        click.Option(["--host"], multiple=True, metavar="NAME", help=f"{names}. Repeatable; default all found."),
-        click.Option(["--dry-run"], is_flag=True, help="Say what would change, and change nothing."),
-        click.Option(["--strict"], is_flag=True, help="Fail, changing nothing, if any host cannot be done."),
-    ]
-
-
-def install() -> click.Command:
-    return _on_this_machine(
-        "installing",
-        "install",
-        "Give the coding agents on this machine hooks and tools.",
-        click.Option(["--url"], help="The server; default AGENTMEM_URL, the saved one, or this machine's."),
-        click.Option(["--key"], help="Default AGENTMEM_API_KEY, or the saved one."),
-        _project_option("Link this repository to it; default the key's only one."),
-        *_host_options(),
+    return command(
+        "migrate", "Upgrade the database to this version's format now, as a server does at its start.", [], run
     )
 
 
-def uninstall() -> click.Command:
-    text = "Take our entries out of the agents' settings. Memories stay."
-    return _on_this_machine("installing", "uninstall", text, *_host_options())
+def completion() -> click.Command:
+    def run(shell: str | None) -> None:
+        name = shell or Path(os.environ.get("SHELL", "")).name
+        if not (kind := get_completion_class(name)) or name not in _SHELLS:
+            raise Invalid(f"name your shell: {', '.join(_SHELLS)}")
+        print(kind(click.get_current_context().find_root().command, {}, "agentmem", "_AGENTMEM_COMPLETE").source())
 
-
-def link() -> click.Command:
-    return _on_this_machine(
-        "installing",
-        "link",
-        "Tie this repository to a project, in your own settings.",
-        click.Argument(["name"], required=False, metavar="[PROJECT]"),
-        _project_option("The same as PROJECT; default the key's only one."),
-        click.Option(["--remove"], is_flag=True, help="Untie it."),
-    )
-
-
-def doctor() -> click.Command:
-    text = "Check the server, key, model, queue, spool and agents, and say how to fix them. Exits 1 on an error."
-    return _on_this_machine("doctor", "doctor", text, _project_option("Default: this folder's."))
+    text = "Print the script that completes commands and flags. Add it to your shell's start-up file."
+    argument = click.Argument(["shell"], required=False, type=click.Choice(_SHELLS))
+    return click.Command("completion", help=text, params=[argument], callback=run)
 
 
 def _run_by_hosts(name: str, text: str, *parameters: click.Parameter) -> click.Command:
@@ -245,15 +233,14 @@ def mcp() -> click.Command:
 
 
 BUILDERS = {
-    "install": install,
-    "uninstall": uninstall,
-    "link": link,
-    "status": lambda: _on_this_machine("doctor", "status", "Say whether the server runs, and when agents captured."),
-    "doctor": doctor,
+    **setup.BUILDERS,
+    "completion": completion,
+    "migrate": migrate,
     "hook": hook,
     "mcp": mcp,
     "session": session,
-    "context": context,
+    "context": lambda: _asking("context"),
+    "search": lambda: _asking("search"),
     "sync": sync,
     "state": state,
     "remember": remember,

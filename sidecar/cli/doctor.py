@@ -8,11 +8,11 @@ from pathlib import Path
 from sidecar import settings
 from sidecar.cli import shell
 from sidecar.cli.backend import ask, names_database, server_for_commands
-from sidecar.client import home
+from sidecar.client import home, local_server
 from sidecar.client.failures import Failure
 from sidecar.client.repository import repository
 from sidecar.client.resolver import Target, choose_project, find_server, unused_link
-from sidecar.client.variables import Sourced
+from sidecar.client.variables import Sourced, hooks_are_off
 from sidecar.errors import Invalid, Problem
 from sidecar.hosts import spool
 from sidecar.hosts.git.status import Status
@@ -21,7 +21,7 @@ from sidecar.hosts.install.table import Host, hosts
 from sidecar.store.sqlite import database_file
 from sidecar.text.values import Json
 
-_INSTALL = "Run `agentmem install --url=... --key=...`."
+_INSTALL = "Run `agentmem up`, `agentmem join` with an invitation, or `agentmem install --url=... --key=...`."
 
 
 def _check(name: str, detail: str, fix: str | None = None, *, level: str = "error", **more: str | None) -> Json:
@@ -35,10 +35,14 @@ def _last_capture(host: str) -> str | None:
 
 def _server(target: Target) -> Iterator[Json]:
     url, key = target.url, target.key
+    local_server.wait_until_listening(url.value)
     try:
         ready = ask(target, "/ready")
     except Failure as failure:
-        fix = "Start it with `agentmem serve`, or install again with another --url."
+        fix = (
+            local_server.failure()
+            or "Start it with `agentmem up` or `agentmem serve`, or install again with another --url."
+        )
         yield _check("server", str(failure), fix, source=url.source)
         return
     yield _check("server", f"{url.value} runs version {ready.get('version')}", source=url.source)
@@ -65,7 +69,7 @@ def _commands(target: Target, key_id: str) -> Iterator[Json]:
     try:
         loaded = settings.load()
         # The server knows our key, so its database is the one that lists the key.
-        if server_for_commands(loaded) or loaded.database_url or database_file.lists_key(loaded.db_path, key_id):
+        if server_for_commands(loaded, "any") or loaded.database_url or database_file.lists_key(loaded.db_path, key_id):
             return
     except Problem as problem:
         yield _check("commands", problem.message, "Other commands fail until this is corrected.", level="warning")
@@ -148,6 +152,8 @@ def _client() -> Iterator[Json]:
     file = Path(home.saved_path())
     if os.name != "nt" and file.exists() and file.stat().st_mode & 0o077:
         yield _check("settings", "other users can read the key", f"Run `chmod 600 {file}`.")
+    if hooks_are_off():
+        yield _check("hooks", "AGENTMEM_HOOKS switches them off", "Unset it, if agents start here.", level="warning")
     waiting = spool.waiting()
     folder = Path(home.folder(), "spool")
     advice = f"The next hook that reaches their server delivers them. If its URL has changed, delete {folder}."

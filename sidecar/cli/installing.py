@@ -41,7 +41,8 @@ def _check_covered(project: str, projects: list[str]) -> None:
         raise Invalid(f"the key does not cover {project!r}, only {', '.join(projects)}")
 
 
-def _named(names: tuple[str, ...], table: dict[str, Host]) -> list[Host]:
+def named_hosts(names: tuple[str, ...], project: str | None = None) -> list[Host]:
+    table = hosts(project)
     if unknown := [name for name in names if name not in table]:
         raise Invalid(f"--host: no host is called {unknown[0]!r}; choose from {', '.join(table)}")
     return [table[name] for name in dict.fromkeys(names)]
@@ -83,7 +84,7 @@ def _capture(target: Target, project: str | None) -> Json:
     return {"policy": policy, "meaning": _CAPTURE[policy] + ("" if project else " A project may choose otherwise.")}
 
 
-def _saved() -> home.Saved:
+def saved_for_change() -> home.Saved:
     """Reads `client.json` in order to change it. A damaged file is an error here, so that it is not overwritten."""
     saved, file = home.read_saved(), Path(home.saved_path())
     if not saved and file.exists() and file.read_bytes().strip() not in (b"", b"{}"):
@@ -102,8 +103,20 @@ def _kept_links(saved: home.Saved, projects: list[str]) -> Links:
 def install(
     host: tuple[str, ...], url: str | None, key: str | None, project: str | None, dry_run: bool, strict: bool
 ) -> None:
-    _named(host, hosts())
-    saved, with_key = _saved(), key is not None
+    shell.show(attach(host, url, key, project, dry_run=dry_run, strict=strict))
+
+
+def attach(
+    host: tuple[str, ...],
+    url: str | None,
+    key: str | None,
+    project: str | None,
+    *,
+    dry_run: bool = False,
+    strict: bool = False,
+) -> Json:
+    named_hosts(host)
+    saved, with_key = saved_for_change(), key is not None
     target = find_for_install(url, key)
     url, key = target.url.value or "", target.key.value or ""
     if not url.startswith(("http://", "https://")):
@@ -124,8 +137,7 @@ def install(
     here = choose_project(target._replace(named_project=Sourced(), covered=projects, links=links), os.getcwd()).value
     capture = _capture(target, here or default)
 
-    table = hosts(default)
-    chosen = _named(host, table) or [each for each in table.values() if each.found]
+    chosen = named_hosts(host, default) or [each for each in hosts(default).values() if each.found]
     if strict and not chosen:
         raise Invalid("no host was found; name one with --host")
     report = _change(chosen, remove=False, dry_run=dry_run, strict=strict)
@@ -149,12 +161,12 @@ def install(
         "Restart running agents, then check with `agentmem doctor`.": any(e.get("files") for e in report.values()),
     }
     todo += [text for text, applies in advice.items() if applies]
-    shell.show({"url": url, "project": here, "capture": capture, "hosts": report, "todo": todo})
+    return {"url": url, "project": here, "capture": capture, "hosts": report, "todo": todo}
 
 
 def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
-    table, saved = hosts(), _saved()
-    report = _change(_named(host, table) or list(table.values()), remove=True, dry_run=dry_run, strict=strict)
+    saved = saved_for_change()
+    report = _change(named_hosts(host) or list(hosts().values()), remove=True, dry_run=dry_run, strict=strict)
     left = [name for name in saved.get("hosts", []) if name not in report or report[name]["status"] == "failed"]
     forget = not host and not left
     if saved and not dry_run:
@@ -167,7 +179,7 @@ def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
 
 
 def link(name: str | None, project: str | None, remove: bool) -> None:
-    saved, repo = _saved(), innermost(os.getcwd())
+    saved, repo = saved_for_change(), innermost(os.getcwd())
     if not repo:
         raise Invalid(f"{Path.cwd()} is not in a git repository")
     links = Links.of(saved)
@@ -175,7 +187,7 @@ def link(name: str | None, project: str | None, remove: bool) -> None:
     links = links.without(repo.common_dir)
     if not remove:
         if not saved.get("key"):
-            raise Invalid("run `agentmem install --url=... --key=...` first")
+            raise Invalid("run `agentmem up`, or `agentmem install --url=... --key=...`, first")
         if not (project := name or project or only_project(saved.get("projects", []))):
             raise Invalid("name the project: `agentmem link PROJECT`")
         _check_covered(project, saved.get("projects", []))

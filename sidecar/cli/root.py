@@ -9,7 +9,7 @@ from functools import partial
 
 import click
 
-from sidecar.cli import commands, generated
+from sidecar.cli import commands, generated, help
 from sidecar.client.failures import Failure
 from sidecar.errors import Problem
 from sidecar.operations import OPERATIONS
@@ -39,8 +39,16 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = self._prefix + cmd_name
         if name in BUILDERS:
-            return BUILDERS[name]()
+            return help.with_example(name, BUILDERS[name]())
         return Commands(f"{name} ", f"Commands for the {name}.") if _is_group(name) else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        names = self.list_commands(ctx)
+        if not self._prefix:
+            help.write_commands(names, formatter)
+            return
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, BUILDERS[self._prefix + name]().help or "") for name in names])
 
 
 def _is_group(name: str) -> bool:
@@ -48,7 +56,9 @@ def _is_group(name: str) -> bool:
 
 
 def root() -> Commands:
-    return Commands(text="A memory sidecar for teams of coding agents. Flags may stand before or after the command.")
+    return Commands(
+        text="Memory for teams of coding agents. `agentmem COMMAND --help` shows a command's flags and an example."
+    )
 
 
 def _command_first(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -64,7 +74,7 @@ def _command_first(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
         following = " ".join([*words, *rest[place + 1 : place + 2]])
         # The word after a flag is its value, unless it is the only thing left that could be the command.
         is_command = _known(following) and not any(_known(" ".join([*words, t])) for t in rest[place + 2 :])
-        place += 1 if "=" in token or is_command else 2
+        place += 1 if "=" in token or token == "--json" or is_command else 2
     return words, rest
 
 

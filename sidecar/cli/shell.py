@@ -20,18 +20,34 @@ def _claim(context: click.Context, parameter: click.Parameter, value: str | None
         context.meta.setdefault("claims", {})[parameter.name] = value
 
 
+def _want_json(context: click.Context, parameter: click.Parameter, value: bool) -> None:
+    context.meta["json"] = value
+
+
+def json_option() -> click.Option:
+    text = "Print JSON, also on a terminal."
+    return click.Option(["--json"], is_flag=True, help=text, expose_value=False, callback=_want_json)
+
+
+def wants_json() -> bool:
+    context = click.get_current_context()
+    return bool(context.meta.get("json")) or context.params.get("format") == "json"
+
+
+def is_for_person() -> bool:
+    return sys.stdout.isatty() and not wants_json()
+
+
 def common_options() -> list[click.Option]:
     flags = {
-        (
-            "--project",
-            "--user",
-            "-u",
-            "project",
-        ): "The project; default AGENTMEM_PROJECT, or on a server the repository's.",
+        ("--project", "--user", "-u", "project"): "The project; default AGENTMEM_PROJECT, or this repository's.",
         ("--agent",): "Act as this agent.",
         ("--session",): "Act within this session.",
     }
-    return [click.Option(list(names), help=text, expose_value=False, callback=_claim) for names, text in flags.items()]
+    claims = [
+        click.Option(list(names), help=text, expose_value=False, callback=_claim) for names, text in flags.items()
+    ]
+    return [*claims, json_option()]
 
 
 def execute(work: Callable[[Backend], Awaitable[Any]]) -> Any:
@@ -50,7 +66,12 @@ def call(name: str, arguments: Json) -> Any:
 
 
 def show(reply: Any) -> None:
-    print(reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False, indent=2))
+    if is_for_person():
+        from sidecar.cli import display
+
+        display.show(click.get_current_context().command_path.partition(" ")[2], reply)
+    else:
+        print(reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False, indent=2))
 
 
 def read_text() -> str:

@@ -9,6 +9,16 @@ from sidecar.files import decode, replacing
 Json = dict[str, Any]
 
 
+class LocalServer(TypedDict):
+    """The server that `up` runs on this machine."""
+
+    url: str
+    enabled: bool  # false after `down`
+    started_by: str  # systemd, launchd or hooks
+    environment: dict[str, str]
+    admin_key: str  # for the person's own commands; agents never get it
+
+
 class Saved(TypedDict, total=False):
     """The contents of `client.json`."""
 
@@ -18,6 +28,7 @@ class Saved(TypedDict, total=False):
     links: dict[str, str]  # the project of each linked repository, by its git folder
     link_marks: dict[str, list[str]]  # what identifies each of those repositories
     hosts: list[str]
+    server: LocalServer
 
 
 def folder() -> str:

@@ -59,7 +59,7 @@ def proxy_for(url: str, environment: Mapping[str, str] | None = None) -> Proxy |
         return None
     host, port = target["host"].strip("[]").lower().rstrip("."), int(target["port"] or _PORTS[scheme])
     exempt = (environment.get("no_proxy") or environment.get("NO_PROXY", "")).lower().replace(",", " ").split()
-    if _is_loopback(host) or any(_matches(entry, host, port) for entry in exempt):
+    if is_loopback(host) or any(_matches(entry, host, port) for entry in exempt):
         return None
 
     found = re.fullmatch(_ADDRESS, environment[variable].strip())
@@ -81,7 +81,7 @@ def _basic(user: str | None) -> str:
     return f"Basic {b2a_base64(pair, newline=False).decode()}"
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     # The usual names come first, to spare a hook the import of `ipaddress`.
     if host in ("127.0.0.1", "localhost", "::1", "0.0.0.0") or host.endswith(".localhost"):
         return True

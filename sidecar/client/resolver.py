@@ -9,6 +9,10 @@ from sidecar.client.repository import innermost
 from sidecar.client.variables import Sourced, Variables
 
 DEFAULT_PORT = 8422
+NO_PROJECT = (
+    "name a project with --project (or --user, -u), or set AGENTMEM_PROJECT; "
+    "in a repository, `agentmem up` links one for good"
+)
 
 
 class Target(NamedTuple):

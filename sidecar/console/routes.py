@@ -9,14 +9,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sidecar.errors import Forbidden, Invalid, NotFound, Unauthorized
-from sidecar.memory.caller import LOCAL, Caller
+from sidecar.memory.caller import Caller
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import invoke
 from sidecar.runtime.process import Runtime
 from sidecar.store.queries import signins
 from sidecar.text.values import Json, loads
 from sidecar.web.bodies import Bodies
-from sidecar.web.http import charge, json_response
+from sidecar.web.http import charge, json_response, page_headers
 
 COOKIE = "agentmem_console"
 CSRF_HEADER = "x-agentmem-console"
@@ -63,11 +63,9 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
 
     async def caller_of(key_id: str | None, otherwise: str) -> Caller:
         """Check the key on every call, so that a browser session ends when its key is revoked or expires."""
-        if key_id == LOCAL.key_id:
-            return LOCAL
-        if key_id is None or (key := await runtime.keyring.current(key_id)) is None:
+        if key_id is None:
             raise Unauthorized(otherwise)
-        return runtime.keyring.admit(key)
+        return await runtime.keyring.caller_of(key_id)
 
     async def sign_in(request: Request) -> Response:
         _check_site(request)
@@ -102,7 +100,7 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
             body = _object(await bodies.read(request, held))
             claims = {"project": body.pop("project", None), "agent": body.pop("as_agent", None)}
             reply = await invoke(runtime, operation, caller, claims, body)
-        return json_response(reply, headers=_HEADERS)
+        return json_response(reply, headers=_HEADERS | page_headers(reply))
 
     return [
         *(Route(path, asset, name="/admin") for path in ("/admin", "/admin/", "/admin/static/{name:path}")),

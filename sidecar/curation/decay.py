@@ -55,7 +55,7 @@ async def faded(services: Services, job: Job) -> tuple[list[Record], list[Record
     def check(memories: Memories, seqs: list[int]) -> list[Record]:
         records = memories.including(None).by_seq(seqs)
         uids = [record.uid for record in records]
-        uses, asked = usage.uses(memories.tx, uids), proposals.ever_about(memories, "archive", uids)
+        uses, asked = usage.counted(memories.tx, usage.USED, uids), proposals.ever_about(memories, "archive", uids)
         weak = (r for r in records if retention(r, *uses.get(r.uid, (0, 0)), memories.now) < ARCHIVE_BELOW)
         return [record for record in weak if record.uid not in asked and not record.pinned]
 

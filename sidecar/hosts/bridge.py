@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from sidecar.client import wire
+from sidecar.client import local_server, wire
 from sidecar.client.failures import Failure
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo, repository
@@ -75,6 +75,7 @@ class _Bridge:
     def _relay(self, message: Json) -> Json:
         # Read anew each time, so that `link` and a new key take effect without a restart.
         target, cwd, deadline = find_server(), os.getcwd(), time.monotonic() + _TIMEOUT
+        local_server.wait_until_listening(target.url.value)
         method, params = first(message, "method"), as_object(message.get("params"), "")
         meta = as_object(params.get("_meta"), "")
         revision = first(meta, _REVISION) or self._revision

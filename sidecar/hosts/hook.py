@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NoReturn
 
-from sidecar.client import wire
+from sidecar.client import local_server, wire
 from sidecar.client.failures import Failure
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo, repository
@@ -66,6 +66,9 @@ class _Hook:
             self._work()
         except Failure as failure:
             self._fail(str(failure))
+            if not failure.status:
+                with suppress(OSError):  # the failure above is what `doctor` shows
+                    local_server.wake(find_server().url.value)
         except Exception as error:  # no input may break the agent, and `doctor` reports this
             self._fail(f"{type(error).__name__}: {error}")
 

@@ -20,6 +20,7 @@ from sidecar.records import branches, caveats
 from sidecar.records.writer import Writer
 from sidecar.sessions.classic_briefing import HOT_TYPES, MOST_LESSONS, Briefing, choose_events, present_state
 from sidecar.sessions.open_work import OpenWork
+from sidecar.store.queries.deliveries import Delivery
 from sidecar.store.queries.memories import Memories
 
 
@@ -64,7 +65,7 @@ async def session(call: Call, args: Session) -> replies.Session | str:
     """Call once before starting work: the project's current state, the last three days' decisions and
     findings, the team's principles and recent lessons."""
     briefing = await call.read(lambda memories: gather(args.view(memories), args.scope))
-    call.showed(((record.uid, record.version) for record in briefing.listed), args)
+    call.gave((Delivery(each.uid, each.version, "The agent called `session`.") for each in briefing.listed), args)
     return briefing.as_text() if args.format == "compact" else briefing.as_json()
 
 

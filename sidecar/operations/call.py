@@ -10,7 +10,8 @@ from sidecar.operations.as_of import AsOf
 from sidecar.records.writer import Writer
 from sidecar.runtime.process import Runtime
 from sidecar.store.database import Tx
-from sidecar.store.queries import idempotency, projects, quota, receipts
+from sidecar.store.queries import deliveries, idempotency, projects, quota, receipts, sessions
+from sidecar.store.queries.deliveries import Delivery
 from sidecar.store.queries.idempotency import Retry
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.receipts import Shown
@@ -60,14 +61,24 @@ class Call:
 
         return await self.runtime.db.write(run, self.project)
 
-    def showed(self, shown: Iterable[Shown], when: AsOf | None = None) -> None:
-        """Record what the caller's session was shown, in the background. Reads of the past are not recorded."""
-        if self.caller.session and not (when and (when.as_of or when.known_at)) and (listed := list(shown)):
+    def showed(self, shown: Iterable[Shown]) -> None:
+        """Record in the background that the caller's session knows these versions, so it is told of corrections."""
+        self._note(lambda memories: receipts.note_shown(memories, shown))
 
-            def note(tx: Tx) -> None:
-                receipts.note_shown(Memories(tx, projects.find(tx, self.project), self.caller), listed)
+    def gave(self, given: Iterable[Delivery], when: AsOf | None = None) -> None:
+        """Like `showed`, and also log them for `why`. Reads of the past are not recorded."""
 
-            self.runtime.write_later(note)
+        def note(memories: Memories) -> None:
+            sessions.note_active(memories)
+            receipts.note_shown(memories, [(each.uid, each.version) for each in listed if each.uid])
+            deliveries.record(memories, listed)
+
+        if self.caller.session and not (when and (when.as_of or when.known_at)) and (listed := list(given)):
+            self._note(note)
+
+    def _note(self, note: Callable[[Memories], None]) -> None:
+        if self.caller.session:
+            self.runtime.write_later(lambda tx: note(Memories(tx, projects.find(tx, self.project), self.caller)))
 
     async def finish_jobs(self) -> None:
         """When a command runs directly on the database, there is no worker, so run the project's due jobs here."""

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from sidecar import replies
 from sidecar.dates import time
-from sidecar.memory.filters import Condition, Filters, active
+from sidecar.memory.filters import Condition, Filters, active, parse_filters
 from sidecar.memory.inputs import Number
+from sidecar.memory.kinds import KindNames
 from sidecar.memory.record import Record
 from sidecar.operations.briefing import GetState
 from sidecar.operations.call import Call
@@ -22,6 +23,7 @@ from sidecar.sessions.context_block import Item
 from sidecar.sessions.open_work import OpenWork
 from sidecar.sessions.reports import NOT_CAPTURED, Reporter
 from sidecar.store.queries.memories import Memories
+from sidecar.text.values import Json
 
 Layers = dict[str, list[Item]]
 
@@ -33,18 +35,30 @@ _READ_EACH = 200
 Budget = Annotated[int, Field(ge=1, le=100_000), Number]
 
 
-def base_layers(memories: Memories, scope: str | None) -> Layers:
-    """The layers that do not depend on the task."""
+class Context(GetState):
+    query: QueryText = Field("", description="The task at hand.")
+    budget_tokens: Budget = 2000
+    types: KindNames | None = Field(
+        None, description="Only these kinds. With this or `filters`, the state is left out."
+    )
+    filters: Json | None = Field(None, description="As for search. A memory still comes with its amendments.")
+
+    def wanted(self, filters: Filters, memories: Memories) -> list[Condition]:
+        return filters.conditions(self.types or [], memories.now) if self.types or self.filters else []
+
+
+def base_layers(memories: Memories, scope: str | None, wanted: Sequence[Condition]) -> Layers:
+    """The layers that do not depend on the task, narrowed to the memories that meet `wanted`."""
 
     def newest(kind: str, *more: Condition, limit: int = _READ_EACH) -> list[Record]:
-        found = memories.scan([*active(kind), Condition("origin", "in", NOT_CAPTURED), *more])
+        found = memories.scan([*active(kind), Condition("origin", "in", NOT_CAPTURED), *wanted, *more])
         return list(islice(branches.holding_here(memories, islice(found, 5 * _READ_EACH)), limit))
 
     def weightiest(layer: str, records: Sequence[Record], why: str) -> list[Item]:
         ranked = sorted(records, key=lambda record: (-record.importance, -record.at))
         return [lines.line(reporter, layer, record, why) for record in ranked[: _MOST[layer]]]
 
-    reporter, state = Reporter(memories), memories.state(scope)
+    reporter, state = Reporter(memories), None if wanted else memories.state(scope)
     decisions = newest(
         "event", Condition("type", "in", ["decision", "finding"]), Condition("at", ">=", memories.now - _RECENT)
     )
@@ -61,7 +75,9 @@ def base_layers(memories: Memories, scope: str | None) -> Layers:
         ),
     ]
     return {
-        "pinned": [lines.line(reporter, "pinned", each, "pinned") for each in memories.pinned()],
+        "pinned": [
+            lines.line(reporter, "pinned", each, "pinned") for each in memories.meeting(memories.pinned(), wanted)
+        ],
         "state": [lines.line(reporter, "state", state, "the scratchpad")] if state and state.content.strip() else [],
         "facts": weightiest("facts", newest("fact"), "a current fact"),
         "principles": weightiest("principles", newest("principle"), "a principle"),
@@ -77,20 +93,22 @@ def _latest_period(summaries: list[Record]) -> list[Record]:
     return sorted(summaries, key=lambda each: each.period)[-1:]
 
 
-async def _for_task(call: Call, query: str, when: GetState) -> Layers:
+async def _for_task(call: Call, args: Context, filters: Filters) -> Layers:
     from sidecar.search.stages import Request
     from sidecar.sessions.relevance import skills, without_dropped
 
-    if not query.strip():
+    if not (query := args.query.strip()):
         return {}
     # Remove quotation marks, which search would treat as required phrases.
-    request = Request(query.replace('"', " "), [], Filters(origin=NOT_CAPTURED), 2 * _MOST["relevant"])
-    hits = [hit for hit in await find(call, request, when.view) if hit.relevance >= RELEVANT_FROM]
+    searched = filters.model_copy(update={"origin": filters.origin or NOT_CAPTURED})
+    request = Request(query.replace('"', " "), args.types or [], searched, 2 * _MOST["relevant"])
+    hits = [hit for hit in await find(call, request, args.view) if hit.relevance >= RELEVANT_FROM]
 
     def read(memories: Memories) -> Layers:
-        reporter = Reporter(when.view(memories))
+        reporter = Reporter(args.view(memories))
         usable = without_dropped(reporter.memories, hits)
-        matched = [*skills(reporter.memories, query), *(h.record for h in usable if h.record.status == "enabled")]
+        triggered = reporter.memories.meeting(skills(reporter.memories, query), args.wanted(filters, reporter.memories))
+        matched = [*triggered, *(h.record for h in usable if h.record.status == "enabled")]
         others = OpenWork(reporter.memories).hits(hit for hit in usable if hit.record.kind != "skill")
         return {
             "skills": [lines.line(reporter, "skills", each, "it matches the task") for each in matched],
@@ -104,17 +122,17 @@ async def _for_task(call: Call, query: str, when: GetState) -> Layers:
     return await call.read(read)
 
 
-class Context(GetState):
-    query: QueryText = Field("", description="The task at hand.")
-    budget_tokens: Budget = 2000
-
-
 @operation("POST P/context", "read", tool=("query", "budget_tokens"))
 async def context(call: Call, args: Context) -> replies.Context:
     """Get what matters for a task in one call, within a token budget: state, facts, principles, recent
     decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
-    layers = await call.read(lambda memories: base_layers(args.view(memories), args.scope))
-    candidates = lines.in_turns(layers | await _for_task(call, args.query, args))
+    filters = parse_filters(args.filters, args.types or [])
+
+    def read(memories: Memories) -> Layers:
+        memories = args.view(memories)
+        return base_layers(memories, args.scope, args.wanted(filters, memories))
+
+    candidates = lines.in_turns(await call.read(read) | await _for_task(call, args, filters))
     made = context_block.assemble(lines.PREFACE, candidates, args.budget_tokens, {})
-    call.showed(made.receipts, args)
+    call.gave((each._replace(why=f"The agent called `context`: {each.why}.") for each in made.deliveries), args)
     return {**made.present(), "tokens": sum(map(context_block.tokens, made.text.splitlines())), "trace": made.trace}

@@ -7,19 +7,17 @@ from dataclasses import replace
 from pydantic import Field
 
 from sidecar import limits, replies
-from sidecar.dates import time
-from sidecar.errors import Invalid, NotFound, quoted
-from sidecar.memory.inputs import Input, Label, Limit
+from sidecar.errors import Invalid
+from sidecar.memory.inputs import Input, Label
 from sidecar.operations.call import Call
 from sidecar.operations.context import Budget
-from sidecar.operations.registry import OneSession, operation
+from sidecar.operations.registry import operation
 from sidecar.operations.search import ready_to_search
 from sidecar.records.writer import Writer
 from sidecar.sessions import announcing, capture, context_block, notices, reports
 from sidecar.sessions.context_block import ContextBlock
 from sidecar.sessions.observations import Observation
-from sidecar.store.queries import receipts, sessions
-from sidecar.store.queries.memories import Memories
+from sidecar.store.queries import deliveries, receipts
 from sidecar.store.queries.receipts import Shown
 from sidecar.text.redaction import redact
 
@@ -92,6 +90,7 @@ async def _deliver(call: Call, made: ContextBlock, silent: list[Shown], seen: Ma
         meanwhile = receipts.seen(writer).items() - seen.items()
         new = replace(made, items=[item for item in made.items if item.receipts[0] not in meanwhile])
         receipts.note_shown(writer, [*silent, *new.receipts])
+        deliveries.record(writer, new.deliveries)
         return new
 
     return await call.write(note, gated=False) if made.items or silent else made
@@ -115,48 +114,3 @@ async def observe(call: Call, args: Observe) -> replies.Observed:
 async def inject(call: Call, args: Observe) -> replies.Observed:
     """For hooks with a read key: like observe, but nothing is captured."""
     return await _observe(call, args, capturing=False)
-
-
-def _present(session: sessions.SessionRow) -> replies.WorkingSession:
-    return {
-        "id": session.name,
-        "owner": session.owner,
-        "agent": session.agent,
-        "started_at": time.iso(session.started_at),
-        "last_at": time.iso(session.last_at),
-        "last_hook_at": time.iso_or_none(session.hooked_at),
-        "ended_at": time.iso_or_none(session.ended_at),
-    }
-
-
-class Sessions(Input):
-    limit: Limit = 50
-
-
-@operation("GET P/sessions", "read", command="sessions")
-async def list_sessions(call: Call, args: Sessions) -> list[replies.WorkingSession]:
-    """List the caller's own sessions, or for an admin everyone's, the latest first."""
-    return list(map(_present, await call.read(lambda memories: sessions.listing(memories, args.limit))))
-
-
-@operation("GET P/sessions/{id}", "read")
-async def get_session(call: Call, args: OneSession) -> replies.SessionWithReceipts:
-    """Read a session, with the receipts of what it was shown."""
-
-    def read(memories: Memories) -> replies.SessionWithReceipts:
-        found = sessions.listing(memories, limits.ITEMS, args.id)
-        for each in sorted(found, key=lambda each: each.owner != call.caller.owner):
-            shown: list[replies.Shown] = [
-                {
-                    "uid": record.uid,
-                    "id": record.id,
-                    "title": record.title,
-                    "version": version,
-                    "shown_at": time.iso(at),
-                }
-                for record, version, at in receipts.shown_to(memories, each.owner, args.id)
-            ]
-            return {**_present(each), "shown": shown}
-        raise NotFound(f"id: no session {quoted(args.id)} that this key may read")
-
-    return await call.read(read)

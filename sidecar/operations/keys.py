@@ -25,21 +25,21 @@ def _owner(name: str) -> str:
     return name
 
 
-_Covered = Annotated[str, AfterValidator(lambda name: name if name == EVERY_PROJECT else check_project(name))]
+Owner = Annotated[Label, AfterValidator(_owner)]
+_Name = Annotated[str, AfterValidator(lambda name: name if name == EVERY_PROJECT else check_project(name))]
+Covered = Annotated[list[_Name], Field(min_length=1, max_length=limits.ITEMS)]
 
 
 class NewKey(Input):
     label: Label = Field(description="What the key is for.")
-    projects: list[_Covered] = Field(min_length=1, max_length=limits.ITEMS, description="Names, or * for all.")
+    projects: Covered = Field(description="Names, or * for all.")
     role: Role = "write"
-    owner: Annotated[Label, AfterValidator(_owner)] | None = Field(
-        None, description="Groups one person's keys; by default the key is its own owner."
-    )
+    owner: Owner | None = Field(None, description="Groups one person's keys; by default the key is its own owner.")
     agent: Label | None = Field(None, description="The agent that every call with this key counts as.")
     expires: Deadline | None = Field(None, description="A duration such as 90d, or a time.")
 
 
-def _present(key: Key) -> replies.Key:
+def present(key: Key) -> replies.Key:
     return {
         "id": key.id,
         "label": key.label,
@@ -58,7 +58,7 @@ def _may_manage(caller: Caller, projects: Sequence[str]) -> bool:
     return all(caller.covers(name) for name in projects)
 
 
-def _find(tx: Tx, caller: Caller, id_: str) -> Key:
+def find(tx: Tx, caller: Caller, id_: str) -> Key:
     for key in keys.every(tx, id_):
         if _may_manage(caller, key.projects):
             return key
@@ -77,7 +77,7 @@ def _audit(tx: Tx, call: Call, action: str, key: Key) -> None:
         audit.record(tx, project, call.caller, action, {"id": key.id, "role": key.role, "owner": key.owner})
 
 
-async def _change(call: Call, write: Callable[[Tx], Key]) -> Key:
+async def changing(call: Call, write: Callable[[Tx], Key]) -> Key:
     """Change keys under a lock that all replicas share, since each change first checks the existing keys."""
 
     def locked(tx: Tx) -> Key:
@@ -96,47 +96,89 @@ def _insert(tx: Tx, call: Call, key: Key) -> None:
     keys.insert(tx, key)
 
 
+def _distinct(projects: Sequence[str]) -> tuple[str, ...]:
+    return (EVERY_PROJECT,) if EVERY_PROJECT in projects else tuple(dict.fromkeys(projects))
+
+
+def check_allowed(tx: Tx, caller: Caller, owner: str | None, projects: Sequence[str]) -> None:
+    """Refuse a key that would reach beyond the caller's own projects."""
+    if not _may_manage(caller, projects):
+        raise Forbidden(f"projects: a key cannot be wider than its maker's ({', '.join(caller.projects)})")
+    if not all(_may_manage(caller, key.projects) for key in keys.every(tx) if key.owner == owner):
+        raise Forbidden("owner: that owner has keys beyond this key's projects; choose another name")
+
+
+def _future(expires: str | None) -> int | None:
+    if expires and time.parse(expires) <= time.now():
+        raise Invalid("expires: that time has already passed")
+    return time.parse(expires) if expires else None
+
+
+def add(tx: Tx, call: Call, args: NewKey, secret: dict[str, str]) -> Key:
+    check_allowed(tx, call.caller, args.owner, args.projects)
+    key = Key(
+        projects=_distinct(args.projects),
+        id=secret["id"],
+        label=redact(args.label)[0],
+        role=args.role,
+        owner=args.owner or f"key:{secret['id']}",
+        agent=args.agent,
+        hash=secret["hash"],
+        hint=secret["hint"],
+        created_at=time.now(),
+        expires_at=_bounded_expiry(tx, call.caller, _future(args.expires)),
+    )
+    _insert(tx, call, key)
+    _audit(tx, call, "key_create", key)
+    return key
+
+
+def change(tx: Tx, call: Call, old: Key, new: Key) -> Key:
+    if (old.expires_at or time.FOREVER) <= time.now() or old.revoked_at:
+        raise Conflict("id: that key is revoked or expired; create a new one")
+    check_allowed(tx, call.caller, old.owner, new.projects)
+    new = replace(new, projects=_distinct(new.projects))
+    # Access that the caller grants must not outlive the caller's own.
+    if set(new.projects) - set(old.projects) and new.expires_at != _bounded_expiry(tx, call.caller, new.expires_at):
+        raise Forbidden("projects: that key outlives this one, which therefore cannot widen it")
+    if new != old:
+        keys.update(tx, new)
+        _audit(tx, call, "key_update", replace(new, projects=_distinct([*old.projects, *new.projects])))
+    return new
+
+
 @operation("POST /v1/keys", "admin", command="key create")
 async def create_key(call: Call, args: NewKey) -> replies.NewKey:
     """Make a key, no wider and no longer-lived than the caller's own. Its secret is shown once."""
-    if not _may_manage(call.caller, args.projects):
-        raise Forbidden(f"projects: a key cannot be wider than its maker's ({', '.join(call.caller.projects)})")
-    expires_at = time.parse(args.expires) if args.expires else None
-    if expires_at is not None and expires_at <= time.now():
-        raise Invalid("expires: that time has already passed")
     token, secret = await call.runtime.keyring.mint()
-
-    def write(tx: Tx) -> Key:
-        if not all(_may_manage(call.caller, key.projects) for key in keys.every(tx) if key.owner == args.owner):
-            raise Forbidden("owner: that owner has keys beyond this key's projects; choose another name")
-        key = Key(
-            projects=(EVERY_PROJECT,) if EVERY_PROJECT in args.projects else tuple(dict.fromkeys(args.projects)),
-            id=secret["id"],
-            label=redact(args.label)[0],
-            role=args.role,
-            owner=args.owner or f"key:{secret['id']}",
-            agent=args.agent,
-            hash=secret["hash"],
-            hint=secret["hint"],
-            created_at=time.now(),
-            expires_at=_bounded_expiry(tx, call.caller, expires_at),
-        )
-        _insert(tx, call, key)
-        _audit(tx, call, "key_create", key)
-        return key
-
-    key = await _change(call, write)
-    return {"key": token, **_present(key)}
+    return {"key": token, **present(await changing(call, lambda tx: add(tx, call, args, secret)))}
 
 
 @operation("GET /v1/keys", "admin", command="key list")
 async def list_keys(call: Call, args: NoInput) -> list[replies.Key]:
     """List keys, without their secrets."""
-    return [_present(key) for key in await call.runtime.db.read(keys.every) if _may_manage(call.caller, key.projects)]
+    return [present(key) for key in await call.runtime.db.read(keys.every) if _may_manage(call.caller, key.projects)]
 
 
 class OneKey(Input):
     id: Id = Field(description="The key's id.")
+
+
+class ChangeKey(OneKey):
+    label: Label | None = Field(None, description="What the key is for.")
+    projects: Covered | None = Field(None, description="In place of those that it covers.")
+
+
+@operation("PATCH /v1/keys/{id}", "admin", command="key update")
+async def update_key(call: Call, args: ChangeKey) -> replies.Key:
+    """Change a key's label or projects. Its secret stays the same."""
+
+    def write(tx: Tx) -> Key:
+        old = find(tx, call.caller, args.id)
+        label = redact(args.label)[0] if args.label else old.label
+        return change(tx, call, old, replace(old, label=label, projects=tuple(args.projects or old.projects)))
+
+    return present(await changing(call, write))
 
 
 @operation("DELETE /v1/keys/{id}", "admin", command="key revoke")
@@ -144,13 +186,13 @@ async def revoke_key(call: Call, args: OneKey) -> replies.Key:
     """Stop a key from working, on every server within a second."""
 
     def write(tx: Tx) -> Key:
-        key = _find(tx, call.caller, args.id)
+        key = find(tx, call.caller, args.id)
         if keys.revoke(tx, key.id):
             _audit(tx, call, "key_revoke", key)
-        return _find(tx, call.caller, args.id)
+        return find(tx, call.caller, args.id)
 
-    key = await _change(call, write)
-    return _present(key)
+    key = await changing(call, write)
+    return present(key)
 
 
 @operation("POST /v1/keys/{id}/rotate", "admin", command="key rotate")
@@ -159,7 +201,7 @@ async def rotate_key(call: Call, args: OneKey) -> replies.NewKey:
     token, secret = await call.runtime.keyring.mint()
 
     def write(tx: Tx) -> Key:
-        old = _find(tx, call.caller, args.id)
+        old = find(tx, call.caller, args.id)
         if (old.expires_at or time.FOREVER) <= time.now() or not keys.revoke(tx, old.id):
             raise Conflict("id: that key is revoked or expired; create a new one")
         new = replace(
@@ -176,8 +218,8 @@ async def rotate_key(call: Call, args: OneKey) -> replies.NewKey:
         _audit(tx, call, "key_create", new)
         return new
 
-    key = await _change(call, write)
-    return {"key": token, **_present(key)}
+    key = await changing(call, write)
+    return {"key": token, **present(key)}
 
 
 @operation("GET /v1/whoami", "read")

@@ -15,13 +15,15 @@ from sidecar.memory.kinds import ENTITY, FACT, KINDS, SKILL, STORED, Kind, KindN
 from sidecar.memory.record import Record
 from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
-from sidecar.operations.registry import Page, operation
+from sidecar.operations.registry import operation
 from sidecar.operations.schemas import list_from_text
 from sidecar.records import caveats
 from sidecar.records.presentation import present, present_version
 from sidecar.records.review import store_or_hold, write_or_hold
 from sidecar.records.writer import Writer
+from sidecar.replies import Page
 from sidecar.store.queries import audit, consolidation
+from sidecar.store.queries.deliveries import Delivery
 from sidecar.store.queries.memories import Memories, Position
 from sidecar.text.values import Json
 
@@ -144,7 +146,8 @@ async def recall(call: Call, args: Recall) -> Page[replies.Record]:
 
     await args.audit(call)
     page = await call.read(read)
-    call.showed(((each["uid"], each["version"]) for each in page if each["lifecycle"] == "active"), args)
+    listed = (each for each in page if each["lifecycle"] == "active")
+    call.gave((Delivery(each["uid"], each["version"], "The agent called `recall`.") for each in listed), args)
     return page
 
 
@@ -175,7 +178,7 @@ async def get(call: Call, args: Get) -> replies.LinkedRecord:
     await args.audit(call)
     shown = await call.read(read)
     call.runtime.uses[shown["uid"]] += 1
-    call.showed([(shown["uid"], shown["version"])])
+    call.gave([Delivery(shown["uid"], shown["version"], "The agent called `get`.")])
     return shown
 
 

@@ -11,9 +11,9 @@ from pydantic import Field
 from sidecar.memory.caller import Role
 from sidecar.memory.inputs import Input, Label
 from sidecar.operations.schemas import flat_schema
+from sidecar.replies import Page
 from sidecar.text.values import Json, one_line
 
-T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Awaitable[object]])
 
 PROJECT_PATH = "/v1/projects/{project}"
@@ -27,12 +27,6 @@ class OneSession(Input):
     id: Label = Field(description="The session's id.")
 
 
-class Page(list[T]):
-    """One page of a list, with the cursor for the next page if there is one."""
-
-    next_cursor: str | None = None
-
-
 @dataclass(frozen=True)
 class Operation:
     name: str
@@ -41,6 +35,7 @@ class Operation:
     role: Role
     input: type[Input]
     output: object  # the type of its JSON reply
+    returns: object  # as the function declares it, which may be a `Page`, or text
     description: str
     run: Callable[..., Awaitable[object]]
     command: str
@@ -101,6 +96,7 @@ def operation(
             role=role,
             input=hints["args"],
             output=_json_reply(hints["return"]),
+            returns=hints["return"],
             description=one_line(function.__doc__ or ""),
             run=function,
             command=command or name.replace("_", "-"),

@@ -15,6 +15,7 @@ from sidecar.operations.as_of import AsOf
 from sidecar.operations.call import Call
 from sidecar.operations.invoke import covered_project
 from sidecar.operations.registry import operation
+from sidecar.store.queries.deliveries import Delivery
 from sidecar.store.queries.memories import Memories
 from sidecar.text.values import Json
 
@@ -57,6 +58,11 @@ async def find(call: Call, request: "Request", view: Callable[[Memories], Memori
     return await call.runtime.services.searcher.search(call.project, read, request)
 
 
+def _delivery(hit: "Hit") -> Delivery:
+    why = f"The agent's `search` found it (relevance {hit.relevance:.2f})."
+    return Delivery(hit.record.uid, hit.record.version, why, hit.record.titled(hit.snippet))
+
+
 @operation("POST P/search", "read", tool=("query", "types", "filters", "limit"))
 async def search(call: Call, args: Search) -> list[replies.Hit]:
     """Find what the team already knows, by meaning and by keyword. Use before deciding something, touching
@@ -71,8 +77,7 @@ async def search(call: Call, args: Search) -> list[replies.Hit]:
     found = {name: await find(replace(call, project=name), request, args.view) for name in names}
     merged = merge_projects(found)
     call.runtime.uses.update(hit.record.uid for _, hit in merged[: min(args.limit, USED_HITS)])
-    own = (hit.record for name, hit in merged[: args.limit] if name == call.project)
-    call.showed(((record.uid, record.version) for record in own), args)
+    call.gave((_delivery(hit) for name, hit in merged[: args.limit] if name == call.project), args)
     return await collected(
         (hit.present(name, explain=args.explain) for name, hit in merged[: args.limit]), call.project
     )

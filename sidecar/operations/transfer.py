@@ -15,9 +15,10 @@ from sidecar.memory.kinds import KindNames
 from sidecar.memory.policy import Policy
 from sidecar.operations import policy
 from sidecar.operations.call import Call
-from sidecar.operations.registry import Page, operation
+from sidecar.operations.registry import operation
 from sidecar.records.transfer import Importer, line_of
 from sidecar.records.writer import Writer
+from sidecar.replies import Page
 from sidecar.store.queries import audit
 from sidecar.store.queries.memories import Memories
 from sidecar.text.values import Json

@@ -12,7 +12,7 @@ from argon2.exceptions import VerificationError
 
 from sidecar.dates import time
 from sidecar.errors import Unauthorized
-from sidecar.memory.caller import Caller
+from sidecar.memory.caller import LOCAL, Caller
 from sidecar.store.database import Database
 from sidecar.store.queries import keys
 from sidecar.store.queries.keys import Key
@@ -58,6 +58,14 @@ class Keyring:
             raise Unauthorized(_WRONG)
         key = await self.current(match[1])
         if key is None or not await self._verify(key, token):
+            raise Unauthorized(_WRONG)
+        return self.admit(key)
+
+    async def caller_of(self, key_id: str) -> Caller:
+        """For something that a key began, such as a browser's session, and that must end when the key does."""
+        if key_id == LOCAL.key_id:
+            return LOCAL
+        if (key := await self.current(key_id)) is None:
             raise Unauthorized(_WRONG)
         return self.admit(key)
 

@@ -51,7 +51,7 @@ class Runtime:
     async def save_uses(self) -> None:
         uses, self.uses = self.uses, Counter()
         if uses:
-            await self.db.write(lambda tx: usage.count_uses(tx, uses))
+            await self.db.write(lambda tx: usage.count(tx, usage.USED, uses))
 
     # Imported on first use, so that a command that does not search never loads numpy.
     @cached_property

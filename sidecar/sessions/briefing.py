@@ -48,7 +48,7 @@ def rules(reporter: Reporter) -> Iterator[Item]:
     """The rules, ordered by importance, confidence and use. Those over the budget can still match a later task."""
     memories = reporter.memories
     found = memories.newest([*active(PRINCIPLE.name), Condition("origin", "in", NOT_CAPTURED)], _RULES_READ)
-    uses = usage.uses(memories.tx, [each.uid for each in found])
+    uses = usage.counted(memories.tx, usage.USED, [each.uid for each in found])
 
     def weight(rule: Record) -> float:
         sureness = 1 if rule.confidence is None else rule.confidence

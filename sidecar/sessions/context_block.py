@@ -8,6 +8,7 @@ from functools import cached_property
 from sidecar import replies
 from sidecar.dates import time
 from sidecar.memory.record import Record
+from sidecar.store.queries.deliveries import Delivery
 from sidecar.store.queries.receipts import Shown
 from sidecar.text.values import CONTROL, one_line
 
@@ -28,6 +29,18 @@ HEADINGS = {
     "skills": "Skills",
     "relevant": "Relevant to the task",
     "advice": "Saving to memory",
+}
+
+# Why a hook gives an item, unless the item has a reason of its own.
+_REASONS = {
+    "notices": "It is news for this session: a change to what it was shown, a known fix, or someone else's edit.",
+    "pinned": "It is pinned, so every session gets it.",
+    "state": "Every session starts with the project's state.",
+    "facts": "Every session starts with the short facts that have a key.",
+    "rules": "Every session starts with the standing rules.",
+    "last_work": "It is where this person left off, in the same repository and branch.",
+    "skills": "The skill's trigger matches the prompt.",
+    "advice": "Every session is told when to call `remember`.",
 }
 
 _MARK_TOKENS = 16  # room for a hook to say that a file has changed
@@ -69,6 +82,15 @@ class Item:
         lines = (CONTROL.sub(" ", line).rstrip() for line in self.text.splitlines())
         return _escape_tags("- " + "\n  ".join(filter(None, lines)))
 
+    @property
+    def reason(self) -> str:
+        return self.why or _REASONS.get(self.layer, "")
+
+    @property
+    def delivery(self) -> Delivery:
+        uid, version = (self.record.uid, self.record.version) if self.record else (None, 0)
+        return Delivery(uid, version, self.reason, self.block)
+
     def present(self, record: Record) -> replies.ContextItem:
         return {
             "layer": self.layer,
@@ -98,6 +120,14 @@ class ContextBlock:
     @property
     def receipts(self) -> list[Shown]:
         return [receipt for item in self.items for receipt in item.receipts]
+
+    @property
+    def deliveries(self) -> list[Delivery]:
+        return [item.delivery for item in self.in_order]
+
+    @property
+    def in_order(self) -> list[Item]:
+        return [item for layer in HEADINGS for item in self.items if item.layer == layer]
 
     def present(self) -> replies.Injection:
         return {"text": self.text, "items": [item.present(item.record) for item in self.items if item.record]}
@@ -144,7 +174,7 @@ def assemble(
             {
                 "layer": item.layer,
                 "id": record.id if record else None,
-                "why": item.why,
+                "why": item.reason,
                 "tokens": cost,
                 "outcome": outcome,
             }

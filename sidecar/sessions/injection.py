@@ -11,6 +11,7 @@ from sidecar.sessions.observations import Observation
 from sidecar.sessions.open_work import OpenWork
 from sidecar.sessions.relevance import Finder
 from sidecar.sessions.reports import Reporter
+from sidecar.sessions.timeline import MATCHES_PROMPT
 from sidecar.store.queries import receipts, sessions
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.receipts import Shown
@@ -90,10 +91,10 @@ async def _for_task(
     def report(memories: Memories) -> list[Item]:
         reporter = Reporter(memories)
         items = [reporter.item("skills", each) for each in relevance.skills(memories, prompt)]
-        still_open = OpenWork(memories).hits(hits)
-        return items + [
-            item for hit in still_open for item in reporter.with_amendments("relevant", hit.record, "", hit.snippet)
-        ]
+        for hit in OpenWork(memories).hits(hits):
+            why = f"{MATCHES_PROMPT} (relevance {hit.relevance:.2f})."
+            items += reporter.with_amendments(hit.record, why, snippet=hit.snippet)
+        return items
 
     return await finder.read(report), [_PROMPTED] * is_first
 
@@ -109,9 +110,11 @@ async def _for_subjects(
         found = await triggers.about(finder, subject, kind == "file", _task)
         lead = f"About {subject}:" if kind == "file" else f"About `{subject}`:"
 
+        why = f"It is about a {'file' if kind == 'file' else 'command'} that the agent used."
+
         def report(memories: Memories) -> list[Item]:
             reporter = Reporter(memories)
-            return [item for each in found for item in reporter.with_amendments("relevant", each, lead)]  # noqa: B023
+            return [item for each in found for item in reporter.with_amendments(each, why, lead)]  # noqa: B023
 
         items += await finder.read(report) if found else []
     return items, [receipts.once(kind, subject) for subject, kind in new[:_MOST_SUBJECTS]]

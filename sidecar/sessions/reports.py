@@ -24,6 +24,7 @@ NOT_CAPTURED: list[Origin] = ["deliberate", "imported", "derived"]
 # About 5,000 characters of English.
 WHOLE_TOKENS = 1600
 _FILES_NAMED = 4
+_LINKED = "It amends a memory that was given with it, or is amended by it."
 _EARLIER = "Earlier than {}, which may have changed it:"
 
 
@@ -60,10 +61,11 @@ class Reporter:
         text = f"{lead} {self.caveat(record)}{self._report(record, body)}".lstrip()
         return Item(layer, text, [(record.uid, record.version)], record, self.author(record))
 
-    def with_amendments(self, layer: str, record: Record, lead: str = "", snippet: str = "") -> Iterator[Item]:
-        """The memory with those that amend it and those that it amends, newest first."""
+    def with_amendments(self, record: Record, why: str, lead: str = "", snippet: str = "") -> Iterator[Item]:
+        """A relevant memory with those that amend it and those that it amends, newest first."""
         chain = amendments.chain(self.memories, record)
-        return self.newest_first(layer, chain, lead, snippet if len(chain) == 1 else "")
+        for item in self.newest_first("relevant", chain, lead, snippet if len(chain) == 1 else ""):
+            yield replace(item, why=why if item.receipts[0][0] == record.uid else _LINKED)
 
     def newest_first(self, layer: str, chain: Iterable[Record], lead: str = "", snippet: str = "") -> Iterator[Item]:
         later = None

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 
 from sidecar.errors import NotFound, Problem, WrongMethod
 from sidecar.runtime.process import Runtime
-from sidecar.web import rest, service
+from sidecar.web import joining, rest, service
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import problem_response
 from sidecar.web.mcp import McpEndpoint
@@ -41,12 +41,15 @@ async def application(runtime: Runtime, more: MoreRoutes) -> AsyncIterator[ASGIA
     routes = [
         *service.routes(runtime),
         *(Route(path, mcp, methods=["POST"], name="/mcp") for path in ("/mcp", "/mcp/")),
+        joining.route(runtime),
         *rest.routes(runtime, bodies),
         *more(runtime, bodies),
     ]
     router = Router(routes, redirect_slashes=False)
     app: ASGIApp = ExceptionMiddleware(router, {HTTPException: _refuse, Problem: _refuse})
     if origins := runtime.settings.allowed_origins:
-        app = CORSMiddleware(app, origins, ["*"], ["*"], expose_headers=["X-Next-Cursor", "X-Request-Id"])
+        app = CORSMiddleware(
+            app, origins, ["*"], ["*"], expose_headers=["X-Next-Cursor", "X-Total-Count", "X-Request-Id"]
+        )
     async with mcp.manager.run():
         yield RequestMiddleware(app, origins, runtime.fairness)

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from sidecar.errors import Problem, Unauthorized
 from sidecar.memory.caller import Caller
+from sidecar.replies import Page
 from sidecar.runtime.process import Runtime
 from sidecar.text.values import Json, dumps
 
@@ -17,6 +18,13 @@ def text_as_json(text: str, status: int, headers: dict[str, str] | None) -> Resp
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return text_as_json(dumps(value), status, headers)
+
+
+def page_headers(reply: object) -> dict[str, str]:
+    if not isinstance(reply, Page):
+        return {}
+    values = {"X-Next-Cursor": reply.next_cursor, "X-Total-Count": reply.total}
+    return {name: str(value) for name, value in values.items() if value is not None}
 
 
 def problem_response(problem: Problem) -> Response:

@@ -11,6 +11,7 @@ from sidecar.memory.filters import Filters
 from sidecar.memory.kinds import KINDS
 from sidecar.operations import OPERATIONS, Operation
 from sidecar.text.values import Json
+from sidecar.web import joining
 
 _TEXT = {"text/plain": {"schema": {"type": "string"}}}
 _LINES = {"application/x-ndjson": {"schema": {"type": "string"}}}
@@ -89,6 +90,16 @@ def document() -> Json:
         "/health": {"get": {"security": [], "responses": components.replies(replies.Health)}},
         "/ready": {"get": {"security": [], "responses": components.replies(replies.Ready)}},
         "/metrics": {"get": {"responses": components.replies(str, or_text=True)}},
+        joining.PATH: {
+            "post": {
+                "description": "Exchange an invitation's token for a key. A key sent with it gains the projects.",
+                "security": [],
+                "parameters": [
+                    {"name": joining.HEADER, "in": "header", "required": True, "schema": {"type": "string"}}
+                ],
+                "responses": components.replies(replies.Joined),
+            }
+        },
     }
     for operation in OPERATIONS.values():
         paths.setdefault(operation.path, {})[operation.method.lower()] = _describe(operation, components)

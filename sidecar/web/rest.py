@@ -12,12 +12,11 @@ from sidecar.errors import Invalid
 from sidecar.fairness import encoded
 from sidecar.operations import OPERATIONS, Operation
 from sidecar.operations.invoke import authorise, invoke
-from sidecar.operations.registry import Page
 from sidecar.runtime.process import Runtime
 from sidecar.text.values import Json, dumps, loads
 from sidecar.web import streams
 from sidecar.web.bodies import Bodies
-from sidecar.web.http import authenticate, header_claims, text_as_json
+from sidecar.web.http import authenticate, header_claims, page_headers, text_as_json
 
 
 def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
@@ -57,8 +56,7 @@ def _route(runtime: Runtime, bodies: Bodies, path: str, by_method: dict[str, Ope
 async def _respond(operation: Operation, reply: object, tenant: str) -> Response:
     if isinstance(reply, str):
         return PlainTextResponse(reply)
-    headers = {"X-Next-Cursor": reply.next_cursor} if isinstance(reply, Page) and reply.next_cursor else None
-    return text_as_json(await encoded(reply, tenant), operation.status, headers)
+    return text_as_json(await encoded(reply, tenant), operation.status, page_headers(reply))
 
 
 def _arguments(request: Request, operation: Operation, raw: bytes) -> Json:

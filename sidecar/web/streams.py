@@ -12,8 +12,8 @@ from sidecar import limits
 from sidecar.errors import Invalid, Problem, TooLarge, TooSlow
 from sidecar.fairness import collected
 from sidecar.files import LineDecoder
-from sidecar.operations.registry import Page
 from sidecar.operations.transfer import MOST_LISTED
+from sidecar.replies import Page
 from sidecar.text.values import Json, clean, dumps, loads
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import json_response

@@ -43,6 +43,11 @@ CALLS = {
     "inject": {"events": [{"kind": "prompt", "text": "walrus"}], "inject": True, "session": "s"},
     "list_sessions": {},
     "get_session": {"id": "s"},
+    "timeline": {"id": "s"},
+    "why": {},
+    "log": {},
+    "invite": {"name": "Intruder", "projects": ["{project}"]},
+    "update_key": {"id": "{key}", "label": "renamed"},
     "archive": {"id": "{id}"},
     "undo": {"session": "any"},
     "delete_project": {"confirm": "{project}"},
@@ -204,7 +209,7 @@ def test_the_call_succeeds_with_the_declared_role(plain_server, name):
         else plain_server.client(own.project, role=OPERATIONS[name].role)
     )
     arguments, before = own.arguments(name), own.snapshot()
-    if name == "get_session":  # only its owner may read one
+    if name in ("get_session", "timeline"):  # only its owner may read one
         ok(client.post("inject", CALLS["inject"]))
     reply = over_rest(client, name, arguments)
     assert reply.is_success, reply.text

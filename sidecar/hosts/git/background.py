@@ -2,11 +2,9 @@
 
 import os
 import sys
-import threading
 import time
 from contextlib import suppress
 
-from sidecar.client import home
 from sidecar.client.repository import Repo
 from sidecar.client.resolver import Target
 from sidecar.client.variables import hooks_are_off
@@ -37,17 +35,7 @@ def start(repo: Repo, target: Target, project: str, *, always: bool = False, wai
 
 
 def _spawn(repo: Repo, project: str) -> None:
-    import subprocess
+    from sidecar.client import detached
 
-    # A host waits until its pipes close, and may kill the hook's process group. So the process shares neither.
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "sidecar.hosts.git", repo.root, project],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        cwd=home.folder(),
-        env={name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")},
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
-    threading.Thread(target=process.wait, daemon=True).start()  # or the bridge would collect zombies
+    environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    detached.start([sys.executable, "-P", "-m", "sidecar.hosts.git", repo.root, project], environment)

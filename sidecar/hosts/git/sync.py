@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from typing import Any
 from sidecar.client import home
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo
+from sidecar.files import try_lock
 from sidecar.hosts.git import log, renames
 from sidecar.hosts.git.clone import Clone
 from sidecar.hosts.git.program import GitError
@@ -39,24 +39,9 @@ def locked(status: Status, *, wait: bool) -> Iterator[bool]:
     for folder in (home.folder(), os.path.dirname(status.lock)):
         os.makedirs(folder, 0o700, exist_ok=True)
     with open(status.lock, "ab") as file:
-        while not (is_ours := _try_lock(file.fileno())) and wait:
+        while not (is_ours := try_lock(file.fileno())) and wait:
             time.sleep(_LOCK_SECONDS)
         yield is_ours
-
-
-def _try_lock(file: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
 
 
 def run(repo: Repo, call: Call, status: Status, *, branches_only: bool = False) -> Json:
@@ -109,7 +94,7 @@ class _Sync:
             mains = [*mains, {"commit": main, "at": self._state["now"]}][-_MOST_MAINS:]
             self._status.note(clone=clone_id, mains=mains)
         judge = Judge(self._clone, clone_id, self._state, self._clock_ahead, mains)
-        for batch in _batches(self._verdicts(judge), _VERDICT_SECONDS):
+        for batch in batches(self._verdicts(judge), _VERDICT_SECONDS):
             tips = {each["tip"] for each in batch if each.get("tip")}
             self._report(verdicts=batch, work=[judge.work[tip] for tip in tips])
 
@@ -138,7 +123,7 @@ class _Sync:
             return None  # this clone is behind
         else:  # the first import, or the history was rewritten
             chosen = [f"--max-count={FIRST_COMMITS}", main]
-        for batch in _batches(log.commits(git, ["--no-merges", "--reverse", *chosen])):
+        for batch in batches(log.commits(git, ["--no-merges", "--reverse", *chosen])):
             self._report(commits=batch)
         self._report(position={"commit": main, "seconds": git.time_of(main)})
         return None
@@ -151,7 +136,7 @@ class _Sync:
             self._status.note(renames_at=main)
 
 
-def _batches(items: Iterator[Json | None], seconds: float = math.inf) -> Iterator[list[Json]]:
+def batches(items: Iterator[Json | None], seconds: float = math.inf) -> Iterator[list[Json]]:
     """Groups the items that are not None. A batch also ends once it has taken `seconds` to collect."""
     batch: list[Json] = []
     size, began = 0, time.monotonic()

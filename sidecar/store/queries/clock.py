@@ -11,6 +11,7 @@ _EARLIEST = time.parse("2026-01-01")
 _STAMPS = {
     "sessions": ("started_at", "last_at", "hooked_at", "ended_at", "restarted_at"),
     "receipts": ("shown_at",),
+    "deliveries": ("at",),
     "proposals": ("created_at",),
     "tallies": ("last_at",),
     "replies": ("created_at",),

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.store.database import Row, Tx
-from sidecar.store.queries import jobs, projects, proposals, quota, repositories
+from sidecar.store.queries import deliveries, jobs, projects, proposals, quota, repositories
 from sidecar.store.queries.projects import Project
 from sidecar.text.values import dumps
 
 _PROJECT_TABLES = """records marks vectors jobs replies sessions receipts announcements proposals proposal_sources
-    tallies undone repositories branch_work reverts erased_commits renames""".split()  # noqa: SIM905
+    tallies deliveries undone repositories branch_work reverts erased_commits renames""".split()  # noqa: SIM905
 
 
 def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
@@ -19,6 +19,7 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
     for uid in uids:
         tx.run("DELETE FROM tallies WHERE uid = ?", [uid])
         tx.run("DELETE FROM announcements WHERE project_id = ? AND uid = ?", [project.id, uid])
+        tx.run("UPDATE deliveries SET shown = NULL WHERE uid = ?", [uid])
         tx.run("DELETE FROM undone WHERE uid = ?", [uid])
         proposals.erase_about(tx, project.id, uid)
         repositories.release(tx, project.id, uid)
@@ -54,6 +55,7 @@ def erase_with_copies(tx: Tx, project: Project, records: Sequence[Record]) -> No
     erase(tx, project, [record.uid for record in records])
     tx.many("DELETE FROM replies WHERE project_id = ? AND reply LIKE ?", [(project.id, f"%{r.uid}%") for r in records])
     jobs.clear_texts(tx, project.id)
+    deliveries.clear_texts(tx, project.id)
     proposals.clear_decided(tx, project.id)
 
 

@@ -48,6 +48,10 @@ def insert(tx: Tx, key: Key) -> None:
     tx.run(sql, [dumps(key.projects), *astuple(key)[1:]])
 
 
+def update(tx: Tx, key: Key) -> None:
+    tx.run("UPDATE api_keys SET label = ?, projects = ? WHERE id = ?", [key.label, dumps(key.projects), key.id])
+
+
 def revoke(tx: Tx, id_: str) -> bool:
     return bool(tx.run("UPDATE api_keys SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", [time.now(), id_]))
 

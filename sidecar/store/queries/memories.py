@@ -133,6 +133,17 @@ class Memories:
                 return
             after, size = (page[-1].at, page[-1].seq), min(size * 2, 200)
 
+    def meeting(self, records: Sequence[Record], conditions: Sequence[Condition]) -> list[Record]:
+        """Those of the records that meet the conditions, in the same order."""
+        seqs = [each.seq for each in records]
+        sql, params = self._meeting((f"r.seq IN ({slots(seqs)})", list(seqs)), conditions)
+        found = {seq for (seq,) in self.tx.all(f"SELECT r.seq FROM records r WHERE {sql}", params)}
+        return [each for each in records if each.seq in found]
+
+    def count(self, conditions: Sequence[Condition]) -> int:
+        sql, params = self.in_effect(conditions)
+        return int(self.tx.all(f"SELECT COUNT(*) FROM records r WHERE {sql}", params)[0][0])
+
     def counts(self) -> dict[str, int]:
         sql, params = self.in_effect(active())
         return dict(self.tx.all(f"SELECT r.kind, COUNT(*) FROM records r WHERE {sql} GROUP BY r.kind", params))

@@ -45,6 +45,7 @@ def apply(tx: Tx, project: Project) -> Removed:
     tx.run("DELETE FROM replies WHERE project_id = ? AND created_at < ?", [project.id, project.now - time.DAY])
     tx.run("DELETE FROM llm_spend WHERE project_id = ? AND day < ?", [project.id, cutoff // time.DAY])
     tx.run("DELETE FROM sessions WHERE project_id = ? AND last_at < ? AND unsummarised = 0", [project.id, cutoff])
+    tx.run("DELETE FROM deliveries WHERE project_id = ? AND at < ?", [project.id, cutoff])
     return Removed(
         receipts=tx.run("DELETE FROM receipts WHERE project_id = ? AND shown_at < ?", [project.id, cutoff]),
         expired=len(expired),

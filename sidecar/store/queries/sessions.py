@@ -9,7 +9,7 @@ from sidecar.memory.record import Record
 from sidecar.store.database import Tx
 from sidecar.store.queries import jobs
 from sidecar.store.queries.job_payloads import OfSession
-from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.memories import Clause, Memories
 
 IS_THIS = "project_id = ? AND owner = ? AND name = ?"
 _MOST_REPLIES = 50
@@ -33,6 +33,7 @@ class SessionRow(NamedTuple):
     last_at: int
     hooked_at: int | None
     ended_at: int | None
+    branch: str | None
 
 
 class Unsummarised(NamedTuple):
@@ -93,15 +94,37 @@ def in_the_same_place(tx: Tx, session: Session, limit: int) -> list[Session]:
     return [session, *(session._replace(name=name) for (name,) in rows)]
 
 
-def listing(memories: Memories, limit: int, name: str | None = None) -> list[SessionRow]:
-    """The caller's own sessions or, for an admin, everyone's. The latest first."""
-    caller = memories.caller
+def _readable(memories: Memories, equal: dict[str, str | None]) -> Clause:
+    """The caller's own sessions or, for an admin, everyone's, whose columns have the values that are given."""
+    given = {column: value for column, value in equal.items() if value}
+    sql = "project_id = ? AND (owner = ? OR ? = 'admin')" + "".join(f" AND {column} = ?" for column in given)
+    return sql, [memories.project.id, memories.caller.owner, memories.caller.role, *given.values()]
+
+
+def listing(memories: Memories, limit: int, offset: int = 0, **equal: str | None) -> list[SessionRow]:
+    """The latest first."""
+    where, params = _readable(memories, equal)
     rows = memories.tx.all(
-        "SELECT name, owner, agent, started_at, last_at, hooked_at, ended_at FROM sessions WHERE project_id = ? "
-        f"AND (owner = ? OR ? = 'admin') {'AND name = ?' if name else ''} ORDER BY last_at DESC LIMIT ?",
-        [memories.project.id, caller.owner, caller.role, *filter(None, [name]), limit],
+        f"SELECT {', '.join(SessionRow._fields)} FROM sessions WHERE {where} "
+        "ORDER BY last_at DESC, name, owner LIMIT ? OFFSET ?",
+        [*params, limit, offset],
     )
     return list(map(SessionRow._make, rows))
+
+
+def count(memories: Memories, **equal: str | None) -> int:
+    where, params = _readable(memories, equal)
+    return int(memories.tx.all(f"SELECT COUNT(*) FROM sessions WHERE {where}", params)[0][0])
+
+
+def note_active(memories: Memories) -> None:
+    """List a session that has only read, so that what it was given can be looked up."""
+    memories.tx.run(
+        "INSERT INTO sessions (project_id, owner, name, agent, started_at, last_at, unsummarised) "
+        "VALUES (?, ?, ?, ?, ?, ?, 0) ON CONFLICT (project_id, owner, name) "
+        "DO UPDATE SET agent = COALESCE(sessions.agent, excluded.agent)",
+        [*of(memories), memories.caller.agent, memories.now, memories.now],
+    )
 
 
 def touch(tx: Tx, session: Session, now: int) -> None:

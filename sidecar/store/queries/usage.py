@@ -7,21 +7,23 @@ from sidecar.store.database import Tx, slots
 from sidecar.store.queries.memories import Memories
 
 OUTCOMES = ("success", "failure", "rejected", "skipped")
+# A use slows a memory's decay, so it counts only what was wanted. Everything that a session was shown counts as given.
+USED, GIVEN = "use", "given"
 
 
-def count_uses(tx: Tx, uses: Mapping[str, int]) -> None:
+def count(tx: Tx, name: str, more: Mapping[str, int]) -> None:
     tx.many(
         "INSERT INTO tallies (project_id, uid, name, count, last_at) "
-        "SELECT project_id, uid, 'use', ?, ? FROM records WHERE uid = ? LIMIT 1 "
+        "SELECT project_id, uid, ?, ?, ? FROM records WHERE uid = ? LIMIT 1 "
         "ON CONFLICT (uid, name) DO UPDATE SET count = tallies.count + excluded.count, last_at = excluded.last_at",
-        [(count, time.now(), uid) for uid, count in sorted(uses.items())],
+        [(name, times, time.now(), uid) for uid, times in sorted(more.items())],
     )
 
 
-def uses(tx: Tx, uids: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """How often each was used, and when last."""
-    rows = tx.all(f"SELECT uid, count, last_at FROM tallies WHERE name = 'use' AND uid IN ({slots(uids)})", uids)
-    return {uid: (count, last_at) for uid, count, last_at in rows}
+def counted(tx: Tx, name: str, uids: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """How often each was counted, and when last."""
+    rows = tx.all(f"SELECT uid, count, last_at FROM tallies WHERE name = ? AND uid IN ({slots(uids)})", [name, *uids])
+    return {uid: (times, last_at) for uid, times, last_at in rows}
 
 
 def add_feedback(memories: Memories, uid: str, outcome: str) -> None:
@@ -34,8 +36,8 @@ def add_feedback(memories: Memories, uid: str, outcome: str) -> None:
 
 def feedback(tx: Tx, uid: str) -> dict[str, int]:
     """How often a skill had each outcome."""
-    counted: dict[str, int] = dict(tx.all("SELECT name, count FROM tallies WHERE uid = ?", [uid]))
-    return {outcome: counted.get(outcome, 0) for outcome in OUTCOMES}
+    found: dict[str, int] = dict(tx.all("SELECT name, count FROM tallies WHERE uid = ?", [uid]))
+    return {outcome: found.get(outcome, 0) for outcome in OUTCOMES}
 
 
 def tokens_spent(tx: Tx, project_id: int) -> tuple[int, int]:

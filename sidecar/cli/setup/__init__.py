@@ -1,0 +1,1 @@
+"""From nothing to working memory: `up`, `down`, `invite` and `join`."""
