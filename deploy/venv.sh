@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Sourced from the top of the checkout by deploy/run and tests/run.
+# Sourced from the top of the checkout by deploy/up, deploy/run and tests/run.
 
 find_python() {
     for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do

@@ -9,12 +9,13 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support.files import CHECKOUT
 from support.launcher import AGENTMEM
+from support.machine import Machine
 from support.mcp_client import Mcp
 from support.samples import fresh_name
 from support.server import Server
@@ -54,13 +55,14 @@ def shell(server: Server, command: str, **env: str) -> str:
 def test_every_example_is_covered() -> None:
     """A new example fails here until a test below takes it on."""
     assert [block.split()[0] for block in BLOCKS] == [
+        "deploy/up",  # tests/check-install runs it
         "Ada:",
         "##",
+        "agentmem",
         "docker",
         "curl",
         "claude",
         '{"mcpServers":',
-        "agentmem",
     ]
 
 
@@ -103,14 +105,13 @@ def test_quick_start(server: Server) -> None:
 
 
 @pytest.mark.slow
-def test_command_line(new_server: Callable[..., Server]) -> None:
-    """The commands work on the database file with no server running."""
-    installation = new_server(model=True)
-    _, stored, _, hits, briefing = (shell(installation, command) for command in commands("agentmem"))
-    assert json.loads(hits)[0]["id"] == json.loads(stored)["id"]
-    assert "Moving invoices" in briefing
-    assert "Rounding" in briefing
-    assert "never log phone numbers" in briefing
+def test_command_line(tmp_path: Path) -> None:
+    with closing(Machine(tmp_path, "Ada")) as ada:
+        assert ada.run("up").json
+        rule, hits, log, why, link = (ada.run(*shlex.split(line)[1:]).json for line in commands("agentmem"))
+    assert rule["id"] == hits[0]["id"] == log[0]["id"]
+    assert why["entries"] == []
+    assert link["url"].startswith(f"{ada.url}/admin")
 
 
 def test_links_and_scripts_exist() -> None:

@@ -131,13 +131,19 @@ def _can_fork(env: Mapping[str, str]) -> bool:
     return bool(address) and _read_early(env) == _read_early(_FORK_SERVER_ENV)
 
 
-def start(*args: str | Path, env: Mapping[str, str], cwd: Path, stderr: IO[Any] = sys.__stderr__) -> Process:
-    """Leaves a command running, with no input and its output discarded."""
+def start(
+    *args: str | Path,
+    env: Mapping[str, str],
+    cwd: Path,
+    stderr: IO[Any] = sys.__stderr__,
+    stdout: IO[Any] | None = None,
+) -> Process:
+    """Leaves a command running, with no input. Its output is discarded, unless `stdout` is given."""
     argv = [AGENTMEM, *map(os.fspath, args)]
     with open(os.devnull, "r+b", buffering=0) as nothing:
         if _can_fork(env):
-            return Forked(argv, env, cwd, [nothing, nothing, stderr])
-        return subprocess.Popen(argv, env=env, cwd=cwd, stdin=nothing, stdout=nothing, stderr=stderr)
+            return Forked(argv, env, cwd, [nothing, stdout or nothing, stderr])
+        return subprocess.Popen(argv, env=env, cwd=cwd, stdin=nothing, stdout=stdout or nothing, stderr=stderr)
 
 
 def run(*args: str | Path, env: Mapping[str, str], cwd: Path, stdin: bytes = b"") -> tuple[int, bytes, bytes]:

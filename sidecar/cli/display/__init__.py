@@ -36,6 +36,8 @@ _VIEWS: dict[str, Callable[[Any], View]] = {
 
 def show(command: str, reply: Any) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
-    for part in _VIEWS.get(command, fields)(reply) if not isinstance(reply, str) else fields(reply):
-        # A line that is to be copied must not be broken, so the terminal wraps it.
-        console.print(part, soft_wrap=getattr(part, "no_wrap", None))
+    with console.capture() as captured:
+        for part in (fields if isinstance(reply, str) else _VIEWS.get(command, fields))(reply):
+            # A line that is to be copied must not be broken, so the terminal wraps it.
+            console.print(part, soft_wrap=getattr(part, "no_wrap", None))
+    print("\n".join(line.rstrip() for line in captured.get().rstrip().split("\n")))

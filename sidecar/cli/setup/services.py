@@ -44,7 +44,10 @@ class Service(NamedTuple):
 
 
 def _run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=30, check=False)
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=30, check=False)
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, 1, "", "it did not finish within 30 seconds")
 
 
 def _quoted(word: str) -> str:
