@@ -3,6 +3,7 @@
 import plistlib
 import shlex
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -81,6 +82,16 @@ def test_the_server_comes_back_on_demand_until_it_is_told_to_stop(machine, tmp_p
     assert not ada.run("down").json["stopped"]
     assert ada.run("up").json["server"]["url"] == ada.url
     assert "Fridays" in ada.run("log").text
+
+
+@pytest.mark.slow
+def test_two_repositories_set_up_at_once_both_get_memory(machine):
+    ada = machine()
+    with ThreadPoolExecutor() as pool:
+        folders = [ada.repo, ada.repository("atlas", remote=None)]
+        assert all(pool.map(lambda folder: ada.run("up", "--no-import", cwd=folder).json["round_trip"]["ok"], folders))
+    assert sorted(ada.saved["links"].values()) == ["acme-shop", "atlas"]
+    assert len(ada.run("key", "list").json) == 2
 
 
 def test_up_says_why_it_cannot_start_and_changes_no_agent(machine):

@@ -5,8 +5,8 @@ import re
 import signal
 import socket
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sidecar import __version__, settings
@@ -18,6 +18,7 @@ from sidecar.client.failures import Failure
 from sidecar.client.resolver import find_server
 from sidecar.client.variables import Sourced
 from sidecar.errors import Invalid, Unavailable
+from sidecar.files import try_lock
 from sidecar.settings import Settings
 from sidecar.text.values import Json
 
@@ -72,6 +73,16 @@ def _wait(condition: Callable[[], object], seconds: float) -> bool:
             return False
         time.sleep(0.05)
     return True
+
+
+@contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """Setting up reads `client.json`, makes keys and saves it again, so two at once would lose a key or a link."""
+    os.makedirs(home.folder(), 0o700, exist_ok=True)
+    with open(os.path.join(home.folder(), "setup.lock"), "ab") as lock:
+        if not _wait(lambda: try_lock(lock.fileno()), _START_SECONDS + _STOP_SECONDS):
+            raise Unavailable("another `agentmem up`, `join` or `down` is still running; try again when it ends")
+        yield
 
 
 def _free_port(loaded: Settings) -> int:

@@ -47,6 +47,7 @@ def invite(name: tuple[str, ...], url: str | None, projects: str | None, **argum
         )
 
 
+@server.one_at_a_time()
 def join(url: str, token: str, host: tuple[str, ...], replace: bool) -> int:
     # The token works once, so everything that can be checked is checked before it is spent.
     url = validate(_Address, {"url": url}).url or ""

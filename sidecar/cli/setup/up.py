@@ -76,33 +76,35 @@ def up(project: str | None, name: str | None, host: tuple[str, ...], no_import: 
     if not (repo := current_repository()):
         raise Invalid("run `agentmem up` in the git repository that should have memory (`git init` makes one)")
     installing.named_hosts(host)
-    before, target = installing.saved_for_change(), find_server(project=project)
-    links, name = Links.of(before), name or person.default_name(repo)
-    project = target.named_project.value or links.project(repo.common_dir, repo.marks)
-    validate(Invite, {"name": name, "projects": [project or "any"]})
-    loaded, environment = server.wanted_settings()
+    with server.one_at_a_time():
+        before, target = installing.saved_for_change(), find_server(project=project)
+        links, name = Links.of(before), name or person.default_name(repo)
+        project = target.named_project.value or links.project(repo.common_dir, repo.marks)
+        validate(Invite, {"name": name, "projects": [project or "any"]})
+        loaded, environment = server.wanted_settings()
 
-    if _is_elsewhere(target, loaded):
-        project = project or _covered_project(target, repo)
-        url, key = target.url.value or "", target.key.value or ""
-        console_key, running = key, {"status": "remote", "url": url}
-    else:
-        project = project or person.default_project(repo, links)
-        is_adopted = bool(target.key.value) and names_same_database(loaded, target.key.value or "")
-        running = server.start(loaded, environment, is_adopted=is_adopted)
-        url, key = running["url"], person.provide_keys(loaded, name, project)
-        console_key = home.read_saved()["server"]["admin_key"]
+        if _is_elsewhere(target, loaded):
+            project = project or _covered_project(target, repo)
+            url, key = target.url.value or "", target.key.value or ""
+            console_key, running = key, {"status": "remote", "url": url}
+        else:
+            project = project or person.default_project(repo, links)
+            is_adopted = bool(target.key.value) and names_same_database(loaded, target.key.value or "")
+            running = server.start(loaded, environment, is_adopted=is_adopted)
+            url, key = running["url"], person.provide_keys(loaded, name, project)
+            console_key = home.read_saved()["server"]["admin_key"]
 
-    attached = installing.attach(host, url, key, project)
+        attached = installing.attach(host, url, key, project)
+        after = home.read_saved()
     report = {"server": running, **attached, "project": project, "imported": {}, "other_tools": []}
     if not no_import:
         seeder = Seeder(url, key, project, repo)
         report["imported"] = {"commits": seeder.commits(), "documents": seeder.documents()}
         report["other_tools"] = seeder.other_tools()
-    after = home.read_saved()
     is_new = (before.get("key"), before.get("links")) != (after.get("key"), after.get("links"))
     return show(report | finish(url, key, console_key, repo, is_new=is_new))
 
 
 def down() -> None:
-    shell.show(server.switch_off())
+    with server.one_at_a_time():
+        shell.show(server.switch_off())
