@@ -11,6 +11,6 @@ import click
 @contextmanager
 def progress(label: str, total: int | None, wanted: bool = True) -> Iterator[Callable[[int], None]]:
     """Yields a function that advances the bar. Without a total, the bar only shows that work goes on."""
-    hidden = not (wanted and sys.stderr.isatty())
+    hidden = total == 0 or not (wanted and sys.stderr.isatty())
     with click.progressbar(repeat(None), length=total or None, label=label, file=sys.stderr, hidden=hidden) as bar:
         yield bar.update

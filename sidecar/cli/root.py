@@ -118,6 +118,9 @@ def run(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    except click.NoSuchOption as error:
+        takes_text = words in (["search"], ["remember"], ["state"])
+        message = error.format_message() + " If it is part of your text, put the whole text in quotes." * takes_text
     except click.ClickException as error:
         message = error.format_message()
     except click.Abort:

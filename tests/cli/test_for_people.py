@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support import peers
 from support.machine import on_terminal
 from support.people import UPLOAD_TASK, UPLOADS, Person
 from support.replies import eventually, ok, refused
@@ -28,6 +29,17 @@ def test_a_terminal_gets_text_and_a_pipe_or_the_flag_gets_json(api):
     assert "hot_events" in json.loads(terminal(api, "session", "--json"))
     assert "not both" in api.cli("search", "--query=how", "do", "we").error
     assert "--query" in api.cli("search").error
+    assert "in quotes" in api.cli("remember", "Never", "push", "with", "--force").error
+
+
+@pytest.mark.sqlite_only
+def test_an_import_accounts_for_every_record_in_words(api, tmp_path):
+    store = str(peers.mem0_history(tmp_path))
+    trial = terminal(api, "import", store, "--dry-run")
+    assert trial.startswith("Read 4 records of mem0: 1 would be added, 0 updated, 0 already here.\n")
+    for text in ("2 skipped: an earlier version", "1 skipped: deleted", "Warning: ", peers.LIVE, "nothing was stored"):
+        assert text in trial
+    assert terminal(api, "import", store).startswith("Read 4 records of mem0: 1 added,")
 
 
 @pytest.mark.sqlite_only

@@ -8,7 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
-from support.machine import Machine
+from support import peers
+from support.machine import Machine, on_terminal
 from support.people import UPLOAD_TASK, UPLOADS
 from support.replies import eventually, ok, refused
 from support.samples import fresh_name
@@ -92,6 +93,21 @@ def test_two_repositories_set_up_at_once_both_get_memory(machine):
         assert all(pool.map(lambda folder: ada.run("up", "--no-import", cwd=folder).json["round_trip"]["ok"], folders))
     assert sorted(ada.saved["links"].values()) == ["acme-shop", "atlas"]
     assert len(ada.run("key", "list").json) == 2
+
+
+@pytest.mark.slow
+def test_on_a_terminal_up_shares_another_tools_memories_only_after_a_yes(machine):
+    ada = machine()
+    (ada.home / ".mem0").mkdir()
+    peers.mem0_history(ada.home / ".mem0")
+    declined, agreed, again = (on_terminal("up", env=ada.env, cwd=ada.repo, typed=each) for each in ("\n", "y\n", "y\n"))
+    assert "names no users" in declined.partition("Share them")[0]
+    assert "agentmem import " in declined
+    assert "Importing" not in declined
+    assert "Imported 1 record." in agreed
+    assert "2 skipped: an earlier version" in agreed
+    assert "Share them" not in again
+    assert "agentmem import " not in again
 
 
 def test_up_says_why_it_cannot_start_and_changes_no_agent(machine):

@@ -137,13 +137,14 @@ def start(
     cwd: Path,
     stderr: IO[Any] = sys.__stderr__,
     stdout: IO[Any] | None = None,
+    stdin: IO[Any] | None = None,
 ) -> Process:
-    """Leaves a command running, with no input. Its output is discarded, unless `stdout` is given."""
+    """Leaves a command running. It has no input and its output is discarded, unless `stdin` or `stdout` is given."""
     argv = [AGENTMEM, *map(os.fspath, args)]
     with open(os.devnull, "r+b", buffering=0) as nothing:
         if _can_fork(env):
-            return Forked(argv, env, cwd, [nothing, stdout or nothing, stderr])
-        return subprocess.Popen(argv, env=env, cwd=cwd, stdin=nothing, stdout=stdout or nothing, stderr=stderr)
+            return Forked(argv, env, cwd, [stdin or nothing, stdout or nothing, stderr])
+        return subprocess.Popen(argv, env=env, cwd=cwd, stdin=stdin or nothing, stdout=stdout or nothing, stderr=stderr)
 
 
 def run(*args: str | Path, env: Mapping[str, str], cwd: Path, stdin: bytes = b"") -> tuple[int, bytes, bytes]:

@@ -13,11 +13,13 @@ from support import launcher
 from support.replies import Run, eventually
 
 
-def on_terminal(*arguments, env, cwd):
-    """What a command prints to a terminal 100 columns wide."""
+def on_terminal(*arguments, env, cwd, typed=None):
+    """What a command prints to a terminal 100 columns wide. With `typed`, it also reads and asks there."""
     ours, theirs = pty.openpty()
     with open(theirs, "r+b", buffering=0) as terminal:
-        process = launcher.start(*arguments, env=env | {"TERM": "dumb", "COLUMNS": "100"}, cwd=cwd, stdout=terminal)
+        streams = dict.fromkeys(["stdout"] if typed is None else ["stdin", "stdout", "stderr"], terminal)
+        os.write(ours, (typed or "").encode())
+        process = launcher.start(*arguments, env=env | {"TERM": "dumb", "COLUMNS": "100"}, cwd=cwd, **streams)
     printed = b""
     with open(ours, "rb", buffering=0) as screen, suppress(OSError):  # Linux reports the end as an error
         while chunk := screen.read(4096):

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
-from sidecar.cli.display import memories, setup
+from sidecar.cli.display import importing, memories, setup
 from sidecar.cli.display.parts import View, fields, table
 
 _AUDIT = table("at", "action", "owner", "project", "detail")
@@ -20,6 +20,7 @@ _VIEWS: dict[str, Callable[[Any], View]] = {
     "context": memories.context,
     "why": memories.explanation,
     "timeline": memories.timeline,
+    "import": importing.result,
     "up": setup.report,
     "join": setup.report,
     "down": setup.stopped,

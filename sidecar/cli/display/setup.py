@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.table import Table
 
+from sidecar.cli.display.importing import reasons
 from sidecar.cli.display.parts import View, copyable, counted, indented, plain, spelled
 from sidecar.text.values import Json
 
@@ -30,10 +31,9 @@ def _checklist(lines: Iterator[_Line]) -> Table:
 def _imported(subject: str, noun: str, result: Json, source: str = "") -> _Line:
     if "error" in result:
         return "warning", subject, result["error"]
-    if not (changed := result["added"] + result["updated"]):
-        return "ok", subject, "Nothing new." if result["unchanged"] else "None found."
-    skipped = f" {len(result['skipped'])} skipped; --json says why." if result["skipped"] else ""
-    return "ok", subject, f"Imported {counted(changed, noun)}{source}.{skipped}"
+    if changed := result["added"] + result["updated"]:
+        return "ok", subject, "\n".join([f"Imported {counted(changed, noun)}{source}.", *reasons(result)])
+    return "ok", subject, "Nothing new." if result["unchanged"] else "\n".join(reasons(result)) or "None found."
 
 
 def _done(report: Json) -> Iterator[_Line]:

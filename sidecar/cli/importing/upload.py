@@ -52,7 +52,7 @@ class Upload:
         return report | ({"dry_run": True, "sample": self._sample} if self._dry_run else {})
 
     async def _send_all(self, source: Source) -> None:
-        with progress("Importing", source.size) as advance:
+        with progress("Reading" if self._dry_run else "Importing", source.size) as advance:
             for item in source.items:
                 match item:
                     case Line(value={"type": "state"}) if source.format == "markdown":

@@ -33,6 +33,7 @@ _INSTRUCTIONS = re.compile(
 )
 _DECISIONS = re.compile(r"(.*/)?(adrs?|decisions?|decision[-_](records|log)|architecture[-_]decisions)(/.+|\.md)", re.I)
 _NOT_OURS = re.compile(r"(.*/)?(node_modules|vendor|third_party|fixtures|testdata)/.+|.*template[^/]*", re.I)
+_REPORTED = ("added", "updated", "unchanged", "skipped", "more_skipped", "skipped_by_reason", "warnings")
 
 
 def documents(root: Path) -> list[Path]:
@@ -86,7 +87,7 @@ class Seeder:
             report = asyncio.run(run())
         except (Problem, Failure, OSError) as error:
             return {"error": str(error)}
-        return {name: report[name] for name in ("added", "updated", "unchanged", "skipped")}
+        return {name: report[name] for name in _REPORTED if name in report}
 
     def commits(self) -> Json:
         return self._import(lambda backend: _send_history(backend, self._repo))
@@ -106,16 +107,21 @@ class Seeder:
         for store in peers.found(self._root):
             command = shlex.join(["agentmem", "import", *store.arguments])
             offers.append({"product": store.product, "path": str(store.path), "command": command})
-            if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and self._is_wanted(store):
-                offers[-1] |= {"imported": self._import_store(store, dry_run=False)}
+            if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() and (result := self._offer(store)):
+                offers[-1] |= {"imported": result}
         return offers
 
     def _import_store(self, store: peers.Found, *, dry_run: bool) -> Json:
         return self._import(lambda backend: import_path(backend, store.path, store.choice, dry_run=dry_run))
 
-    def _is_wanted(self, store: peers.Found) -> bool:
-        if not (new := self._import_store(store, dry_run=True).get("added")):
-            return False
-        scope = "" if store.is_scoped else " They may be about other repositories."
-        question = f"{store.product} has {new} memories in {store.path}.{scope} Share them with this project?"
-        return click.confirm(question, default=False, err=True)
+    def _offer(self, store: peers.Found) -> Json | None:
+        """What came of it, or None if the store is left for `agentmem import`, which also says what is wrong with it."""
+        if "error" in (preview := self._import_store(store, dry_run=True)):
+            return None
+        if not (new := preview["added"] + preview["updated"]):
+            return preview
+        notes = [f"{store.product} has {new:,} new {'memory' if new == 1 else 'memories'} in {store.path}."]
+        notes += [] if store.is_scoped else ["They may be about other repositories."]
+        notes += [f"Warning: {warning}." for warning in preview["warnings"]]
+        is_wanted = click.confirm("\n".join([*notes, "Share them with this project?"]), default=False, err=True)
+        return self._import_store(store, dry_run=False) if is_wanted else None
