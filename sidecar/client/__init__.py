@@ -26,9 +26,13 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
+def _load(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name == "replies":
         return import_module("sidecar.replies")
     return getattr(import_module("sidecar.client.library" if name.endswith("Client") else "sidecar.errors"), name)
+
+
+if not TYPE_CHECKING:  # a type checker that saw it would accept any misspelled name
+    __getattr__ = _load
