@@ -100,7 +100,9 @@ def test_on_a_terminal_up_shares_another_tools_memories_only_after_a_yes(machine
     ada = machine()
     (ada.home / ".mem0").mkdir()
     peers.mem0_history(ada.home / ".mem0")
-    declined, agreed, again = (on_terminal("up", env=ada.env, cwd=ada.repo, typed=each) for each in ("\n", "y\n", "y\n"))
+    declined, agreed, again = (
+        on_terminal("up", env=ada.env, cwd=ada.repo, typed=each) for each in ("\n", "y\n", "y\n")
+    )
     assert "names no users" in declined.partition("Share them")[0]
     assert "agentmem import " in declined
     assert "Importing" not in declined
@@ -110,10 +112,23 @@ def test_on_a_terminal_up_shares_another_tools_memories_only_after_a_yes(machine
     assert "agentmem import " not in again
 
 
+@pytest.mark.slow
+def test_up_says_so_when_it_had_to_start_on_an_empty_database(machine):
+    ada = machine()
+    assert "saved keys" not in str(ada.run("up", "--no-import").json["todo"])
+    assert ada.run("down").json["stopped"]
+    for file in ada.saved_file.parent.glob("*memory.db*"):
+        file.unlink()
+    done = ada.run("up", "--no-import").json
+    assert done["round_trip"]["ok"]
+    assert "does not accept your saved keys" in done["todo"][0]
+
+
 def test_up_says_why_it_cannot_start_and_changes_no_agent(machine):
     ada = machine()
     assert "git repository" in ada.run("up", cwd=ada.home).error
     assert "no host is called" in ada.run("up", "--host=walrus").error
+    assert "Error: project: " in ada.run("up", "--project=a/b").err
     with socket.create_server(("127.0.0.1", ada.port)):
         assert "AGENTMEM_PORT" in ada.run("up").error
     ada.write({"broken.db": "not a database, and long enough to be looked at " * 100})

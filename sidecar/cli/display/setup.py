@@ -41,7 +41,8 @@ def _done(report: Json) -> Iterator[_Line]:
     yield "ok", "Server", f"{_SERVER[server['status']]} {server['url']}. {_RETURNS.get(server.get('started_by'), '')}"
     if "note" in server:
         yield "warning", "Service", server["note"]
-    yield "ok", "You", f"{report['name']}. {report['capture']['meaning']}"
+    name = "Known by your key's label" if report["name"].startswith("key:") else report["name"]
+    yield "ok", "You", f"{name}. {report['capture']['meaning']}"
     if report["project"]:
         yield "ok", "Project", f"This repository is linked to {report['project']}."
     for name, host in report["hosts"].items():

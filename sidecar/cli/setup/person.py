@@ -20,6 +20,15 @@ from sidecar.runtime.process import open_runtime
 from sidecar.settings import Settings
 from sidecar.text.values import one_line
 
+_NO_OWNER = (
+    "Your agents keep their key, which names no owner, so your own commands do not see their private memories. "
+    "`agentmem uninstall` and then `agentmem up` gives them a key in your name, which does not see those either."
+)
+_KEYS_LOST = (
+    "The database does not accept your saved keys, so new ones were made. If it was deleted or moved, your earlier "
+    "memories are not in this one: set AGENTMEM_DB_PATH to the old file, or see `agentmem restore --help`."
+)
+
 
 def default_name(repo: Repo) -> str:
     name = ""
@@ -55,16 +64,21 @@ async def _first_key(loaded: Settings, owner: str) -> str:
         return str((await invoke(runtime, OPERATIONS["create_key"], LOCAL, {}, arguments))["key"])
 
 
-def provide_keys(loaded: Settings, name: str, project: str) -> str:
-    """Makes the keys that are missing, and returns the one for agents.
+def provide_keys(loaded: Settings, name: str, project: str) -> tuple[str, list[str]]:
+    """Makes the keys that are missing. Returns the one for agents, and what the person should know about them.
 
     Agents get a write key for the linked projects only. The admin key is for the person's own commands.
     """
     saved = home.read_saved()
     server, key = saved["server"], saved.get("key", "")
     url, agents = server["url"], identify(server["url"], key)
+    notes = []
     if not (person := identify(url, server["admin_key"])):
         is_named = agents and ":" not in agents["owner"]
+        if agents and not is_named:
+            notes.append(_NO_OWNER)
+        elif server["admin_key"] and not agents:
+            notes.append(_KEYS_LOST)
         server["admin_key"] = asyncio.run(_first_key(loaded, agents["owner"] if agents and is_named else name))
         home.save(saved)
     with Client(url, server["admin_key"]) as admin:
@@ -75,4 +89,4 @@ def provide_keys(loaded: Settings, name: str, project: str) -> str:
             home.save(saved | {"key": key, "projects": projects})
         elif not {project, EVERY_PROJECT} & set(agents["projects"]):
             admin.update_key(agents["key_id"], projects=[*agents["projects"], project])
-    return key
+    return key, notes

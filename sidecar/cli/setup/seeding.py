@@ -115,7 +115,7 @@ class Seeder:
         return self._import(lambda backend: import_path(backend, store.path, store.choice, dry_run=dry_run))
 
     def _offer(self, store: peers.Found) -> Json | None:
-        """What came of it, or None if the store is left for `agentmem import`, which also says what is wrong with it."""
+        """What came of it, or None if the store is left to `agentmem import`, which also reports its faults."""
         if "error" in (preview := self._import_store(store, dry_run=True)):
             return None
         if not (new := preview["added"] + preview["updated"]):

@@ -15,6 +15,7 @@ from sidecar.client.variables import Variables
 from sidecar.errors import Invalid, Problem, Unauthorized
 from sidecar.memory.inputs import validate
 from sidecar.operations.invitations import Invite
+from sidecar.operations.invoke import Claims
 from sidecar.settings import Settings
 from sidecar.text.values import Json
 
@@ -80,8 +81,10 @@ def up(project: str | None, name: str | None, host: tuple[str, ...], no_import: 
         before, target = installing.saved_for_change(), find_server(project=project)
         links, name = Links.of(before), name or person.default_name(repo)
         project = target.named_project.value or links.project(repo.common_dir, repo.marks)
-        validate(Invite, {"name": name, "projects": [project or "any"]})
+        validate(Claims, {"project": project})
+        validate(Invite, {"name": name, "projects": ["any"]})
         loaded, environment = server.wanted_settings()
+        notes: list[str] = []
 
         if _is_elsewhere(target, loaded):
             project = project or _covered_project(target, repo)
@@ -91,10 +94,12 @@ def up(project: str | None, name: str | None, host: tuple[str, ...], no_import: 
             project = project or person.default_project(repo, links)
             is_adopted = bool(target.key.value) and names_same_database(loaded, target.key.value or "")
             running = server.start(loaded, environment, is_adopted=is_adopted)
-            url, key = running["url"], person.provide_keys(loaded, name, project)
+            url = running["url"]
+            key, notes = person.provide_keys(loaded, name, project)
             console_key = home.read_saved()["server"]["admin_key"]
 
         attached = installing.attach(host, url, key, project)
+        attached["todo"] = [*notes, *attached["todo"]]
         after = home.read_saved()
     report = {"server": running, **attached, "project": project, "imported": {}, "other_tools": []}
     if not no_import:
