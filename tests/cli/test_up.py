@@ -100,9 +100,9 @@ def test_on_a_terminal_up_shares_another_tools_memories_only_after_a_yes(machine
     ada = machine()
     (ada.home / ".mem0").mkdir()
     peers.mem0_history(ada.home / ".mem0")
-    declined, agreed, again = (
-        on_terminal("up", env=ada.env, cwd=ada.repo, typed=each) for each in ("\n", "y\n", "y\n")
-    )
+    answers = ("\x04", "\n", "y\n", "y\n")
+    ended, declined, agreed, again = (on_terminal("up", env=ada.env, cwd=ada.repo, typed=each) for each in answers)
+    assert "The console" in ended
     assert "names no users" in declined.partition("Share them")[0]
     assert "agentmem import " in declined
     assert "Importing" not in declined

@@ -123,5 +123,9 @@ class Seeder:
         notes = [f"{store.product} has {new:,} new {'memory' if new == 1 else 'memories'} in {store.path}."]
         notes += [] if store.is_scoped else ["They may be about other repositories."]
         notes += [f"Warning: {warning}." for warning in preview["warnings"]]
-        is_wanted = click.confirm("\n".join([*notes, "Share them with this project?"]), default=False, err=True)
+        try:
+            is_wanted = click.confirm("\n".join([*notes, "Share them with this project?"]), default=False, err=True)
+        except click.Abort:  # the setup is done by now, so Ctrl-D is a no and the report still follows
+            click.echo(err=True)
+            return None
         return self._import_store(store, dry_run=False) if is_wanted else None
