@@ -82,6 +82,7 @@ class Author(TypedDict):
     agent: str | None
     session: str | None
     imported: bool
+    name: NotRequired[Annotated[str, about("The owner's name. Exports leave it out.")]]
 
 
 class Version(Record):
@@ -94,6 +95,8 @@ class Version(Record):
 
 class Links(TypedDict):
     cited_by: list[str]
+    speaker: Annotated[str, about("The name of whoever said or wrote it.")]
+    times_given: int
     amended_by: NotRequired[list[str]]
     entities: NotRequired[list[str]]
     mentioned_by: NotRequired[Annotated[list[str], about("For an entity.")]]
@@ -194,6 +197,13 @@ class Undone(TypedDict):
     left_inbox: Annotated[list[str], about("The titles of writes that no longer wait for review.")]
 
 
+class BulkResult(TypedDict):
+    dry_run: bool
+    changed: Annotated[list[Named], about("For a purge, also what is erased with them. Only a dry run has titles.")]
+    withdrawn: Annotated[list[Named], about("What rests on them, and is forgotten or made again.")]
+    job: Annotated[str | None, about("After a purge: the job that clears the database's files.")]
+
+
 class Deleted(TypedDict):
     erased: int
     job: str
@@ -223,8 +233,12 @@ class AuditEntry(TypedDict):
     project: str
     action: str
     key_id: str
+    key_label: str | None
     owner: str
+    owner_name: str
     detail: Json
+    subject: Annotated[str | None, about("The label of the key that it was done to.")]
+    opens_private_of: Annotated[str | None, about("The person whose private memories the actor can read with it.")]
 
 
 class Job(TypedDict):
@@ -351,6 +365,7 @@ class Key(TypedDict):
     expires_at: str | None
     revoked_at: str | None
     used_at: str | None
+    made_by: NotRequired[Annotated[str, about("In lists: who else has had its secret, if it is in a person's name.")]]
 
 
 class NewKey(Key):
@@ -374,6 +389,7 @@ class Joined(Key):
 class Identity(TypedDict):
     key_id: str
     owner: str
+    name: Annotated[str, about("The owner, as teammates see it.")]
     agent: str | None
     role: Role
     projects: list[str]
@@ -434,6 +450,7 @@ class Proposal(ProposedWrite):
     reason: str
     sources: list[str]
     memories: list[Excerpt]
+    by_name: Annotated[str | None, about("Who made a held write.")]
     created_at: str
 
 
@@ -517,6 +534,7 @@ class Shown(TypedDict):
 
 class SessionWithReceipts(WorkingSession):
     shown: list[Shown]
+    summary: Annotated[str | None, about("Its summary's uid.")]
 
 
 class TimelineEntry(TypedDict):
@@ -538,6 +556,42 @@ class Explanation(TypedDict):
     session: WorkingSession | None
     entries: Annotated[list[TimelineEntry], about("Its prompts and what it was given, oldest first.")]
     earlier: Annotated[int, about("How many earlier entries are left out; `timeline` has them.")]
+
+
+class Verdict(TypedDict):
+    uid: str
+    title: Annotated[str | None, about("Null for another person's private memory.")]
+    given: bool
+    why: str
+
+
+class PreviewStep(TypedDict):
+    event: Annotated[str, about("`start`, `prompt` or `file`.")]
+    text: Annotated[str, about("As the hook gets it. The hook itself then marks memories whose files have changed.")]
+    tokens: int
+    given: list[Verdict]
+
+
+class Preview(TypedDict):
+    steps: list[PreviewStep]
+    omitted: Annotated[list[Verdict], about("Rules that are left out, and whatever else did not fit.")]
+    expected: Verdict | None
+    note: str | None
+
+
+class HostActivity(TypedDict):
+    agent: str | None
+    sessions: int
+    last_at: str
+    last_hook_at: str | None
+
+
+class Person(TypedDict):
+    owner: str
+    name: str
+    roles: Annotated[list[Role], about("Those of their working keys.")]
+    used_at: str | None
+    hosts: list[HostActivity]
 
 
 class LlmSettings(TypedDict):

@@ -61,11 +61,11 @@ EXAMPLES = {
 }
 # The rest are listed by name. A command that is in no list is shown under the last heading.
 NAMES = {
-    "Memories, for scripts": "store store-batch recall context session get-state set-state archive unforget "
+    "Memories, for scripts": "store store-batch recall context session get-state set-state archive unforget bulk "
     "skill-feedback export-markdown sync",
-    "Sessions": "sessions timeline get-session end-session",
+    "Sessions": "sessions timeline preview get-session end-session",
     "Agents on this machine": "install uninstall link status completion mcp hook",
-    "Projects and people": "projects stats whoami key get-policy set-policy audit delete-project",
+    "Projects and people": "projects people stats whoami key get-policy set-policy audit delete-project",
     "Running a server": "serve worker job backup restore migrate copy-to-postgres get-llm set-llm test-llm "
     "get-server-policy set-server-policy server-audit version",
     "Used by hooks and the console": "",

@@ -47,55 +47,6 @@ class Methods:
         """Replace the scratchpad with the current focus, next steps and blockers. Call when the focus
         shifts and before you stop, so that the next session can carry on."""
 
-    @method(Route("GET", "/v1/projects/{project}/activity"))
-    def activity(
-        self,
-        *,
-        days: int | None = None,
-    ) -> list[replies.Activity]:
-        """Count the events and lessons of each UTC day by agent."""
-
-    @method(Route("POST", "/v1/console/link", changes_data=True))
-    def console_link(
-        self,
-        *,
-        idempotency_key: str | None = None,
-    ) -> replies.Link:
-        """Make a link that signs in to the console as the caller: once, within five minutes."""
-
-    @method(Route("POST", "/v1/projects/{project}/search"))
-    def search(
-        self,
-        query: str,
-        *,
-        as_of: str | None = None,
-        known_at: str | None = None,
-        types: Sequence[str] | None = None,
-        filters: Mapping[str, Any] | None = None,
-        limit: int | None = None,
-        min_relevance: float | None = None,
-        also: Sequence[str] | None = None,
-        explain: bool | None = None,
-    ) -> list[replies.Hit]:
-        """Find what the team already knows, by meaning and by keyword. Use before deciding something,
-        touching unfamiliar code or debugging an error, and before storing, to avoid a repeat. Hits are
-        snippets, best first; get reads one in full."""
-
-    @method(Route("POST", "/v1/projects/{project}/context"))
-    def context(
-        self,
-        *,
-        scope: str | None = None,
-        as_of: str | None = None,
-        known_at: str | None = None,
-        query: str | None = None,
-        budget_tokens: int | None = None,
-        types: Sequence[str] | None = None,
-        filters: Mapping[str, Any] | None = None,
-    ) -> replies.Context:
-        """Get what matters for a task in one call, within a token budget: state, facts, principles, recent
-        decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
-
     @method(Route("POST", "/v1/projects/{project}/store", changes_data=True))
     def store(
         self,
@@ -157,16 +108,6 @@ class Methods:
         """Correct a memory that is wrong or out of date, rather than storing a second one. Fields left out
         stay, and so does the old version."""
 
-    @method(Route("GET", "/v1/projects/{project}/export/markdown"))
-    def export_markdown(
-        self,
-        *,
-        types: Sequence[str] | None = None,
-        since: str | None = None,
-        cursor: str | None = None,
-    ) -> replies.Files:
-        """One page of the project as linked Markdown files, one a record."""
-
     @method(Route("DELETE", "/v1/projects/{project}/memories/{id}", changes_data=True))
     def forget(
         self,
@@ -224,6 +165,78 @@ class Methods:
         """Erase all of a project's memories, history, jobs and policy. Its keys, quota and audit log
         stay."""
 
+    @method(Route("POST", "/v1/projects/{project}/bulk", changes_data=True))
+    def bulk(
+        self,
+        action: Literal["archive", "forget", "restore", "purge"],
+        ids: Sequence[str],
+        *,
+        dry_run: bool | None = None,
+        idempotency_key: str | None = None,
+    ) -> replies.BulkResult:
+        """Archive, forget, restore or purge several memories, all or none. The reply lists what goes with
+        them."""
+
+    @method(Route("GET", "/v1/projects/{project}/activity"))
+    def activity(
+        self,
+        *,
+        days: int | None = None,
+        offset_minutes: int | None = None,
+    ) -> list[replies.Activity]:
+        """Count the events and lessons of each day by agent."""
+
+    @method(Route("POST", "/v1/console/link", changes_data=True))
+    def console_link(
+        self,
+        *,
+        idempotency_key: str | None = None,
+    ) -> replies.Link:
+        """Make a link that signs in to the console as the caller: once, within five minutes."""
+
+    @method(Route("POST", "/v1/projects/{project}/search"))
+    def search(
+        self,
+        query: str,
+        *,
+        as_of: str | None = None,
+        known_at: str | None = None,
+        types: Sequence[str] | None = None,
+        filters: Mapping[str, Any] | None = None,
+        limit: int | None = None,
+        min_relevance: float | None = None,
+        also: Sequence[str] | None = None,
+        explain: bool | None = None,
+    ) -> list[replies.Hit]:
+        """Find what the team already knows, by meaning and by keyword. Use before deciding something,
+        touching unfamiliar code or debugging an error, and before storing, to avoid a repeat. Hits are
+        snippets, best first; get reads one in full."""
+
+    @method(Route("POST", "/v1/projects/{project}/context"))
+    def context(
+        self,
+        *,
+        scope: str | None = None,
+        as_of: str | None = None,
+        known_at: str | None = None,
+        query: str | None = None,
+        budget_tokens: int | None = None,
+        types: Sequence[str] | None = None,
+        filters: Mapping[str, Any] | None = None,
+    ) -> replies.Context:
+        """Get what matters for a task in one call, within a token budget: state, facts, principles, recent
+        decisions, matching skills and the most relevant memories. Use it when you take on a new task."""
+
+    @method(Route("GET", "/v1/projects/{project}/export/markdown"))
+    def export_markdown(
+        self,
+        *,
+        types: Sequence[str] | None = None,
+        since: str | None = None,
+        cursor: str | None = None,
+    ) -> replies.Files:
+        """One page of the project as linked Markdown files, one a record."""
+
     @method(Route("POST", "/v1/projects/{project}/observe", changes_data=True))
     def observe(
         self,
@@ -251,15 +264,16 @@ class Methods:
     ) -> replies.Observed:
         """For hooks with a read key: like observe, but nothing is captured."""
 
-    @method(Route("GET", "/v1/projects/{project}/review"))
+    @method(Route("GET", "/v1/projects/{project}/review", paged=True))
     def list_proposals(
         self,
         *,
+        limit: int | None = None,
+        cursor: str | None = None,
         status: Literal["open", "accepted", "rejected"] | None = None,
         kind: Literal["conflict", "principle", "skill", "archive", "held"] | None = None,
-        limit: int | None = None,
         before: str | None = None,
-    ) -> list[replies.Proposal]:
+    ) -> replies.Page[replies.Proposal]:
         """List what waits for a decision: conflicts, proposed principles, skill candidates, memories to
         archive, and writes that the require_review policy holds."""
 
@@ -339,6 +353,8 @@ class Methods:
         self,
         id: str,
         *,
+        expires: str | None = None,
+        never_expires: bool | None = None,
         idempotency_key: str | None = None,
     ) -> replies.NewKey:
         """Revoke a key and make its successor, with the same owner, agent, projects, role and expiry."""
@@ -396,13 +412,15 @@ class Methods:
     ) -> replies.Job:
         """Read a job's status, and its result or error."""
 
-    @method(Route("GET", "/v1/projects/{project}/jobs"))
+    @method(Route("GET", "/v1/projects/{project}/jobs", paged=True))
     def list_jobs(
         self,
         *,
-        status: Literal["queued", "running", "done", "failed"] | None = None,
         limit: int | None = None,
-    ) -> list[replies.Job]:
+        cursor: str | None = None,
+        status: Literal["queued", "running", "done", "failed"] | None = None,
+        kind: str | None = None,
+    ) -> replies.Page[replies.Job]:
         """List jobs, newest first."""
 
     @method(Route("POST", "/v1/projects/{project}/jobs/{id}/retry", changes_data=True))
@@ -476,14 +494,30 @@ class Methods:
     def log(
         self,
         *,
+        as_of: str | None = None,
+        known_at: str | None = None,
         private: bool | None = None,
-        show: Literal["learned", "rules", "decisions", "pins", "all"] | None = None,
+        show: Literal["learned", "rules", "decisions", "pins", "unchecked", "scheduled", "all"] | None = None,
         filters: Mapping[str, Any] | None = None,
         limit: int | None = None,
         cursor: str | None = None,
     ) -> replies.Page[replies.LogEntry]:
         """List what was learned lately, newest first, with who said it and how often agents were given
         it."""
+
+    @method(Route("GET", "/v1/projects/{project}/people"))
+    def people(
+        self,
+    ) -> list[replies.Person]:
+        """List who has a key or a session here, and when each of their agents last worked. Only an admin
+        sees others."""
+
+    @method(Route("GET", "/v1/whoami/keys"))
+    def my_keys(
+        self,
+    ) -> list[replies.Key]:
+        """List the working keys in the caller's name. Whoever made one can read the caller's private
+        memories with it."""
 
     @method(Route("GET", "/v1/projects/{project}/policy"))
     def get_policy(
@@ -537,23 +571,44 @@ class Methods:
     ) -> dict[str, Any]:
         """Change the named parts of the policy that every project is under."""
 
-    @method(Route("GET", "/v1/projects/{project}/audit"))
+    @method(Route("GET", "/v1/projects/{project}/audit", paged=True))
     def get_audit(
         self,
         *,
         limit: int | None = None,
         before: int | None = None,
-    ) -> list[replies.AuditEntry]:
+        cursor: int | None = None,
+        action: str | None = None,
+        owner: str | None = None,
+    ) -> replies.Page[replies.AuditEntry]:
         """List the project's key, policy, purge, undo, import and export actions, newest first."""
 
-    @method(Route("GET", "/v1/audit"))
+    @method(Route("GET", "/v1/audit", paged=True))
     def get_server_audit(
         self,
         *,
         limit: int | None = None,
         before: int | None = None,
-    ) -> list[replies.AuditEntry]:
+        cursor: int | None = None,
+        action: str | None = None,
+        owner: str | None = None,
+    ) -> replies.Page[replies.AuditEntry]:
         """List the audited actions of every project and of the server, newest first."""
+
+    @method(Route("POST", "/v1/projects/{project}/preview"))
+    def preview(
+        self,
+        *,
+        owner: str | None = None,
+        host: str | None = None,
+        on_branch: str | None = None,
+        prompt: str | None = None,
+        file: str | None = None,
+        expected: str | None = None,
+        budget_tokens: int | None = None,
+    ) -> replies.Preview:
+        """Show exactly what hooks would give a person's new session at its start, first prompt and first
+        file, and why any memory would be left out. Nothing is recorded."""
 
     @method(Route("POST", "/v1/projects/{project}/repository/status"))
     def repository_status(
@@ -586,7 +641,7 @@ class Methods:
         limit: int | None = None,
         cursor: str | None = None,
         owner: str | None = None,
-        agent: str | None = None,
+        host: str | None = None,
     ) -> replies.Page[replies.WorkingSession]:
         """List the caller's own sessions, or for an admin everyone's, the latest first."""
 
@@ -632,7 +687,8 @@ class Methods:
     def list_projects(
         self,
     ) -> list[replies.Project]:
-        """List the projects that the key covers. One that it names but that is still empty has no dates."""
+        """List the projects that the key covers. One that a key names but that is still empty has no
+        dates."""
 
     @method(Route("GET", "/v1/projects/{project}/export", stream="out", paged=True))
     def export(

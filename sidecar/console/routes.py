@@ -1,6 +1,7 @@
 """Serves the pages, signs a browser in, and passes its calls to `invoke`."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib.resources import files
 from urllib.parse import urlsplit
 
@@ -11,9 +12,10 @@ from starlette.routing import Route
 from sidecar.errors import Forbidden, Invalid, NotFound, Unauthorized
 from sidecar.memory.caller import Caller
 from sidecar.operations import OPERATIONS
-from sidecar.operations.invoke import invoke
+from sidecar.operations.invoke import authorise, invoke
 from sidecar.runtime.process import Runtime
 from sidecar.store.queries import signins
+from sidecar.store.queries.projects import private_scopes
 from sidecar.text.values import Json, loads
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import charge, json_response, page_headers
@@ -99,6 +101,12 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
         with ExitStack() as held:
             body = _object(await bodies.read(request, held))
             claims = {"project": body.pop("project", None), "agent": body.pop("as_agent", None)}
+            # A key without an agent could claim any of its owner's agents and sessions, so it is shown them all.
+            if operation.in_project and not caller.key_agent:
+                project, owner = authorise(runtime, operation, caller, claims).project, caller.owner
+                caller = replace(
+                    caller, more_scopes=await runtime.db.read(lambda tx: private_scopes(tx, project, owner))
+                )
             reply = await invoke(runtime, operation, caller, claims, body)
         return json_response(reply, headers=_HEADERS | page_headers(reply))
 

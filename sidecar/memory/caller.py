@@ -39,6 +39,7 @@ class Caller:
     subagent: str = ""
     branch: str | None = None
     commit: str | None = None
+    more_scopes: tuple[str, ...] = ()  # in the console: the owner's private scopes of every agent and session
 
     @property
     def agent(self) -> str | None:
@@ -46,7 +47,7 @@ class Caller:
 
     @property
     def scopes(self) -> tuple[str, ...]:
-        return tuple(scope_of(each, self.owner, self.agent, self.session) for each in _VISIBILITIES)
+        return *(scope_of(each, self.owner, self.agent, self.session) for each in _VISIBILITIES), *self.more_scopes
 
     def covers(self, project: str) -> bool:
         return EVERY_PROJECT in self.projects or project in self.projects

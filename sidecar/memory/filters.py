@@ -15,7 +15,7 @@ from sidecar.text.values import Json
 
 class Condition(NamedTuple):
     column: str  # a column of a record, or `mark`
-    test: Literal["in", ">=", "<="]
+    test: Literal["in", "not in", ">=", "<="]  # `not in` is for marks, and only SQL can apply it
     value: Any
     only_for: str | None = None  # if set, the condition applies only to records of this kind
 

@@ -14,7 +14,8 @@ from sidecar.text.values import Json
 # Replies carry these. They are ignored on input, so that a record can be read, edited and stored back.
 SERVER_FIELDS = frozenset(
     """uid kind owner version origin lifecycle tier created_at updated_at superseded_by cited_by redacted
-    entities mentioned_by amended_by feedback recommendation branch_status reverted_by caveat""".split()  # noqa: SIM905
+    entities mentioned_by amended_by feedback recommendation branch_status reverted_by caveat
+    speaker times_given headline said_at""".split()  # noqa: SIM905
 )
 # Fields that name other memories. They are stored as uids.
 REFERENCES = ("sources", "supersedes", "amends")

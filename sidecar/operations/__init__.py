@@ -2,6 +2,7 @@
 
 from sidecar.operations import (  # noqa: F401
     briefing,
+    bulk,
     console,
     context,
     export,
@@ -15,7 +16,9 @@ from sidecar.operations import (  # noqa: F401
     llm,
     log,
     memories,
+    people,
     policy,
+    preview,
     repositories,
     search,
     sessions,

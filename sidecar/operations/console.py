@@ -14,12 +14,13 @@ from sidecar.store.queries import signins
 
 class Activity(Input):
     days: Annotated[int, Number] = Field(30, ge=1, le=366, description="How many days, up to the latest one.")
+    offset_minutes: Annotated[int, Number] = Field(0, ge=-1440, le=1440, description="How far ahead of UTC days end.")
 
 
 @operation("GET P/activity", "read")
 async def activity(call: Call, args: Activity) -> list[replies.Activity]:
-    """Count the events and lessons of each UTC day by agent."""
-    rows = await call.read(lambda memories: memories.activity(args.days))
+    """Count the events and lessons of each day by agent."""
+    rows = await call.read(lambda memories: memories.activity(args.days, args.offset_minutes * time.MINUTE))
     return [{"day": time.iso(day * time.DAY)[:10], "agent": agent, "count": count} for day, agent, count in rows]
 
 

@@ -34,6 +34,16 @@ async def _move(call: Call, args: One, lifecycle: Lifecycle) -> replies.Changed:
     return await call.write(write, skip_quota=lifecycle == "forgotten")
 
 
+def require_purger(call: Call) -> None:
+    if not call.caller.has_role("admin"):
+        raise Forbidden(f"purge needs a key with the admin role; this one has {call.caller.role}")
+
+
+def find_to_purge(writer: Writer, ref: str, kind: str | None = None) -> Record:
+    """Another owner's private memory can be purged too, but only by its uid."""
+    return writer.including(None).present(ref) or writer.find(ref, kind, expired_too=True)
+
+
 class Forget(One):
     purge: bool = Field(False, description="Admins only: erase every version for good, and what was derived from it.")
 
@@ -44,12 +54,10 @@ async def forget(call: Call, args: Forget) -> replies.Changed:
     restored."""
     if not args.purge:
         return await _move(call, args, "forgotten")
-    if not call.caller.has_role("admin"):
-        raise Forbidden(f"purge needs a key with the admin role; this one has {call.caller.role}")
+    require_purger(call)
 
     def write(writer: Writer) -> replies.Changed:
-        # Another owner's private memory can be purged too, but only by its uid.
-        record = writer.including(None).present(args.id) or writer.find(args.id, args.kind, expired_too=True)
+        record = find_to_purge(writer, args.id, args.kind)
         erased, withdrawn = ([each.uid for each in group] for group in purge.purge(writer, record))
         audit.record(writer.tx, call.project, call.caller, "purge", {"erased": erased, "withdrawn": withdrawn})
         # The reply may be saved for a retry, so it does not repeat an id, which can hold text.
@@ -60,7 +68,7 @@ async def forget(call: Call, args: Forget) -> replies.Changed:
             "lifecycle": "purged",
             "erased": erased,
             "withdrawn": withdrawn,
-            "job": _scrub(writer),
+            "job": queue_scrub(writer),
         }
 
     reply = await call.write(write, gated=False)
@@ -68,7 +76,7 @@ async def forget(call: Call, args: Forget) -> replies.Changed:
     return reply
 
 
-def _scrub(writer: Writer) -> str:
+def queue_scrub(writer: Writer) -> str:
     return jobs.submit(writer.tx, writer.project.id, jobs.SCRUB, dedupe=jobs.SCRUB)
 
 
@@ -129,8 +137,8 @@ def _find(writer: Writer, args: Undo) -> _Found:
     return found.of(caller.owner)
 
 
-def _named(writer: Writer, record: Record, fields: Sequence[str] = ()) -> replies.Named:
-    is_seen = not record.scope or record.owner == writer.caller.owner
+def named(writer: Writer, record: Record, fields: Sequence[str] = (), *, hidden: bool = False) -> replies.Named:
+    is_seen = not hidden and (not record.scope or record.owner == writer.caller.owner)
     title = "The state" if record.kind == STATE.name else one_line(record.title, _TITLE_CHARS)
     return {
         "uid": record.uid,
@@ -170,7 +178,7 @@ def _undo(writer: Writer, args: Undo) -> replies.Undone:
     proposals.delete(writer.tx, [each.id for each in held])
     found = defaultdict[str, list[replies.Named]](list)
     for what, record, fields in undoing.undo(writer, writes, list(dict.fromkeys(each.uid for each in versions))):
-        found[what].append(_named(writer, record, fields))
+        found[what].append(named(writer, record, fields))
     reply: replies.Undone = {
         "dry_run": args.dry_run,
         "changed": bool(found["removed"] or found["restored"] or held),
@@ -179,7 +187,7 @@ def _undo(writer: Writer, args: Undo) -> replies.Undone:
         "removed": found["removed"],
         "restored": found["restored"],
         "kept": found["kept"],
-        "withdrawn": [_named(writer, each) for each in writer.withdrawn],
+        "withdrawn": [named(writer, each) for each in writer.withdrawn],
         "left_inbox": titles,
     }
     # Undo may exceed the quota, but only up to twice its size, or repeated undos could grow a project without limit.
@@ -216,7 +224,7 @@ async def delete_project(call: Call, args: DeleteProject) -> replies.Deleted:
     def write(writer: Writer) -> replies.Deleted:
         count = erasure.delete_project(writer.tx, writer.project)
         audit.record(writer.tx, call.project, call.caller, "delete_project", {"erased": count})
-        return {"erased": count, "job": _scrub(writer)}
+        return {"erased": count, "job": queue_scrub(writer)}
 
     reply = await call.write(write, gated=False)
     await call.finish_jobs()

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -20,6 +21,9 @@ from sidecar.sessions.observations import Observation
 from sidecar.store.queries import deliveries, receipts
 from sidecar.store.queries.receipts import Shown
 from sidecar.text.redaction import redact
+
+if TYPE_CHECKING:
+    from sidecar.sessions.relevance import Finder
 
 _NOTICE_TOKENS = 2000
 
@@ -68,14 +72,18 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
     return reply
 
 
-async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_store: bool) -> ContextBlock:
-    from sidecar.sessions.injection import compose
+async def finder_for(call: Call) -> "Finder":
     from sidecar.sessions.relevance import Finder
 
-    runtime = call.runtime
-    runtime.classifier.prepare()
+    call.runtime.classifier.prepare()
     await ready_to_search(call)
-    finder = Finder(call.project, call.read, runtime.services.searcher, runtime.classifier)
+    return Finder(call.project, call.read, call.runtime.services.searcher, call.runtime.classifier)
+
+
+async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_store: bool) -> ContextBlock:
+    from sidecar.sessions.injection import compose
+
+    runtime, finder = call.runtime, await finder_for(call)
     given = await _deliver(
         call, *await compose(finder, args.events, seen, args.budget_tokens, may_store=may_store), seen
     )

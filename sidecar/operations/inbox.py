@@ -9,13 +9,16 @@ from sidecar import replies
 from sidecar.curation.track_record import track_record
 from sidecar.dates import time
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
-from sidecar.memory.inputs import Id, Input, Limit, validate
+from sidecar.fairness import paced
+from sidecar.memory.inputs import Id, Input, validate
 from sidecar.memory.kinds import KINDS, SKILL
 from sidecar.memory.record import Record
 from sidecar.operations.call import Call
+from sidecar.operations.paging import Paged
 from sidecar.operations.registry import operation
 from sidecar.records.writer import Writer
-from sidecar.store.queries import jobs, proposals, usage
+from sidecar.replies import Page
+from sidecar.store.queries import jobs, keys, proposals, usage
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.proposals import Proposal, Status, Topic
 from sidecar.text.values import Json, one_line
@@ -31,7 +34,7 @@ def _sources(memories: Memories, proposal: Proposal) -> list[Record]:
     return [each for each in found if each.expires > memories.now and (not each.scope or author in (None, each.owner))]
 
 
-def _present(proposal: Proposal, sources: list[Record]) -> replies.Proposal:
+def _present(memories: Memories, proposal: Proposal, sources: list[Record]) -> replies.Proposal:
     def excerpt(record: Record) -> replies.Excerpt:
         content = record.content if proposal.kind == "held" else one_line(record.content, 500)
         return {
@@ -55,26 +58,27 @@ def _present(proposal: Proposal, sources: list[Record]) -> replies.Proposal:
         **payload,
         "created_at": time.iso(proposal.created_at),
         "memories": list(map(excerpt, sources)),
+        "by_name": keys.display_name(memories.tx, payload["by"]["owner"]) if "by" in payload else None,
     }
 
 
-class Inbox(Input):
+class Inbox(Paged):
     status: Status = "open"
     kind: Topic | None = None
-    limit: Limit = 50
-    before: Id | None = Field(None, description="For the next page: the id of the last proposal.")
+    before: Id | None = Field(None, description="Only proposals before the one with this id.")
 
 
 @operation("GET P/review", "read", command="review list")
-async def list_proposals(call: Call, args: Inbox) -> list[replies.Proposal]:
+async def list_proposals(call: Call, args: Inbox) -> Page[replies.Proposal]:
     """List what waits for a decision: conflicts, proposed principles, skill candidates, memories to archive, and
     writes that the require_review policy holds."""
 
-    def read(memories: Memories) -> list[replies.Proposal]:
-        found = proposals.find(memories, args.limit, args.before, status=args.status, kind=args.kind)
-        with_sources = ((proposal, _sources(memories, proposal)) for proposal in found)
+    def read(memories: Memories) -> Page[replies.Proposal]:
+        found = proposals.find(memories, 2**31, args.before, status=args.status, kind=args.kind)
+        with_sources = ((proposal, _sources(memories, proposal)) for proposal in paced(found, call.project))
         # One whose source has been made private is left out, because it may quote that source.
-        return [_present(each, sources) for each, sources in with_sources if len(sources) == len(each.sources)]
+        listed = [(each, sources) for each, sources in with_sources if len(sources) == len(each.sources)]
+        return args.page((_present(memories, *each) for each in listed[args.span]), len(listed))
 
     return await call.read(read)
 

@@ -74,7 +74,7 @@ async def join(runtime: Runtime, token: str, present: Caller | None) -> replies.
         wanted = keys.NewKey(
             label=invitation.owner, owner=invitation.owner, role=invitation.role, projects=invitation.projects
         )
-        return keys.add(tx, call, wanted, columns)
+        return keys.add(tx, call, wanted, columns, invited=True)
 
     key = await keys.changing(call, write)
     return {**keys.present(key), "key": None if is_same_person else secret, "invited_to": invitation.projects}

@@ -1,6 +1,6 @@
 """The job queue, as callers see it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Literal, cast
 
 from pydantic import AfterValidator, Field
@@ -9,10 +9,12 @@ from sidecar import replies
 from sidecar.dates import calendar, time
 from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.caller import Visibility
-from sidecar.memory.inputs import Content, Id, Input, Label, Limit
+from sidecar.memory.inputs import Content, Id, Input, Label
 from sidecar.operations.call import Call
+from sidecar.operations.paging import Paged
 from sidecar.operations.registry import OneSession, operation
 from sidecar.records.writer import Writer
+from sidecar.replies import Page
 from sidecar.store.queries import jobs, quota, sessions
 from sidecar.store.queries.job_payloads import OfPeriod, OfText, Payload
 from sidecar.store.queries.jobs import JobRow
@@ -41,13 +43,14 @@ class StartJob(Input):
     person: Label | None = Field(None, description="profile: a person, instead of the project.")
 
 
-def _queue_sessions(writer: Writer, name: str) -> str:
+def _queue_sessions(writer: Writer, name: str, *, ending: bool = False) -> str:
     caller, found = writer.caller, sessions.named(writer.tx, writer.project.id, name)
     own = [each for each in found if each.owner == caller.owner] or (found if caller.has_role("admin") else [])
     chosen = own or [sessions.Session(writer.project.id, caller.owner, name)]
     for session in chosen:
-        if not (id_ := sessions.queue_summary(writer.tx, session)):
-            sessions.mark_ended(writer.tx, session, writer.now)  # so that the schedule does not wait for it to go quiet
+        # If the queue is full, ending the session keeps the schedule from waiting for it to go quiet.
+        if not (id_ := sessions.queue_summary(writer.tx, session)) or ending:
+            sessions.mark_ended(writer.tx, session, writer.now)
     return id_ or ""
 
 
@@ -68,7 +71,7 @@ def _payload(writer: Writer, args: StartJob) -> Payload:
         case "curate":
             if not (args.text or "").strip():
                 raise Invalid("text: required for a curate job")
-            return cast(OfText, writer.screen(given) | {"caller": asdict(writer.caller)})
+            return cast(OfText, writer.screen(given) | {"caller": asdict(replace(writer.caller, more_scopes=()))})
     return cast(Payload, writer.screen(given))
 
 
@@ -135,7 +138,7 @@ async def start_job(call: Call, args: StartJob) -> replies.Queued:
 async def end_session(call: Call, args: OneSession) -> replies.Queued:
     """End a session, which queues its summary. If the queue is full, the status is `deferred` and there is no id:
     the summary is queued as soon as there is room."""
-    return await _queued(call, await call.write(lambda writer: _queue_sessions(writer, args.id)), {})
+    return await _queued(call, await call.write(lambda writer: _queue_sessions(writer, args.id, ending=True)), {})
 
 
 class OneJob(Input):
@@ -148,16 +151,21 @@ async def get_job(call: Call, args: OneJob) -> replies.Job:
     return await call.read(lambda memories: _find(memories, args.id))
 
 
-class ListJobs(Input):
+class ListJobs(Paged):
     status: Literal["queued", "running", "done", "failed"] | None = None
-    limit: Limit = 50
+    kind: Label | None = Field(None, description="Such as digest.")
 
 
 @operation("GET P/jobs", "read", command="job list")
-async def list_jobs(call: Call, args: ListJobs) -> list[replies.Job]:
+async def list_jobs(call: Call, args: ListJobs) -> Page[replies.Job]:
     """List jobs, newest first."""
-    found = await call.read(lambda m: jobs.describe(m.tx, m.project.id, m.caller, args.limit, status=args.status))
-    return list(map(_present, found))
+
+    def read(memories: Memories) -> Page[replies.Job]:
+        whose = memories.tx, memories.project.id, memories.caller
+        found = jobs.describe(*whose, args.limit, args.offset, status=args.status, kind=args.kind)
+        return args.page(map(_present, found), jobs.count_listed(*whose, status=args.status, kind=args.kind))
+
+    return await call.read(read)
 
 
 @operation("POST P/jobs/{id}/retry", "write", command="job retry")

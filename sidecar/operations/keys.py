@@ -54,6 +54,14 @@ def present(key: Key) -> replies.Key:
     }
 
 
+def present_all(tx: Tx, listed: Sequence[Key]) -> list[replies.Key]:
+    makers, shown = audit.key_makers(tx), list(map(present, listed))
+    for each in shown:
+        if each["id"] in makers:
+            each["made_by"] = keys.display_name(tx, makers[each["id"]])
+    return shown
+
+
 def _may_manage(caller: Caller, projects: Sequence[str]) -> bool:
     return all(caller.covers(name) for name in projects)
 
@@ -72,9 +80,9 @@ def _bounded_expiry(tx: Tx, caller: Caller, expires_at: int | None) -> int | Non
     return min((end for end in ends if end is not None), default=None)
 
 
-def _audit(tx: Tx, call: Call, action: str, key: Key) -> None:
+def _audit(tx: Tx, call: Call, action: str, key: Key, **more: bool) -> None:
     for project in key.projects:
-        audit.record(tx, project, call.caller, action, {"id": key.id, "role": key.role, "owner": key.owner})
+        audit.record(tx, project, call.caller, action, {"id": key.id, "role": key.role, "owner": key.owner, **more})
 
 
 async def changing(call: Call, write: Callable[[Tx], Key]) -> Key:
@@ -114,8 +122,9 @@ def _future(expires: str | None) -> int | None:
     return time.parse(expires) if expires else None
 
 
-def add(tx: Tx, call: Call, args: NewKey, secret: dict[str, str]) -> Key:
+def add(tx: Tx, call: Call, args: NewKey, secret: dict[str, str], *, invited: bool = False) -> Key:
     check_allowed(tx, call.caller, args.owner, args.projects)
+    is_first = invited and not any(key.owner == args.owner for key in keys.every(tx))
     key = Key(
         projects=_distinct(args.projects),
         id=secret["id"],
@@ -129,12 +138,12 @@ def add(tx: Tx, call: Call, args: NewKey, secret: dict[str, str]) -> Key:
         expires_at=_bounded_expiry(tx, call.caller, _future(args.expires)),
     )
     _insert(tx, call, key)
-    _audit(tx, call, "key_create", key)
+    _audit(tx, call, "key_create", key, **({"first_invitation": True} if is_first else {}))
     return key
 
 
 def change(tx: Tx, call: Call, old: Key, new: Key) -> Key:
-    if (old.expires_at or time.FOREVER) <= time.now() or old.revoked_at:
+    if not old.works:
         raise Conflict("id: that key is revoked or expired; create a new one")
     check_allowed(tx, call.caller, old.owner, new.projects)
     new = replace(new, projects=_distinct(new.projects))
@@ -157,7 +166,9 @@ async def create_key(call: Call, args: NewKey) -> replies.NewKey:
 @operation("GET /v1/keys", "admin", command="key list")
 async def list_keys(call: Call, args: NoInput) -> list[replies.Key]:
     """List keys, without their secrets."""
-    return [present(key) for key in await call.runtime.db.read(keys.every) if _may_manage(call.caller, key.projects)]
+    return await call.runtime.db.read(
+        lambda tx: present_all(tx, [key for key in keys.every(tx) if _may_manage(call.caller, key.projects)])
+    )
 
 
 class OneKey(Input):
@@ -195,14 +206,19 @@ async def revoke_key(call: Call, args: OneKey) -> replies.Key:
     return present(key)
 
 
+class Rotate(OneKey):
+    expires: Deadline | None = Field(None, description="A duration such as 90d, or a time; by default the old key's.")
+    never_expires: bool = Field(False, description="Drop the old key's expiry.")
+
+
 @operation("POST /v1/keys/{id}/rotate", "admin", command="key rotate")
-async def rotate_key(call: Call, args: OneKey) -> replies.NewKey:
+async def rotate_key(call: Call, args: Rotate) -> replies.NewKey:
     """Revoke a key and make its successor, with the same owner, agent, projects, role and expiry."""
     token, secret = await call.runtime.keyring.mint()
 
     def write(tx: Tx) -> Key:
         old = find(tx, call.caller, args.id)
-        if (old.expires_at or time.FOREVER) <= time.now() or not keys.revoke(tx, old.id):
+        if not old.works or not keys.revoke(tx, old.id):
             raise Conflict("id: that key is revoked or expired; create a new one")
         new = replace(
             old,
@@ -210,7 +226,9 @@ async def rotate_key(call: Call, args: OneKey) -> replies.NewKey:
             hash=secret["hash"],
             hint=secret["hint"],
             created_at=time.now(),
-            expires_at=_bounded_expiry(tx, call.caller, old.expires_at),
+            expires_at=_bounded_expiry(
+                tx, call.caller, _future(args.expires) or (None if args.never_expires else old.expires_at)
+            ),
             used_at=None,
         )
         _insert(tx, call, new)
@@ -229,6 +247,7 @@ async def whoami(call: Call, args: NoInput) -> replies.Identity:
     return {
         "key_id": caller.key_id,
         "owner": caller.owner,
+        "name": await call.runtime.db.read(lambda tx: keys.display_name(tx, caller.owner)),
         "agent": caller.agent,
         "role": caller.role,
         "projects": list(caller.projects),

@@ -22,7 +22,8 @@ from sidecar.records.presentation import present, present_version
 from sidecar.records.review import store_or_hold, write_or_hold
 from sidecar.records.writer import Writer
 from sidecar.replies import Page
-from sidecar.store.queries import audit, consolidation
+from sidecar.sessions.reports import Reporter
+from sidecar.store.queries import audit, consolidation, usage
 from sidecar.store.queries.deliveries import Delivery
 from sidecar.store.queries.memories import Memories, Position
 from sidecar.text.values import Json
@@ -171,6 +172,9 @@ async def get(call: Call, args: Get) -> replies.LinkedRecord:
         shown: replies.LinkedRecord = {**present(record, memories.now, caveat), **_links(memories, record)}
         if args.history:
             shown["versions"] = [present_version(each, memories.now) for each in memories.history(record.uid)]
+            reporter = Reporter(memories)
+            for version in shown["versions"]:
+                version["by"]["name"] = reporter.name(version["by"]["owner"])
         else:
             _refuse_forgotten(record)
         return shown
@@ -186,7 +190,11 @@ def _links(memories: Memories, record: Record) -> replies.Links:
     def uids_in_use(records: list[Record]) -> list[str]:
         return [each.uid for each in records if each.lifecycle != "forgotten" and each.expires > memories.now]
 
-    links: replies.Links = {"cited_by": uids_in_use(memories.marked(f"source:{record.uid}"))}
+    links: replies.Links = {
+        "cited_by": uids_in_use(memories.marked(f"source:{record.uid}")),
+        "speaker": Reporter(memories).author(record),
+        "times_given": usage.counted(memories.tx, usage.GIVEN, [record.uid]).get(record.uid, (0, 0))[0],
+    }
     if later := uids_in_use(memories.marked(f"amends:{record.uid}")):
         links["amended_by"] = later
     if entities := consolidation.entities_in(memories, record.seq):

@@ -1,6 +1,7 @@
 """Policies and the audit log, of a project and of the server."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 from pydantic import Field
 
@@ -8,12 +9,14 @@ from sidecar import replies
 from sidecar.dates import time
 from sidecar.errors import Forbidden
 from sidecar.memory.caller import EVERY_PROJECT
-from sidecar.memory.inputs import Count, Input, Limit
+from sidecar.memory.inputs import Count, Input, Label, Limit
 from sidecar.memory.policy import Policy, ServerPolicy
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.records.writer import Writer
-from sidecar.store.queries import audit, projects, schedule
+from sidecar.replies import Page
+from sidecar.store.database import Tx
+from sidecar.store.queries import audit, keys, projects, schedule
 from sidecar.text.values import Json
 
 
@@ -59,30 +62,46 @@ async def set_server_policy(call: Call, args: ServerPolicy) -> ServerPolicy:
 class AuditPage(Input):
     limit: Limit = 100
     before: Count | None = Field(None, description="For the next page: the id of the last entry.")
+    cursor: Count | None = Field(None, description="The same as `before`.")
+    action: Label | None = Field(None, description="Only this action, such as key_revoke.")
+    owner: Label | None = Field(None, description="Only what this owner did.")
 
 
-async def _audit_page(call: Call, project: str | None, args: AuditPage) -> list[replies.AuditEntry]:
-    return [
-        {
-            "id": entry.seq,
-            "at": time.iso(entry.at),
-            "project": entry.project,
-            "action": entry.action,
-            "key_id": entry.key_id,
-            "owner": entry.owner,
-            "detail": entry.detail,
-        }
-        for entry in await call.runtime.db.read(lambda tx: audit.newest(tx, project, args.limit, args.before))
-    ]
+async def _audit_page(call: Call, project: str | None, args: AuditPage) -> Page[replies.AuditEntry]:
+    def read(tx: Tx) -> Page[replies.AuditEntry]:
+        equal = {"project": project, "action": args.action, "owner": args.owner}
+        found = audit.newest(tx, args.limit + 1, args.before or args.cursor, **equal)
+        labels, name = {key.id: key.label for key in keys.every(tx)}, cache(partial(keys.display_name, tx))
+        page = Page[replies.AuditEntry](
+            {
+                "id": entry.seq,
+                "at": time.iso(entry.at),
+                "project": entry.project,
+                "action": entry.action,
+                "key_id": entry.key_id,
+                "key_label": labels.get(entry.key_id),
+                "owner": entry.owner,
+                "owner_name": name(entry.owner),
+                "detail": entry.detail,
+                "subject": labels.get(entry.detail.get("id", "")),
+                "opens_private_of": entry.opens_private_of and name(entry.opens_private_of),
+            }
+            for entry in found[: args.limit]
+        )
+        page.total = audit.count(tx, **equal)
+        page.next_cursor = str(page[-1]["id"]) if len(found) > args.limit else None
+        return page
+
+    return await call.runtime.db.read(read)
 
 
 @operation("GET P/audit", "admin", command="audit")
-async def get_audit(call: Call, args: AuditPage) -> list[replies.AuditEntry]:
+async def get_audit(call: Call, args: AuditPage) -> Page[replies.AuditEntry]:
     """List the project's key, policy, purge, undo, import and export actions, newest first."""
     return await _audit_page(call, call.project, args)
 
 
 @operation("GET /v1/audit", "admin", command="server-audit", whole_server=True)
-async def get_server_audit(call: Call, args: AuditPage) -> list[replies.AuditEntry]:
+async def get_server_audit(call: Call, args: AuditPage) -> Page[replies.AuditEntry]:
     """List the audited actions of every project and of the server, newest first."""
     return await _audit_page(call, None, args)

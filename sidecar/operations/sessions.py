@@ -51,7 +51,7 @@ def _require(memories: Memories, name: str, owner: str | None) -> SessionRow:
 
 class Sessions(Paged):
     owner: Label | None = Field(None, description="Only this owner's.")
-    agent: Label | None = Field(None, description="Only this agent's.")
+    host: Label | None = Field(None, description="Only those of this agent, such as codex.")
 
 
 @operation("GET P/sessions", "read", command="sessions")
@@ -59,8 +59,8 @@ async def list_sessions(call: Call, args: Sessions) -> Page[replies.WorkingSessi
     """List the caller's own sessions, or for an admin everyone's, the latest first."""
 
     def read(memories: Memories) -> Page[replies.WorkingSession]:
-        found = sessions.listing(memories, args.limit, args.offset, owner=args.owner, agent=args.agent)
-        total = sessions.count(memories, owner=args.owner, agent=args.agent)
+        found = sessions.listing(memories, args.limit, args.offset, owner=args.owner, agent=args.host)
+        total = sessions.count(memories, owner=args.owner, agent=args.host)
         return args.page((_present(memories, each) for each in found), total)
 
     return await call.read(read)
@@ -80,7 +80,9 @@ async def get_session(call: Call, args: GetSession) -> replies.SessionWithReceip
             {"uid": record.uid, "id": record.id, "title": record.title, "version": version, "shown_at": time.iso(at)}
             for record, version, at in receipts.shown_to(memories, session.owner, args.id)
         ]
-        return {**_present(memories, session), "shown": shown}
+        period = sessions.summary_period(memories.tx, Session(memories.project.id, session.owner, session.name))
+        summaries = (each.uid for each in memories.active_marked([f"period:{period}"], 5) if each.type == "session")
+        return {**_present(memories, session), "shown": shown, "summary": next(summaries, None)}
 
     return await call.read(read)
 

@@ -6,7 +6,7 @@ from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.kinds import KINDS
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
-from sidecar.store.queries import jobs, llm_state, projects, usage, vectors
+from sidecar.store.queries import jobs, keys, llm_state, projects, usage, vectors
 from sidecar.store.queries.memories import Memories
 
 
@@ -47,8 +47,12 @@ async def stats(call: Call, args: NoInput) -> replies.Stats:
 
 @operation("GET /v1/projects", "read", command="projects")
 async def list_projects(call: Call, args: NoInput) -> list[replies.Project]:
-    """List the projects that the key covers. One that it names but that is still empty has no dates."""
-    named = (name for name in call.caller.projects if name != EVERY_PROJECT)
+    """List the projects that the key covers. One that a key names but that is still empty has no dates."""
+    named = set(call.caller.projects)
+    if call.caller.has_role("admin"):  # a project begins with its first key
+        working = (key for key in await call.runtime.db.read(keys.every) if key.works)
+        named |= {name for key in working for name in key.projects if call.caller.covers(name)}
+    named.discard(EVERY_PROJECT)
     listed = {name: replies.Project(name=name, created_at=None, updated_at=None) for name in named}
     for project in await call.runtime.db.read(projects.every):
         if call.caller.covers(project.name):

@@ -116,6 +116,7 @@ class ContextBlock:
     preface: str
     items: Sequence[Item]
     trace: list[replies.TraceEntry]
+    over_budget: Sequence[Record]
 
     @property
     def receipts(self) -> list[Shown]:
@@ -150,6 +151,7 @@ def assemble(
     """
     chosen: list[Item] = []
     trace: list[replies.TraceEntry] = []
+    over_budget: list[Record] = []
     included, layers = set[str](), set[str]()
     left = budget - sum(map(tokens, (OPEN, preface, CLOSE)))
     for item in candidates:
@@ -165,6 +167,7 @@ def assemble(
             cost > left or not (item.only_with in (None, *included) or item.only_with in seen)
         ):
             outcome = "over budget"
+            over_budget += [record] if record else []
         else:
             outcome, left = "included", left - cost
             chosen.append(item)
@@ -179,4 +182,4 @@ def assemble(
                 "outcome": outcome,
             }
         )
-    return ContextBlock(preface, chosen, trace)
+    return ContextBlock(preface, chosen, trace, over_budget)

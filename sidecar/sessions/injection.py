@@ -1,6 +1,6 @@
 """Decides what to inject in reply to a hook event: a briefing once, then only memories relevant to the work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from sidecar.dates import time
@@ -41,11 +41,19 @@ def _task(memories: Memories) -> str:
 
 
 async def compose(
-    finder: Finder, events: Sequence[Observation], seen: Mapping[str, int], budget: int, *, may_store: bool
+    finder: Finder,
+    events: Sequence[Observation],
+    seen: Mapping[str, int],
+    budget: int,
+    *,
+    may_store: bool,
+    task: str | None = None,
 ) -> Injection:
+    """A preview has stored no prompt, so it passes the session's prompt as `task`."""
     last, is_briefed = events[-1], _BRIEFED[0] in seen
     for_task, silent = await _for_task(finder, events, seen)
-    for_subjects, touched = await _for_subjects(finder, events[-_NOTICED_EVENTS:], seen)
+    read_task = _task if task is None else lambda _: "" if speech.is_small_talk(task) else task
+    for_subjects, touched = await _for_subjects(finder, events[-_NOTICED_EVENTS:], seen, read_task)
 
     def gather(memories: Memories) -> tuple[list[Item], list[Shown]]:
         reporter = Reporter(memories)
@@ -100,14 +108,14 @@ async def _for_task(
 
 
 async def _for_subjects(
-    finder: Finder, events: Sequence[Observation], seen: Mapping[str, int]
+    finder: Finder, events: Sequence[Observation], seen: Mapping[str, int], task: Callable[[Memories], str]
 ) -> tuple[list[Item], list[Shown]]:
     """The memories about each file and command that the session is using for the first time."""
     met = {subject: event.kind for event in events for subject in triggers.subjects(event)}
     new = [(subject, kind) for subject, kind in met.items() if receipts.once(kind, subject)[0] not in seen]
     items: list[Item] = []
     for subject, kind in new[:_MOST_SUBJECTS]:
-        found = await triggers.about(finder, subject, kind == "file", _task)
+        found = await triggers.about(finder, subject, kind == "file", task)
         lead = f"About {subject}:" if kind == "file" else f"About `{subject}`:"
 
         why = f"It is about a {'file' if kind == 'file' else 'command'} that the agent used."

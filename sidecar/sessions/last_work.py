@@ -30,8 +30,10 @@ class _Work(NamedTuple):
 
 
 def find(memories: Memories) -> list[Item]:
-    here, *others = sessions.in_the_same_place(memories.tx, sessions.of(memories), _SESSIONS_TRIED)
-    state, own = sessions.progress(memories.tx, here), _work(memories, here)
+    state = sessions.progress(memories.tx, sessions.of(memories))
+    state.branch = state.branch or memories.caller.branch
+    here, *others = sessions.in_the_same_place(memories.tx, sessions.of(memories), state, _SESSIONS_TRIED)
+    own = _work(memories, here)
     # Some hosts get their briefing at the first prompt. That prompt alone does not count as earlier work.
     own = own if own and (own.has_reply or state.restarted_at) else None
     other = None if own and state.restarted_at else next(filter(None, (_work(memories, each) for each in others)), None)

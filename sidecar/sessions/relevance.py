@@ -25,6 +25,7 @@ from sidecar.text.terms import terms
 MOST_ITEMS = 3
 
 _CANDIDATES = 12
+_RANKS_EXPLAINED = 100
 QUERY_CHARS = 1000
 _SKILLS_READ = 200
 # The relevance threshold, interpolated over log10 of the number of memories: the more there are, the higher the best
@@ -55,19 +56,24 @@ class Finder:
     searcher: Searcher
     classifier: Classifier
 
-    async def relevant(self, query: str, stricter_by: float = 0, limit: int = _CANDIDATES) -> list[Hit]:
-        """The hits that reach the relevance threshold, strongest first."""
+    async def _candidates(self, query: str, limit: int) -> list[Hit]:
         # Remove quotation marks, which search would treat as required phrases.
         request = Request(query.replace('"', " "), _KINDS, Filters(origin=NOT_CAPTURED), limit, min_relevance=0)
         hits = await self.searcher.search(self.project, self.read, request)
-        if not (hits := [h for h in hits if h.record.kind != SKILL.name or h.record.status == "enabled"]):
+        return [hit for hit in hits if hit.record.kind != SKILL.name or hit.record.status == "enabled"]
+
+    async def relevant(self, query: str, stricter_by: float = 0, limit: int = _CANDIDATES) -> list[Hit]:
+        """The hits that reach the relevance threshold, strongest first."""
+        if not (hits := await self._candidates(query, limit)):
             return []
         bars, hits = await self.searcher.using(
             self.project, self.read, lambda memories, index: (_bars(memories, index), without_dropped(memories, hits))
         )
         asked = set(terms(query))
         passing = (
-            hit for hit in hits if _reaches_threshold(hit, asked, bars[hit.record.origin == "imported"] + stricter_by)
+            hit
+            for hit in hits
+            if hit.relevance >= _threshold(hit, asked, bars[hit.record.origin == "imported"] + stricter_by)
         )
         return sorted(passing, key=_strength, reverse=True)
 
@@ -81,6 +87,27 @@ class Finder:
                 if _strength(hit) >= _NEAR_THE_BEST * _strength(hits[0]) and hit.relevance >= least:
                     found.setdefault(hit.record.uid, hit)
         return sorted(found.values(), key=_strength, reverse=True)[:MOST_ITEMS]
+
+    async def why_not(self, prompt: str, record: Record) -> str:
+        """Which step of `for_prompt` leaves this memory out, for a session's first prompt."""
+        said = speech.split(prompt)
+        if speech.is_small_talk(prompt) or not (queries := _queries(said)):
+            return "There is no prompt for it to match, or only small talk."
+        query, stricter_by = queries[0]
+        hits = await self._candidates(query, _RANKS_EXPLAINED)
+        if not (hit := next((each for each in hits if each.record.uid == record.uid), None)):
+            return f"It has too little in common with the prompt to be among its {_RANKS_EXPLAINED} nearest memories."
+        bars = await self.searcher.using(self.project, self.read, _bars)
+        asked, relevance = set(terms(query)), f"Its relevance to the prompt is {hit.relevance:.2f}"
+        if hit.relevance < (needed := _threshold(hit, asked, bars[record.origin == "imported"] + stricter_by)):
+            return f"{relevance}, and it needs {needed:.2f}{'' if hit.terms & asked else ', having no word in common'}."
+        if hit.relevance < _CERTAIN and await self._is_general(said):
+            return f"{relevance}, and the prompt reads as a general question, for which it needs {_CERTAIN:.2f}."
+        stronger = [each for each in await self.for_prompt(prompt, is_first=True) if each.record.uid != record.uid]
+        if not stronger:
+            return f"{relevance}, but the work that it calls for is done, or a copy of it came first."
+        best = max(each.relevance for each in stronger)
+        return f"{relevance}, but others match better (up to {best:.2f}), and at most {MOST_ITEMS} are given."
 
     async def _is_general(self, said: speech.Speech) -> bool:
         """Whether the prompt is a general question that needs no knowledge of this project."""
@@ -107,12 +134,12 @@ def _bars(memories: Memories, index: Index) -> dict[bool, float]:
     }
 
 
-def _reaches_threshold(hit: Hit, asked: set[str], bar: float) -> bool:
+def _threshold(hit: Hit, asked: set[str], bar: float) -> float:
     in_common = len(hit.terms & asked)
     # Without a vector, relevance is the share of the prompt's words that match, which is small for any real prompt.
     if math.isnan(hit.similarity) and in_common > 1:
-        return hit.relevance * _WORDS_ALONE_BOOST >= bar
-    return hit.relevance >= (bar if in_common else max(bar, _WITH_NO_WORD_IN_COMMON))
+        return bar / _WORDS_ALONE_BOOST
+    return bar if in_common else max(bar, _WITH_NO_WORD_IN_COMMON)
 
 
 def _strength(hit: Hit) -> float:

@@ -5,6 +5,7 @@ import getpass
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from sidecar import limits
 from sidecar.client import Client, home
@@ -61,7 +62,7 @@ def identify(url: str, key: str | None) -> Identity | None:
 async def _first_key(loaded: Settings, owner: str) -> str:
     arguments = {"label": f"{owner}'s commands", "owner": owner, "role": "admin", "projects": [EVERY_PROJECT]}
     async with open_runtime(loaded) as runtime:
-        return str((await invoke(runtime, OPERATIONS["create_key"], LOCAL, {}, arguments))["key"])
+        return str((await invoke(runtime, OPERATIONS["create_key"], replace(LOCAL, owner=owner), {}, arguments))["key"])
 
 
 def provide_keys(loaded: Settings, name: str, project: str) -> tuple[str, list[str]]:

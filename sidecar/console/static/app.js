@@ -1,111 +1,208 @@
 // Signing in, the frame, and which page is shown.
 
-import { api, go, governsServer, href, may, me, post, refresh, route } from "./api.js";
+/** @import { Child } from "./ui.js" */
+import { Page, post, refresh, route } from "./api.js";
+import { button, field, form } from "./controls.js";
+import { onKey, rememberFocus } from "./keyboard.js";
+import { audit } from "./pages/audit.js";
 import { jobs } from "./pages/jobs.js";
-import { context, lab } from "./pages/lab.js";
+import { keys } from "./pages/keys.js";
+import { knowledge } from "./pages/knowledge.js";
+import { lab } from "./pages/lab.js";
+import { llm } from "./pages/llm.js";
 import { memories } from "./pages/memories.js";
 import { memory } from "./pages/memory.js";
-import { firstSteps, overview } from "./pages/overview.js";
-import { review, skills } from "./pages/review.js";
+import { overview } from "./pages/overview.js";
+import { people, projects } from "./pages/people.js";
+import { policy } from "./pages/policy.js";
+import { preview } from "./pages/preview.js";
+import { review } from "./pages/review.js";
 import { session, sessions } from "./pages/sessions.js";
-import { audit, keys, llm, policy } from "./pages/settings.js";
 import { state } from "./pages/state.js";
-import { button, card, empty, field, form, h, row, soft } from "./ui.js";
+import { zone } from "./time.js";
+import { alert, card, empty, h, header, row, soft } from "./ui.js";
 
-const admin = () => may("admin");
-/** @type {Record<string, [menuLabel: string | null, draw: Function, mayOpen?: () => boolean]>} */
-const PAGES = {
-  overview: ["Overview", overview],
-  memories: ["Memories", memories],
-  memory: [null, memory],
-  state: ["State and facts", state],
-  lab: ["Search lab", lab],
-  context: ["Context preview", context],
-  sessions: ["Sessions", sessions],
-  session: [null, session],
-  review: ["Review inbox", review],
-  skills: ["Skills", skills],
-  jobs: ["Digests and jobs", jobs],
-  keys: ["Keys", keys, admin],
-  policy: ["Policy", policy, admin],
-  audit: ["Audit log", audit, admin],
-  llm: ["LLM", llm, governsServer],
+/** @typedef {{label?: string, draw: (page: Page) => Promise<Child>, needs?: "admin" | "server", parent?: string}} Entry */
+/** @type {Record<string, Record<string, Entry>>} */
+const MENU = {
+  Memory: {
+    knowledge: { label: "What the team knows", draw: knowledge },
+    review: { label: "Review inbox", draw: review },
+    memories: { label: "All memories", draw: memories },
+    memory: { draw: memory, parent: "memories" },
+    state: { label: "State and facts", draw: state },
+  },
+  Agents: {
+    preview: { label: "Preview", draw: preview },
+    sessions: { label: "Sessions", draw: sessions },
+    session: { draw: session, parent: "sessions" },
+    lab: { label: "Search lab", draw: lab },
+    overview: { label: "Overview", draw: overview },
+    jobs: { label: "Digests and jobs", draw: jobs },
+  },
+  Settings: {
+    people: { label: "People", draw: people },
+    projects: { label: "Projects", draw: projects },
+    keys: { label: "Keys", draw: keys, needs: "admin" },
+    policy: { label: "Policy", draw: policy, needs: "admin" },
+    audit: { label: "Audit log", draw: audit, needs: "admin" },
+    llm: { label: "LLM", draw: llm, needs: "server" },
+  },
 };
-const PARENTS = { memory: "memories", session: "sessions" };
-const NEED_NO_PROJECT = ["keys", "llm"];
+const PAGES = new Map(Object.values(MENU).flatMap((group) => Object.entries(group)));
+// Addresses that people may have kept.
+const FORMER = new Map([
+  ["context", "preview"],
+  ["skills", "knowledge?list=skills"],
+]);
+const NEED_NO_PROJECT = ["keys", "llm", "projects"];
 
 const app = document.getElementById("app");
 const root = document.documentElement;
-const brand = () => h(".brand", h("img", { src: "/admin/static/icon.svg", alt: "", width: 24, height: 24 }), "agentmem");
+const brand = () =>
+  h(".brand", h("img", { src: "/admin/static/icon.svg", alt: "", width: 24, height: 24 }), "agentmem");
 let latest = 0;
 
-function signIn(message) {
+const closeDialogs = () => document.querySelectorAll("dialog:not([data-stays])").forEach((each) => each.remove());
+
+/** @param {string} title @param {...Child} content */
+function alone(title, ...content) {
   latest++;
-  document.querySelector("dialog")?.close();
+  closeDialogs();
+  document.title = `${title} · agentmem`;
+  root.dataset.page = "";
+  app.replaceChildren(h("main.signin", card(null, brand(), h("h1", title), content)));
+  app.querySelector("input")?.focus();
+}
+
+/** @param {string} [message] */
+function signIn(message) {
   const key = field("API key", "key", "", { type: "password", required: true, autocomplete: "off", size: "full" });
   const entry = form(key, "Sign in", (values) => post("signin", values).then(refresh));
   const help = soft("Paste a key, or run ", h("code", "agentmem console"), " for a one-time link.");
-  app.replaceChildren(h("main.signin", card(null, brand(), message && h("p.error", { role: "alert" }, message), entry, help)));
-  key.querySelector("input").focus();
+  alone("Sign in", message && message !== "sign in to continue" && alert(message), entry, help);
+}
+
+async function signOut() {
+  await post("signout");
+  history.replaceState(null, "", location.pathname); // the next person must not land in this one's project
+  signIn();
 }
 
 function toggleTheme() {
-  const dark = (root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light")) === "dark";
-  localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
+  const now = root.dataset.theme || (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  localStorage.theme = root.dataset.theme = now === "dark" ? "light" : "dark";
 }
 
+/** @param {Page} page @param {Entry} entry */
+const isAllowed = (page, { needs }) => !needs || (needs === "admin" ? page.may("admin") : page.governsServer);
+
+/** @param {Page} page @param {HTMLElement} main */
 function frame(page, main) {
-  const picker = field("Project", "project", me.project, { options: me.known.map((each) => each.name) });
-  picker.onchange = (event) => go(PARENTS[page] || page, { project: event.target.value });
-  const links = Object.entries(PAGES)
-    .filter(([, [label, , allowed]]) => label && (!allowed || allowed()))
-    .map(([name, [label]]) => h("a", { href: href(name), ariaCurrent: name === (PARENTS[page] || page) ? "page" : null }, label));
-  const leave = button("Sign out", () => post("signout", {}).then(() => signIn()));
-  const account = [soft(`${me.owner} · ${me.role}`), row(button("Theme", toggleTheme), leave)];
-  return h(".shell", h("aside", h("div", brand(), me.project && picker, h("nav", { ariaLabel: "Pages" }, links), account)), main);
+  const section = PAGES.get(page.name)?.parent ?? page.name;
+  const names = [...new Set([...page.projects.map((each) => each.name), page.project])];
+  const onchange = (/** @type {any} */ event) => page.go(section, { project: event.target.value });
+  const groups = Object.entries(MENU).map(([heading, entries]) => [
+    h("p.group", heading),
+    Object.entries(entries)
+      .filter(([, entry]) => entry.label && isAllowed(page, entry))
+      .map(([name, { label }]) =>
+        h("a", { href: page.href(name), ariaCurrent: name === section ? "page" : null }, label),
+      ),
+  ]);
+  const account = [
+    soft(`${page.me.name} · ${page.me.role}`, h("br"), `Times are in ${zone}`),
+    row(button("Theme", toggleTheme), button("Sign out", signOut)),
+  ];
+  const toggle = button("Menu", () => (toggle.ariaExpanded = String(side.classList.toggle("open"))), { tone: "menu" });
+  toggle.ariaExpanded = "false";
+  const side = h(
+    "aside",
+    h(".row.spread", brand(), toggle),
+    page.project && field("Project", "project", page.project, { options: names, onchange }),
+    h(".folding", h("nav", { ariaLabel: "Pages" }, groups), account),
+  );
+  return h(
+    ".shell",
+    button("Skip to the content", () => main.focus(), { tone: "skip" }),
+    side,
+    main,
+  );
 }
 
-async function draw(page, params) {
-  const [, render, allowed] = Object.hasOwn(PAGES, page) ? PAGES[page] : [];
-  if (!render || (allowed && !allowed())) return card(null, empty("There is no such page for this key."));
+/** @param {Page} page */
+async function draw(page) {
+  const entry = PAGES.get(page.name);
+  if (!entry || !isAllowed(page, entry))
+    return [header("Not found"), card(null, empty("There is no such page for this key."))];
   try {
-    return await (me.project || NEED_NO_PROJECT.includes(page) ? render(params) : firstSteps());
+    return await (page.project || NEED_NO_PROJECT.includes(page.name) ? entry.draw : projects)(page);
   } catch (error) {
-    return card("This page cannot be shown", h("p.error", { role: "alert" }, error.message), row(button("Try again", refresh), button("Start over", () => go(PARENTS[page] || page))));
+    const ways = row(
+      button("Try again", refresh),
+      button("Start over", () => page.go(entry.parent ?? page.name)),
+    );
+    return [header("This page cannot be shown"), card(null, alert(error.message), ways)];
   }
+}
+
+async function open() {
+  const { name, params } = route();
+  if (name === "signin") {
+    await post("signin", { token: params.token });
+    history.replaceState(null, "", location.pathname);
+  } else if (FORMER.has(name)) {
+    const [now, query] = FORMER.get(name).split("?");
+    history.replaceState(null, "", `#/${now}?${new URLSearchParams(params)}&${query ?? ""}`);
+  }
+  const [me, known] = await Promise.all([post("api/whoami"), post("api/list_projects")]);
+  const here = route();
+  // The URL may be left from someone else's sign-in.
+  if (!me.projects.includes("*") && !me.projects.includes(here.params.project)) delete here.params.project;
+  return new Page(here.name, here.params, me, known);
+}
+
+/** @param {import("./api.js").Refusal} error */
+function refuse({ status, message }) {
+  if (status === 401) {
+    if (route().name === "signin") history.replaceState(null, "", location.pathname); // the link is spent
+    return signIn(message);
+  }
+  const title = status ? "The server cannot answer" : "The server cannot be reached";
+  alone(title, status > 0 && alert(message), soft("You are not signed out."), row(button("Try again", refresh)));
 }
 
 async function show() {
-  const [turn, { page, params }] = [++latest, route()];
-  app.querySelector("main")?.setAttribute("aria-busy", "true");
+  const [turn, findFocus] = [++latest, rememberFocus()];
+  // The old page may be another project's, so it takes no input while the new one loads.
+  app.querySelector(".shell main")?.toggleAttribute("inert", true);
+  /** @type {Page} */
+  let page;
   try {
-    if (page === "signin") {
-      history.replaceState(null, "", "#/overview");
-      await post("signin", { token: params.token });
-      return show();
-    }
-    const [identity, known] = await Promise.all([api("whoami", { project: null }), api("list_projects", { project: null })]);
-    Object.assign(me, identity, { known, project: params.project || known[0]?.name });
-    if (me.project && !known.some((each) => each.name === me.project)) known.push({ name: me.project });
-    // Pinned in the URL, so that a new project cannot take this one's place between two clicks.
-    if (!params.project && turn === latest) history.replaceState(null, "", href(page, params));
+    page = await open();
   } catch (error) {
-    return signIn(error.message === "sign in to continue" ? "" : error.message);
+    if (turn === latest) refuse(error);
+    return;
   }
-  const main = h("main", { tabIndex: -1 }, await draw(page, params));
   if (turn !== latest) return;
-  const [focused, moved] = [document.activeElement.getAttribute("name"), page !== root.dataset.page];
+  // Pinned in the URL, so that a new project cannot take this one's place between two clicks.
+  history.replaceState(null, "", page.href(page.name, page.params));
+  const main = h("main", { tabIndex: -1 }, await draw(page));
+  if (turn !== latest) return;
+  const place = `${page.project} ${page.name} ${page.params.id} ${page.params.trail}`;
+  const hasMoved = place !== root.dataset.page;
   app.replaceChildren(frame(page, main));
-  document.title = `${main.querySelector("h1")?.textContent || "Console"} · agentmem`;
-  root.dataset.page = page;
-  if (moved) {
+  document.title = `${main.querySelector("h1")?.textContent} · agentmem`;
+  root.dataset.page = place;
+  if (hasMoved) {
     scrollTo(0, 0);
-    document.querySelector("dialog")?.close();
+    closeDialogs();
   }
-  ((!moved && focused && document.getElementsByName(focused)[0]) || main).focus({ preventScroll: true });
+  ((!hasMoved && findFocus()) || main).focus({ preventScroll: true });
 }
 
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 addEventListener("hashchange", show);
-addEventListener("signedout", (/** @type {CustomEvent<Error>} */ { detail }) => signIn(detail.message === "sign in to continue" ? "" : detail.message));
+addEventListener("keydown", onKey);
+addEventListener("signedout", (event) => signIn(/** @type {CustomEvent} */ (event).detail.message));
 show();

@@ -4,6 +4,7 @@ import { h } from "./ui.js";
 
 const MOST_CELLS = 4e6;
 
+/** @param {string} before @param {string} after */
 export function diff(before, after) {
   const [a, b] = [before, after].map((text) => text.match(/\s+|\S+/g) || []);
   if (a.length * b.length > MOST_CELLS) return h("p.text", h("del", before), "\n", h("ins", after));
@@ -13,8 +14,9 @@ export function diff(before, after) {
       common[i][j] = a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
+  /** @type {(string | Node)[]} */
   const parts = [];
-  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+  for (let i = 0, j = 0; i < a.length || j < b.length;) {
     if (i < a.length && a[i] === b[j]) parts.push(b[(i++, j++)]);
     else if (i < a.length && (j === b.length || common[i + 1][j] >= common[i][j + 1])) parts.push(h("del", a[i++]));
     else parts.push(h("ins", b[j++]));

@@ -33,7 +33,12 @@ export const Agentmem = async ({ directory }) => {
   const rootOf = (id) => (state(id).parent ? rootOf(state(id).parent) : id);
   const send = (id, events, inject) => {
     const subagent = state(id).parent ? id : undefined;
-    return hook(rootOf(id), directory, events.map((event) => ({ ...event, subagent })), inject);
+    return hook(
+      rootOf(id),
+      directory,
+      events.map((event) => ({ ...event, subagent })),
+      inject,
+    );
   };
   const sendReply = (id) => {
     const { reply } = state(id);

@@ -119,16 +119,25 @@ def is_pending(tx: Tx, project_id: int, dedupe: str) -> bool:
     return bool(tx.all(sql, [project_id, dedupe, time.now()]))
 
 
-def describe(tx: Tx, project_id: int, caller: Caller, limit: int, **equal: str | None) -> list[JobRow]:
-    """List jobs, newest first. An admin sees every job, but not the result of a job that someone else owns."""
+def _listed(project_id: int, caller: Caller, equal: dict[str, str | None]) -> tuple[str, list[object]]:
     given = {column: value for column, value in equal.items() if value is not None}
-    where = "".join(f" AND {column} = ?" for column in given)
     own = (caller.owner, *caller.scopes[1:])
+    sql = f"project_id = ? AND (owner IS NULL OR owner IN ({slots(own)}) OR ? = 'admin')"
+    return sql + "".join(f" AND {column} = ?" for column in given), [project_id, *own, caller.role, *given.values()]
+
+
+def count_listed(tx: Tx, project_id: int, caller: Caller, **equal: str | None) -> int:
+    where, params = _listed(project_id, caller, equal)
+    return int(tx.all(f"SELECT COUNT(*) FROM jobs WHERE {where}", params)[0][0])
+
+
+def describe(tx: Tx, project_id: int, caller: Caller, limit: int, offset: int = 0, **equal: str | None) -> list[JobRow]:
+    """List jobs, newest first. An admin sees every job, but not the result of a job that someone else owns."""
+    (where, params), own = _listed(project_id, caller, equal), (caller.owner, *caller.scopes[1:])
     rows = tx.all(
         "SELECT id, kind, status, attempts, error, created_at, finished_at, owner, result FROM jobs "
-        f"WHERE project_id = ? AND (owner IS NULL OR owner IN ({slots(own)}) OR ? = 'admin'){where} "
-        "ORDER BY seq DESC LIMIT ?",
-        [project_id, *own, caller.role, *given.values(), limit],
+        f"WHERE {where} ORDER BY seq DESC LIMIT ? OFFSET ?",
+        [*params, limit, offset],
     )
     return [
         JobRow._make([*columns, json.loads(result) if result and owner in (None, *own) else None])

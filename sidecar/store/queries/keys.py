@@ -25,6 +25,10 @@ class Key:
     revoked_at: int | None = None
     used_at: int | None = None
 
+    @property
+    def works(self) -> bool:
+        return self.revoked_at is None and (self.expires_at or time.FOREVER) > time.now()
+
 
 _COLUMNS = [field.name for field in fields(Key)]
 

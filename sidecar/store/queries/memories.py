@@ -22,7 +22,7 @@ Clause = tuple[str, list[Any]]
 
 
 class Activity(NamedTuple):
-    day: int  # since 1970, in UTC
+    day: int  # since 1970
     agent: str | None
     written: int
 
@@ -86,7 +86,8 @@ class Memories:
         sql, params = clause
         for column, test, value, only_for in conditions:
             if column == "mark":
-                sql += f" AND r.seq IN (SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(value)}))"
+                marked = f"SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(value)})"
+                sql += f" AND r.seq {test.upper()} ({marked})"
                 params += [self.project.id, *value]
             elif only_for:
                 sql += f" AND (r.kind <> ? OR r.{column} IN ({slots(value)}))"
@@ -140,6 +141,11 @@ class Memories:
         found = {seq for (seq,) in self.tx.all(f"SELECT r.seq FROM records r WHERE {sql}", params)}
         return [each for each in records if each.seq in found]
 
+    def scheduled(self) -> list[Record]:
+        """The values of facts that are yet to take effect, the latest first."""
+        more = "AND r.kind = 'fact' AND r.at > ? AND r.valid_from > ? AND r.valid_to > r.valid_from"
+        return self._records(self.visible(), f"{more} ORDER BY r.at DESC, r.seq DESC", [self.now, self.now])
+
     def count(self, conditions: Sequence[Condition]) -> int:
         sql, params = self.in_effect(conditions)
         return int(self.tx.all(f"SELECT COUNT(*) FROM records r WHERE {sql}", params)[0][0])
@@ -148,14 +154,14 @@ class Memories:
         sql, params = self.in_effect(active())
         return dict(self.tx.all(f"SELECT r.kind, COUNT(*) FROM records r WHERE {sql} GROUP BY r.kind", params))
 
-    def activity(self, days: int) -> list[Activity]:
+    def activity(self, days: int, offset: int) -> list[Activity]:
         """Events and lessons by day and agent, for the days that lead up to the latest."""
         written = [*active("event", "lesson"), Condition("at", "<=", self.now)]
-        last_day = next((record.at // time.DAY for record in self.newest(written, 1)), 0)
-        sql, params = self.in_effect([*written, Condition("at", ">=", (last_day - days + 1) * time.DAY)])
+        last_day = next(((record.at + offset) // time.DAY for record in self.newest(written, 1)), 0)
+        sql, params = self.in_effect([*written, Condition("at", ">=", (last_day - days + 1) * time.DAY - offset)])
         rows = self.tx.all(
-            f"SELECT r.at / {time.DAY}, r.agent, COUNT(*) FROM records r WHERE {sql} GROUP BY 1, 2 ORDER BY 1, 2",
-            params,
+            f"SELECT (r.at + ?) / {time.DAY}, r.agent, COUNT(*) FROM records r WHERE {sql} GROUP BY 1, 2 ORDER BY 1, 2",
+            [offset, *params],
         )
         return list(map(Activity._make, rows))
 

@@ -9,6 +9,7 @@ from sidecar.store.database import Row, Tx
 from sidecar.store.queries import clock
 from sidecar.text.values import Json, dumps
 
+_MOST_SCOPES = 5000
 _SERVER_POLICY = f"(SELECT s.policy FROM projects s WHERE s.name = '{EVERY_PROJECT}')"
 _COLUMNS = "id, name, created_at, updated_at, change, epoch, id_day, id_count, stored_bytes, policy, " + _SERVER_POLICY
 
@@ -73,6 +74,16 @@ def lock(tx: Tx, name: str) -> Project:
         project = find(tx, name)
     project.now = project.updated_at
     return project
+
+
+def private_scopes(tx: Tx, name: str, owner: str) -> tuple[str, ...]:
+    """The scopes in which this owner has memories, for as many agents and sessions as one query can name."""
+    rows = tx.all(
+        "SELECT scope FROM records WHERE project_id = (SELECT id FROM projects WHERE name = ?) AND owner = ? "
+        "AND scope <> '' GROUP BY scope ORDER BY MAX(seq) DESC LIMIT ?",
+        [name, owner, _MOST_SCOPES],
+    )
+    return tuple(scope for (scope,) in rows)
 
 
 def set_policy(tx: Tx, project: Project, policy: Json) -> None:

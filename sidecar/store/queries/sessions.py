@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from sidecar.memory.record import Record
-from sidecar.store.database import Tx
+from sidecar.store.database import Row, Tx
 from sidecar.store.queries import jobs
 from sidecar.store.queries.job_payloads import OfSession
 from sidecar.store.queries.memories import Clause, Memories
@@ -80,12 +80,11 @@ def is_live(tx: Tx, session: Session) -> bool:
     )
 
 
-def in_the_same_place(tx: Tx, session: Session, limit: int) -> list[Session]:
+def in_the_same_place(tx: Tx, session: Session, here: Progress, limit: int) -> list[Session]:
     """This session, then its owner's others in the same repository and branch, the latest first.
 
     An older hook names no repository, so such a session matches any.
     """
-    here = progress(tx, session)
     rows = tx.all(
         "SELECT name FROM sessions WHERE project_id = ? AND owner = ? AND name <> ? AND hooked_at IS NOT NULL "
         "AND COALESCE(branch, '') = ? AND (repository IS NULL OR ? IN (repository, '')) ORDER BY last_at DESC LIMIT ?",
@@ -115,6 +114,13 @@ def listing(memories: Memories, limit: int, offset: int = 0, **equal: str | None
 def count(memories: Memories, **equal: str | None) -> int:
     where, params = _readable(memories, equal)
     return int(memories.tx.all(f"SELECT COUNT(*) FROM sessions WHERE {where}", params)[0][0])
+
+
+def by_host(memories: Memories) -> list[Row]:
+    """For each owner and agent: how many sessions it has had, and when it was last active and last ran a hook."""
+    where, params = _readable(memories, {})
+    columns = "owner, agent, COUNT(*), MAX(last_at), MAX(hooked_at)"
+    return memories.tx.all(f"SELECT {columns} FROM sessions WHERE {where} GROUP BY 1, 2 ORDER BY 4 DESC", params)
 
 
 def note_active(memories: Memories) -> None:

@@ -1,39 +1,102 @@
-import { api, go, may, refresh } from "../api.js";
-import { action, badge, button, card, digestText, done, empty, field, form, h, header, link, row, soft, table, when } from "../ui.js";
+// Digests, and the queue of background work.
 
-function schedule(policy) {
-  if (!may("admin")) return soft(policy.schedule_enabled ? `Daily at ${policy.schedule_time}, ${policy.schedule_zone}.` : "Off.");
-  const fields = [
-    field("Run every day", "schedule_enabled", policy.schedule_enabled),
-    field("At", "schedule_time", policy.schedule_time, { type: "time", required: true }),
-    field("Time zone", "schedule_zone", policy.schedule_zone, { required: true }),
-    field("Days to catch up", "catch_up_days", policy.catch_up_days, { type: "number", min: 1, max: 90, required: true }),
-  ];
-  return form(fields, "Save schedule", (values) => api("set_policy", values).then(() => done("The schedule is saved.")));
+/** @import { Json, Page } from "../api.js" */
+import { refresh } from "../api.js";
+import { action, button, done, field, filters, form } from "../controls.js";
+import { memoryLink } from "../records.js";
+import { localDay, when } from "../time.js";
+import { badge, card, digestText, empty, h, header, link, pager, row, soft, table } from "../ui.js";
+
+const SIZE = 25;
+const DIGESTS = 7;
+const KINDS = [
+  "",
+  "digest",
+  "summarize",
+  "consolidate",
+  "curate",
+  "review",
+  "profile",
+  "retention",
+  "reindex",
+  "embed",
+  "scrub",
+];
+/** @type {Record<string, string>} */
+const TONES = { done: "good", failed: "bad" };
+
+/** @param {Page} page @param {Json} policy */
+function runNow(page, policy) {
+  const day = field("Day", "date", localDay(new Date()), {
+    type: "date",
+    required: true,
+    hint: `The project's days end in ${policy.schedule_zone}.`,
+  });
+  const digest = (/** @type {Json} */ { date }) =>
+    page.call("start_job", { kind: "digest", date }).then(() => done("The digest is queued."));
+  const start = (/** @type {string} */ text, /** @type {string} */ kind) =>
+    action(text, () => page.call("start_job", { kind }).then(() => "It is queued."));
+  return card(
+    "Run one now",
+    form(day, "Run digest", digest),
+    row(start("Consolidate", "consolidate"), start("Look for conflicts", "review")),
+  );
 }
 
-export async function jobs({ type = "day" }) {
-  const [digests, queue, policy] = await Promise.all([api("recall", { type: "summaries", filters: { type }, limit: 30 }), api("list_jobs"), api("get_policy")]);
-  digests.sort((a, b) => b.period.localeCompare(a.period));
+/** @param {Page} page */
+export async function jobs(page) {
+  const { type = "day", status, kind } = page.params;
+  const [digests, queue, policy] = await Promise.all([
+    page.list("log", { show: "all", filters: { kind: "summary", type }, limit: DIGESTS }),
+    page.list("list_jobs", { status, kind, limit: SIZE, cursor: page.cursor }),
+    page.call("get_policy"),
+  ]);
+  const control = (
+    /** @type {Json} */ job,
+    /** @type {string} */ text,
+    /** @type {string} */ operation,
+    /** @type {string} */ message,
+  ) => page.may("write") && action(text, () => page.call(operation, { id: job.id }).then(() => message));
+  /** @type {Record<string, (job: Json) => unknown>} */
   const columns = {
     Job: (job) => job.kind,
     Queued: (job) => when(job.created_at),
-    Status: (job) => badge(job.status, { done: "good", failed: "bad" }[job.status]),
-    Outcome: (job) => job.error || job.result?.summary || job.result?.skipped || job.result?.method || "",
-    "": (job) => may("write") && job.status === "failed" && action("Retry", () => api("retry_job", { id: job.id }), "Queued again."),
+    Status: (job) => badge(job.status, TONES[job.status]),
+    Outcome: (job) =>
+      job.error ||
+      [job.result?.summary, job.result?.skipped, job.result?.method].find((each) => typeof each === "string"),
+    Actions: (job) =>
+      job.status === "failed"
+        ? control(job, "Retry", "retry_job", "Queued again.")
+        : job.status !== "done" &&
+          !["embed", "scrub"].includes(job.kind) &&
+          control(job, "Cancel", "cancel_job", "Cancelled."),
   };
-  const run = form(field("Date", "date", new Date().toISOString().slice(0, 10), { type: "date", required: true }), "Run digest", async ({ date }) => {
-    await api("start_job", { kind: "digest", date });
-    done("The digest is queued.");
-  });
-  const digest = (each, place) =>
-    h("details", { open: place === 0 }, h("summary", h("strong", each.period), " ", badge(each.metadata?.method || "stored by a caller")), h(".stack", digestText(each.content), h("p", link("Open with its sources", "memory", { id: each.uid }))));
-  const picker = field("Period", "type", type, { options: ["day", "week", "month", "session", "profile"] });
-  picker.onchange = (event) => go("jobs", { type: event.target.value });
+  const digest = (/** @type {Json} */ each, /** @type {number} */ place) =>
+    h(
+      "details",
+      { open: place === 0 },
+      h("summary", each.period),
+      h(".stack", digestText(each.content), h("p", memoryLink(page, each, "Open with its sources"))),
+    );
+  const schedule = policy.schedule_enabled
+    ? `They run daily at ${policy.schedule_time}, ${policy.schedule_zone}.`
+    : "The daily run is off.";
+  const fields = [
+    field("Jobs with status", "status", status, { options: ["", "queued", "running", "done", "failed"] }),
+    field("Jobs of kind", "kind", kind, { options: KINDS }),
+    field("Summaries of", "type", type, { options: ["day", "week", "month", "session", "profile"] }),
+  ];
+  digests.items.sort((a, b) => b.period.localeCompare(a.period));
   return [
-    header("Digests and jobs"),
-    h(".columns", card("Schedule", schedule(policy)), may("write") && card("Run one now", run, row(action("Consolidate", () => api("start_job", { kind: "consolidate" }), "Consolidation is queued.")))),
-    card("Digests", row(picker), digests.length ? digests.map(digest) : empty("None yet. Run one, or wait for the schedule.")),
-    card(null, h(".row.spread", h("h2", "Jobs"), button("Refresh", refresh)), table(columns, queue.filter((job) => job.kind !== "embed" || job.error), "No job has run yet.")),
+    header("Digests and jobs", schedule, button("Refresh", refresh)),
+    filters(page, fields),
+    card("Jobs", table(columns, queue.items, "No such job."), pager(page, queue, SIZE)),
+    page.may("write") && runNow(page, policy),
+    card(
+      "Latest summaries",
+      digests.total ? digests.items.map(digest) : empty("None yet."),
+      digests.next && soft(link(`All ${digests.total}`, page.href("memories", { kind: "summary", type }))),
+    ),
   ];
 }

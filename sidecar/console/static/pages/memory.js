@@ -1,94 +1,96 @@
-import { api, changed, go, may, me } from "../api.js";
-import { diff } from "../diff.js";
-import { ask, badge, button, card, dateOf, facts, field, h, header, link, row, soft, titleOf, when } from "../ui.js";
-import { hitAsRecord, lifecycleButtons, list } from "./memories.js";
+// One memory, with its history, sources and neighbours.
+
+/** @import { Json, Page } from "../api.js" */
+import { action, button } from "../controls.js";
+import { apply, confirmPurge, controls, mayChange } from "../editing.js";
+import { badges, conversationLink, dateOf, history, hitAsRecord, summaryOf, titleOf } from "../records.js";
+import { when } from "../time.js";
+import { card, counted, empty, facts, h, header, link, row } from "../ui.js";
 
 const LINKED = 10;
-const COMPARED = ["title", "name", "type", "tags", "importance", "visibility", "status", "value", "trigger", "lifecycle"];
 
-export function history(versions) {
-  return versions
-    .map((version, place) => {
-      const before = versions[place - 1];
-      const differing = before ? COMPARED.filter((name) => JSON.stringify(before[name]) !== JSON.stringify(version[name])) : [];
-      const span = `held from ${when(version.holds_from)}${version.holds_until ? ` to ${when(version.holds_until)}` : ""}`;
-      return h(
-        ".item",
-        h(
-          "div",
-          h("h3", `Version ${version.version}`),
-          soft(`${when(version.recorded_at)} · ${version.by.agent || version.by.owner} · key ${version.by.key} · ${span}`),
-          differing.map((name) => h("p", `${name}: `, h("del", JSON.stringify(before[name])), " ", h("ins", JSON.stringify(version[name])))),
-          before?.content !== version.content && diff(before?.content ?? version.content, version.content),
-        ),
-      );
-    })
-    .reverse();
-}
-
-function edit(record) {
-  const fields = [
-    "title" in record && field("Title", "title", record.title, { size: "full" }),
-    "name" in record && field("Name", "name", record.name, { size: "full" }),
-    "trigger" in record && field("When to use it", "trigger", record.trigger, { size: "full" }),
-    field("Content", "content", record.content, { rows: 10, size: "full" }),
-    field("Tags, with commas", "tags", record.tags.join(", "), { size: "wide" }),
-    field("Importance", "importance", record.importance, { type: "number", min: 0, max: 1, step: "any", required: true }),
-  ];
-  ask("Edit memory", fields, "Save", async (values) => {
-    const edited = { ...values, tags: values.tags.split(",").map((tag) => tag.trim()).filter(Boolean) };
-    const data = changed(edited, record);
-    if (!Object.keys(data).length) return "Nothing was changed.";
-    const reply = await api("update", { id: record.uid, data: { ...data, expected_version: record.version } });
-    return reply.review ? "The edit waits for an admin's review." : "Saved.";
-  });
-}
-
-// Those that this key cannot see are left out.
-async function visible(uids) {
-  const replies = await Promise.allSettled(uids.slice(0, LINKED).map((id) => api("get", { id })));
+/** Those that this key cannot see are left out. @param {Page} page @param {string[]} uids */
+async function visible(page, uids) {
+  const replies = await Promise.allSettled(uids.slice(0, LINKED).map((id) => page.call("get", { id })));
   return replies.flatMap((reply) => (reply.status === "fulfilled" ? [reply.value] : []));
 }
 
-export async function memory(params) {
-  const record = await api("get", { id: params.id, history: true, private: Boolean(params.private) });
-  const [sources, citing, hits] = await Promise.all([
-    visible(record.sources),
-    visible([...record.cited_by, ...(record.mentioned_by ?? [])]),
-    api("search", { query: `${titleOf(record)} ${record.content}`.slice(0, 300).replaceAll('"', " "), limit: 6 }),
-  ]);
-  const about = facts({
-    Id: record.id,
+/** @param {Page} page @param {Json} record */
+const about = (page, record) =>
+  facts({
+    By: record.speaker,
     Date: when(dateOf(record)),
+    Source: conversationLink(page, record),
     Agent: record.agent,
-    Owner: record.owner,
-    Session: record.session && (may("admin") || record.owner === me.owner ? link(record.session, "session", { id: record.session }) : record.session),
+    Branch: record.branch && `${record.branch}${record.branch_status ? ` (${record.branch_status})` : ""}`,
+    Given: counted(record.times_given, "time"),
+    Value: (record.value ?? null) !== null && h("code", JSON.stringify(record.value)),
+    Trigger: record.trigger,
+    Feedback:
+      record.feedback &&
+      `${Object.entries(record.feedback)
+        .map(([name, count]) => `${count} ${name}`)
+        .join(", ")}. ${record.recommendation}`,
     Origin: record.origin,
-    Visibility: record.visibility,
     Importance: record.importance,
     Tags: record.tags.join(", "),
-    Files: record.files.map((file) => file.path ?? file).join(", "),
+    Files: record.files.map((/** @type {any} */ file) => file.path ?? file).join(", "),
     Expires: record.expires_at && when(record.expires_at),
-    "Replaced by": record.superseded_by && link("a newer memory", "memory", { id: record.superseded_by }),
+    "Replaced by": record.superseded_by && link("a newer memory", page.href("memory", { id: record.superseded_by })),
+    Id: record.id,
     Metadata: JSON.stringify(record.metadata) !== "{}" && h("code", JSON.stringify(record.metadata)),
   });
-  const active = record.lifecycle === "active";
-  const changes = [may("write") && active && button("Edit", () => edit(record), "primary"), ...lifecycleButtons(() => [record.uid], record.lifecycle, () => go("memories"))];
-  // Of another's private memory, only the purge.
-  const controls = params.private && record.visibility !== "shared" ? changes.slice(-1) : changes;
-  const count = (title, uids) => (uids.length > LINKED ? `${title} (${LINKED} of ${uids.length})` : title);
+
+/** @param {Page} page */
+export async function memory(page) {
+  const record = await page.call("get", { id: page.params.id, history: true, private: Boolean(page.params.private) });
+  const citers = [...record.cited_by, ...(record.amended_by ?? []), ...(record.mentioned_by ?? [])];
+  const [policy, sources, citing, hits] = await Promise.all([
+    page.call("get_policy"),
+    visible(page, record.sources),
+    visible(page, citers),
+    page.call("search", {
+      query: `${titleOf(record)} ${record.content}`.slice(0, 300).replaceAll('"', " "),
+      limit: 6,
+      filters: { origin: ["deliberate", "derived", "imported"] },
+    }),
+  ]);
+  const changes = [
+    controls(page, record, policy),
+    mayChange(page, record, policy) &&
+      record.lifecycle === "active" &&
+      action("Archive", () => apply(page, "archive", [record.uid])),
+    page.may("admin") &&
+      button("Purge", () => confirmPurge(page, [record.uid], () => page.go("memories")), { tone: "danger" }),
+  ];
+  /** @param {string} title @param {Json[]} records @param {number} total @param {string} otherwise */
+  const linked = (title, records, total, otherwise) =>
+    card(
+      total > records.length ? `${title} (${records.length} of ${total})` : title,
+      records.length ? records.map((each) => h(".item", summaryOf(page, each))) : empty(otherwise),
+    );
+  const related = hits.filter((/** @type {Json} */ hit) => hit.uid !== record.uid).map(hitAsRecord);
   return [
-    header(titleOf(record)),
-    h(".row.spread", row(badge(record.kind), record.type && badge(record.type), badge(record.lifecycle, active ? "good" : "bad")), row(controls)),
-    card(null, h("p.text", record.content)),
+    header(titleOf(record), null, changes),
+    card(
+      null,
+      h(
+        ".row.spread",
+        row(badges(record)),
+        link("Would an agent get this?", page.href("preview", { expected: record.uid })),
+      ),
+      h("p.text", record.content),
+      record.caveat && h("p.error", record.caveat),
+    ),
     h(
       ".columns",
-      h(".stack", card("Details", about), card("History", history(record.versions))),
+      h(".stack", card("Details", about(page, record)), card("History", history(record.versions))),
       h(
         ".stack",
-        card(count("Sources", record.sources), list(sources, "It cites nothing that this key can see.")),
-        citing.length > 0 && card("Cited or mentioned by", list(citing)),
-        card("Related", list(hits.filter((hit) => hit.uid !== record.uid).map(hitAsRecord), "Nothing like it was found.")),
+        linked("Sources", sources, record.sources.length, "It cites nothing that you can see."),
+        citers.length > 0 &&
+          linked("Cited, amended or mentioned by", citing, citers.length, "Nothing that you can see."),
+        linked("Related", related, 0, "Nothing like it was found."),
       ),
     ),
   ];

@@ -1,71 +1,98 @@
-import { api, go, may } from "../api.js";
+// The review inbox.
+
+/** @import { Json, Page } from "../api.js" */
+import { action, ask, button, field, filters } from "../controls.js";
 import { diff } from "../diff.js";
-import { action, ask, badge, button, card, done, empty, field, form, h, header, memoryLink, row, soft, table, when } from "../ui.js";
+import { item, memoryLink } from "../records.js";
+import { when } from "../time.js";
+import { badge, card, details, empty, h, header, pager, row } from "../ui.js";
 
-const TITLES = { conflict: "Possible conflict", principle: "Proposed principle", skill: "Skill candidate", archive: "Archive this?", held: "Held for review" };
-const NEXT_STATUS = { draft: ["enabled", "retired"], enabled: ["disabled", "retired"], disabled: ["enabled", "retired"], retired: ["draft"] };
-const VERBS = { enabled: "Enable", disabled: "Disable", retired: "Retire", draft: "Back to draft" };
+const SIZE = 20;
+/** @type {Record<string, string>} */
+const TITLES = {
+  held: "Held for review",
+  conflict: "Possible conflict",
+  principle: "Proposed rule",
+  skill: "Skill candidate",
+  archive: "Archive this?",
+};
+const KEYS = { j: "next", k: "previous", a: "accept", d: "drop", e: "edit", p: "pin" };
 
-function proposal(item, guarded) {
-  const decides = item.status === "open" && may(item.kind === "held" || (guarded && item.kind === "principle") ? "admin" : "write");
-  const accept = (more) => api("accept", { id: item.id, ...more });
+export const shortcuts = () =>
+  h(
+    "span.keys",
+    Object.entries(KEYS).map(([key, does]) => h("span", h("kbd", key), ` ${does}`)),
+  );
+
+/** @param {Page} page @param {Json} waiting @param {Json} policy */
+export function proposal(page, waiting, policy) {
+  const { id, kind, data = {}, memories } = waiting;
+  const needsAdmin = kind === "held" || (policy.require_review && kind === "principle");
+  const decides = waiting.status === "open" && page.may(needsAdmin ? "admin" : "write");
+  const accept = (/** @type {Json} */ more, /** @type {string} */ message) =>
+    page.call("accept", { id, ...more }).then(() => message);
   const edit = () => {
-    const fields = [item.data.name && field("Name", "name", item.data.name, { size: "full" }), field("Content", "content", item.data.content, { rows: 8, size: "full", required: true })];
-    ask("Edit, then accept", fields, "Accept", (edits) => accept({ edits }).then(() => "Accepted."));
+    const fields = [
+      field("Text", "content", data.content, { rows: 8, size: "full", required: true }),
+      data.name && field("Name", "name", data.name, { size: "full" }),
+    ];
+    ask("Edit, then accept", fields, "Accept", (edits) => accept({ edits }, "Accepted."));
   };
-  const side = (each, place) =>
-    card(null, row(h("h3", memoryLink(each)), badge(place ? "newer" : "older")), h("p.text", each.content), decides && row(action("Keep this one", () => accept({ keep: each.uid }), "The other was superseded.")));
-  const target = item.target;
+  const side = (/** @type {Json} */ each, /** @type {number} */ place) =>
+    h(
+      ".side",
+      row(h("h4", memoryLink(page, each)), badge(place ? "newer" : "older")),
+      h("p.text", each.content),
+      decides &&
+        row(
+          action("Keep this one", () => accept({ keep: each.uid }, "The other was superseded."), {
+            key: place ? "a" : "o",
+          }),
+        ),
+    );
+  const target = kind === "held" && memories[0];
+  const settings = ["status", "visibility", "pinned"].filter((name) => kind === "held" && name in data);
   const body =
-    item.kind === "conflict"
-      ? h(".columns", item.memories.map(side))
+    kind === "conflict"
+      ? h(".columns", memories.map(side))
       : [
-          h("h3", item.data.name || item.data.title || target?.title),
-          item.data.status && item.kind === "held" && h("p", "New status: ", badge(item.data.status)),
-          target ? diff(target.content, item.data.content ?? target.content) : h("p.text", item.data.content),
-          item.memories.map((each) => h("p", memoryLink(each))),
+          target
+            ? diff(target.content, data.content ?? target.content)
+            : h("p.text", data.content ?? memories[0]?.content),
+          row(settings.map((name) => badge(`${name}: ${data[name]}`))),
+          memories.length > 0 && details(...memories.map((/** @type {Json} */ each) => memoryLink(page, each))),
         ];
-  const controls = [
-    item.kind !== "conflict" && action("Accept", accept, "Accepted.", "primary"),
-    item.data?.content && button("Edit", edit),
-    action(item.kind === "conflict" ? "Both are right" : "Reject", () => api("reject", { id: item.id }), "It will not be proposed again."),
+  const reject = () => page.call("reject", { id }).then(() => "It will not be proposed again.");
+  const verdicts = decides && [
+    kind !== "conflict" && action("Accept", () => accept({}, "Accepted."), { key: "a", tone: "primary" }),
+    data.content && button("Edit", edit, { key: "e" }),
+    action(kind === "conflict" ? "Both are right" : "Drop", reject, { key: "d" }),
   ];
-  return card(TITLES[item.kind], soft(`${when(item.created_at)} · ${item.reason}`), body, decides && row(controls));
+  const title = [TITLES[kind], data.name || data.title].filter(Boolean).join(": ");
+  const about = details(waiting.by_name, when(waiting.created_at), waiting.reason);
+  return item(id, title, h(".summary", h("h3", title), body, about), row(verdicts));
 }
 
-export async function review({ kind = "", status = "open" }) {
-  // A kind at a time, so that many stale memories cannot bury one conflict.
-  const kinds = kind ? [kind] : ["held", "conflict", "principle", "skill", "archive"];
-  const [policy, ...groups] = await Promise.all([api("get_policy"), ...kinds.map((each) => api("list_proposals", { kind: each, status }))]);
-  const [found, stale] = [true, false].map((weighty) => groups.flat().filter((item) => (item.kind !== "archive") === weighty));
-  const edits = found.filter((item) => item.kind === "held" && item.sources.length);
-  await Promise.all(edits.map(async (item) => (item.target = { ...item.memories[0], ...(item.data.visibility === "shared" ? {} : await api("get", { id: item.sources[0], history: true })) })));
-  const verdicts = (item) => [action("Archive", () => api("accept", { id: item.id }), "Archived."), action("Keep", () => api("reject", { id: item.id }), "It stays.")];
-  const columns = { Memory: (item) => memoryLink(item.memories[0]), "": (item) => status === "open" && may("write") && row(verdicts(item)) };
-  const fields = [field("Kind", "kind", kind, { options: ["", ...Object.keys(TITLES)] }), field("Status", "status", status, { options: ["open", "accepted", "rejected"] })];
+/** @param {Page} page */
+export async function review(page) {
+  const { kind = "", status = "open" } = page.params;
+  const [policy, found] = await Promise.all([
+    page.call("get_policy"),
+    page.list("list_proposals", { kind, status, limit: SIZE, cursor: page.cursor }),
+  ]);
+  const fields = [
+    field("Kind", "kind", kind, { options: { "": "any", ...TITLES } }),
+    field("Status", "status", status, { options: ["open", "accepted", "rejected"] }),
+  ];
+  const items = found.items.map((each) => proposal(page, each, policy));
   return [
-    header("Review inbox", "What background work proposes, and what policy holds back. The latest 50 of each kind."),
-    card(null, form(fields, "Apply", (values) => go("review", values))),
-    found.map((item) => proposal(item, policy.require_review)),
-    stale.length > 0 && card("Not used for a long time", table(columns, stale)),
-    found.length + stale.length === 0 && card(null, empty("Nothing waits for a decision.")),
+    header("Review inbox", page.may("write") && shortcuts()),
+    filters(page, fields),
+    card(
+      null,
+      h("h2.unseen", "Proposals"),
+      items.length ? items : empty("Nothing waits for a decision."),
+      pager(page, found, SIZE),
+    ),
   ];
-}
-
-export async function skills() {
-  const listed = await api("recall", { type: "skills", limit: 100 });
-  const found = await Promise.all(listed.map((skill) => api("get", { id: skill.uid })));
-  const change = (skill, status) =>
-    button(VERBS[status], async () => {
-      const reply = await api("update", { id: skill.uid, data: { status } });
-      done(reply.review ? "The change waits for an admin's review." : `The skill is now ${status}.`);
-    });
-  const columns = {
-    Skill: (skill) => [memoryLink(skill), skill.trigger && soft(skill.trigger)],
-    Status: (skill) => badge(skill.status, skill.status === "enabled" && "good"),
-    Feedback: (skill) => Object.entries(skill.feedback).filter(([, count]) => count).map(([name, count]) => `${count} ${name}`).join(", ") || "none",
-    Advice: (skill) => skill.recommendation,
-    "": (skill) => may("write") && row(NEXT_STATUS[skill.status].map((status) => change(skill, status))),
-  };
-  return [header("Skills", "Only an enabled skill is given to agents."), card(null, table(columns, found, "No skill yet. Digests propose candidates in the review inbox."))];
 }

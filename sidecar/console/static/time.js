@@ -1,0 +1,31 @@
+// Times, always in the viewer's zone.
+
+const ZONED = new Intl.DateTimeFormat(undefined, {
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  timeZoneName: "short",
+});
+
+export const DAY = 864e5;
+export const zone = ZONED.resolvedOptions().timeZone;
+
+/** @param {string | number | null | undefined} time */
+export function when(time) {
+  if (!time) return "never";
+  // A database of the original tool may hold a time in words.
+  return Number.isNaN(new Date(time).getTime()) ? String(time) : ZONED.format(new Date(time));
+}
+
+/** The viewer's date, as a date field holds it. @param {Date} moment */
+export const localDay = (moment) =>
+  new Date(moment.getTime() - moment.getTimezoneOffset() * 6e4).toISOString().slice(0, 10);
+
+/** The first instant of a field's day or minute. @param {string | undefined} text */
+export const startOf = (text) => text && new Date(text.includes("T") ? text : `${text}T00:00`).toISOString();
+
+/** Its last instant, so that "as of 10:32" includes a change that is shown at 10:32. @param {string | undefined} text */
+export const endOf = (text) =>
+  text && new Date(Date.parse(text.includes("T") ? text : `${text}T23:59`) + 59_999).toISOString();
