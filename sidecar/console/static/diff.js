@@ -6,7 +6,7 @@ const MOST_CELLS = 4e6;
 
 /** @param {string} before @param {string} after */
 export function diff(before, after) {
-  const [a, b] = [before, after].map((text) => text.match(/\s+|\S+/g) || []);
+  const [a, b] = [before, after].map((text) => Array.from(text.matchAll(/\s+|\S+/g), ([word]) => word));
   if (a.length * b.length > MOST_CELLS) return h("p.text", h("del", before), "\n", h("ins", after));
   const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
   for (let i = a.length - 1; i >= 0; i--) {

@@ -3,11 +3,23 @@ import { execFile } from "node:child_process";
 
 const [PROGRAM, ...ARGUMENTS] = ["agentmem"];
 
-// Resolves to the text to inject. Never rejects: memory must not break the agent.
+/** @typedef {{kind: string, [field: string]: unknown}} Observation An event, as `agentmem hook` reads it. */
+/** @typedef {{tool: string, callID: string, sessionID: string, args?: {command?: string, filePath?: string}}} ToolCall */
+/** @typedef {{output?: string, metadata?: {exit?: number}}} ToolResult */
+/** @typedef {{id: string, sessionID: string, messageID: string, type: string, text?: string, synthetic?: boolean}} Part */
+/** @typedef {{id: string, sessionID?: string, parentID?: string, role?: string}} Info A session or a message. */
+/** @typedef {{type: string, properties?: {info?: Info, part?: Part, sessionID?: string}}} BusEvent */
+/** @typedef {{source?: string, parent?: string, answering?: string, reply?: Observation}} Session */
+
+/**
+ * Resolves to the text to inject. Never rejects: memory must not break the agent.
+ * @param {string} session @param {string} cwd @param {Observation[]} events @returns {Promise<string>}
+ */
 function hook(session, cwd, events, inject = false) {
   return new Promise((resolve) => {
     /** @type {import("node:child_process").ExecFileOptionsWithStringEncoding} */
     const options = { encoding: "utf8", timeout: 5000, killSignal: "SIGKILL", windowsHide: true };
+    /** @param {Error | null} error @param {string} output */
     const done = (error, output) => resolve(error ? "" : output.trim());
     const child = execFile(PROGRAM, [...ARGUMENTS, "hook", "opencode"], options, done);
     child.stdin.on("error", () => {});
@@ -15,6 +27,7 @@ function hook(session, cwd, events, inject = false) {
   }).catch(() => "");
 }
 
+/** @param {ToolCall} call @param {ToolResult} result @returns {Observation | undefined} */
 function toolEvent({ tool, callID: id, args }, result) {
   if (tool === "bash") {
     const exit = result?.metadata?.exit;
@@ -26,11 +39,16 @@ function toolEvent({ tool, callID: id, args }, result) {
   }
 }
 
+/** @param {{directory: string}} project */
 export const Agentmem = async ({ directory }) => {
+  /** @type {Map<string, Session>} */
   const sessions = new Map();
+  /** @param {string} id */
   const state = (id) => sessions.get(id) ?? sessions.set(id, { source: "startup" }).get(id);
   // A subagent runs in a child session, but its events belong to the session that the user sees.
+  /** @param {string} id @returns {string} */
   const rootOf = (id) => (state(id).parent ? rootOf(state(id).parent) : id);
+  /** @param {string} id @param {Observation[]} events @param {boolean} [inject] */
   const send = (id, events, inject) => {
     const subagent = state(id).parent ? id : undefined;
     return hook(
@@ -40,6 +58,7 @@ export const Agentmem = async ({ directory }) => {
       inject,
     );
   };
+  /** @param {string} id */
   const sendReply = (id) => {
     const { reply } = state(id);
     state(id).reply = undefined;
@@ -47,6 +66,7 @@ export const Agentmem = async ({ directory }) => {
   };
 
   return {
+    /** @param {{sessionID: string}} input @param {{message: Info, parts: Part[]}} output */
     "chat.message": async ({ sessionID }, { message, parts }) => {
       const session = state(sessionID);
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
@@ -57,10 +77,12 @@ export const Agentmem = async ({ directory }) => {
       const id = `prt_${message.id.replace(/^msg_/, "")}agentmem`;
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
     },
+    /** @param {ToolCall} call @param {ToolResult} result */
     "tool.execute.after": async (call, result) => {
       const event = toolEvent(call, result);
       if (event) await send(call.sessionID, [event]);
     },
+    /** @param {{event: BusEvent}} input */
     event: async ({ event: { type, properties } }) => {
       const { info, part, sessionID } = properties ?? {};
       if (["session.created", "session.updated"].includes(type) && info?.parentID) {

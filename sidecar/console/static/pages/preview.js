@@ -57,7 +57,7 @@ export async function preview(page) {
         h("details", { open: each.event !== "start" }, h("summary", "Why"), table(columns, each.given, "")),
     );
   const verdict = made.expected;
-  const instead = wanted?.others.map((each) => [
+  const instead = wanted?.others.map((/** @type {Json} */ each) => [
     " · ",
     link(each.title, page.href("preview", { ...page.params, expected: each.uid })),
   ]);
