@@ -13,6 +13,8 @@ from sidecar.fairness.request_queues import RequestQueues
 from sidecar.text.analysis import Analysis
 from sidecar.text.values import Json
 
+_REST = 7
+
 
 class Fairness:
     def __init__(self, limits: Limits) -> None:
@@ -53,9 +55,9 @@ class Fairness:
         await self._error_throttle.wait(key_id)
 
     async def rest_after(self, worked_seconds: float) -> None:
-        """For background work that fills a core. While requests pile up, it rests for as long as it worked."""
+        """For background work that fills a core. While requests pile up, it rests for most of the time."""
         if self._queues.overloaded:
-            await asyncio.sleep(min(worked_seconds, 1))
+            await asyncio.sleep(min(_REST * worked_seconds, 2))
 
     def close(self) -> None:
         self._analysis.stop()

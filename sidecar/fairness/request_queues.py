@@ -15,6 +15,7 @@ from sidecar.fairness.limits import Limits
 @dataclass(slots=True)
 class _Lane:
     running: int = 0
+    is_quick: bool = False  # whether its last request was
     waiting: deque[asyncio.Future[None]] = field(default_factory=deque)
 
 
@@ -34,23 +35,27 @@ class RequestQueues:
     def overloaded(self) -> bool:
         return sum(lane.running + len(lane.waiting) for lane in self._lanes.values()) >= self._limits.overloaded_from
 
-    def _width(self, writes: bool) -> int:
+    def _width(self, lane: _Lane, writes: bool) -> int:
         """How many of one tenant's reads, or writes, may run at once."""
         if time.monotonic() > self._contended_until:
             return self._limits.running_alone
-        return 1 if writes else self._limits.reads_when_contended
+        if writes:
+            return self._limits.quick_writes_when_contended if lane.is_quick else 1
+        return self._limits.reads_when_contended
 
     @asynccontextmanager
     async def take(self, tenant: str, *, writes: bool) -> AsyncIterator[str]:
         lane = self._lanes[tenant, writes]
-        if lane.waiting or lane.running >= self._width(writes):
+        if lane.waiting or lane.running >= self._width(lane, writes):
             await self._wait(lane, tenant, writes)
         else:
             lane.running += 1
+        began = time.monotonic()
         try:
             with nullcontext() if writes else yielding.reading(tenant):
                 yield tenant
         finally:
+            lane.is_quick = time.monotonic() - began < self._limits.quick_write_seconds
             self._leave(lane, tenant, writes)
 
     async def _wait(self, lane: _Lane, tenant: str, writes: bool) -> None:
@@ -69,7 +74,7 @@ class RequestQueues:
 
     def _leave(self, lane: _Lane, tenant: str, writes: bool) -> None:
         lane.running -= 1
-        while lane.waiting and lane.running < self._width(writes):
+        while lane.waiting and lane.running < self._width(lane, writes):
             if not (turn := lane.waiting.popleft()).cancelled():
                 lane.running += 1
                 turn.set_result(None)

@@ -24,6 +24,8 @@ logger.disable("fastembed")  # its failures reach our own log as exceptions
 
 # Inference time grows with length, and the start of a long query says what it is about.
 QUERY_CHARS = 1000
+# Texts are embedded side by side, on threads of low priority. That scales better than several threads for one text.
+_WORKERS = min(os.cpu_count() or 1, 4)
 
 
 def _yield_to_requests() -> None:
@@ -60,7 +62,7 @@ def _register(folder: Path) -> str:
 
 
 class LocalEmbedder:
-    batch = 12
+    batch = 12 * _WORKERS
 
     def __init__(self, name: str) -> None:
         """Blocks while it downloads and loads."""
@@ -76,7 +78,7 @@ class LocalEmbedder:
         self.dimensions = len(self._query("size"))
         # Queries have threads of their own, so that they never queue behind an import.
         self._queries = ThreadPoolExecutor(2, "embed-query")
-        self._background = ThreadPoolExecutor(1, "embed", _yield_to_requests)
+        self._background = ThreadPoolExecutor(_WORKERS, "embed", _yield_to_requests)
 
     def _query(self, text: str) -> Floats:
         return np.asarray(next(iter(self._model.query_embed(text[:QUERY_CHARS]))), np.float32)
@@ -89,7 +91,11 @@ class LocalEmbedder:
         return await asyncio.get_running_loop().run_in_executor(self._queries, self._query, text)
 
     async def passages(self, texts: Sequence[str]) -> Floats:
-        return await asyncio.get_running_loop().run_in_executor(self._background, self._passages, texts)
+        loop = asyncio.get_running_loop()
+        found = await asyncio.gather(
+            *(loop.run_in_executor(self._background, self._passages, [text]) for text in texts)
+        )
+        return np.concatenate(found) if found else np.empty((0, self.dimensions), np.float32)
 
     async def close(self) -> None:
         for pool in (self._queries, self._background):

@@ -1,5 +1,6 @@
 """The server's side of hooks: it stores what they capture, and returns what little to inject."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from sidecar.sessions.relevance import Finder
 
 _NOTICE_TOKENS = 2000
+_INDEX_SECONDS = 0.7  # a hook gives up after 1.3 s, and would then lose its briefing too
 
 
 class Observe(Input):
@@ -47,7 +49,7 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
         caller = replace(caller, branch=last.branch and redact(last.branch)[0], commit=last.commit)
     call = replace(call, retry=None, caller=caller)
 
-    def record(writer: Writer) -> tuple[replies.Observed, dict[str, int] | None]:
+    def record(writer: Writer) -> tuple[replies.Observed, dict[str, int] | None, int]:
         writer.importing = args.archive
         counts = Counter(capture.store(writer, event) if capturing else "ignored" for event in args.events)
         if not args.archive:
@@ -64,26 +66,32 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
             "text": "",
             "items": [],
         }
-        return reply, receipts.seen(writer) if rules.project.inject and reply["readable"] else None
+        seen = receipts.seen(writer) if rules.project.inject and reply["readable"] else None
+        return reply, seen, writer.project.stored_bytes
 
-    reply, seen = await call.write(record, gated=False)
+    reply, seen, stored_bytes = await call.write(record, gated=False)
     if args.inject and args.events and not args.archive and seen is not None:
-        return {**reply, **(await _injection(call, args, seen, may_store=capturing)).present()}
+        return {**reply, **(await _injection(call, args, seen, stored_bytes, may_store=capturing)).present()}
     return reply
 
 
-async def finder_for(call: Call) -> "Finder":
+async def finder_for(call: Call, ready_by: float | None = None) -> "Finder":
     from sidecar.sessions.relevance import Finder
 
     call.runtime.classifier.prepare()
     await ready_to_search(call)
-    return Finder(call.project, call.read, call.runtime.services.searcher, call.runtime.classifier)
+    return Finder(call.project, call.read, call.runtime.services.searcher, call.runtime.classifier, ready_by)
 
 
-async def _injection(call: Call, args: Observe, seen: Mapping[str, int], *, may_store: bool) -> ContextBlock:
+async def _injection(
+    call: Call, args: Observe, seen: Mapping[str, int], stored_bytes: int, *, may_store: bool
+) -> ContextBlock:
+    from sidecar.search.saving import SLOW_FROM_BYTES
     from sidecar.sessions.injection import compose
 
-    runtime, finder = call.runtime, await finder_for(call)
+    runtime = call.runtime
+    may_be_slow = runtime.in_background and stored_bytes > SLOW_FROM_BYTES
+    finder = await finder_for(call, time.monotonic() + _INDEX_SECONDS if may_be_slow else None)
     given = await _deliver(
         call, *await compose(finder, args.events, seen, args.budget_tokens, may_store=may_store), seen
     )

@@ -85,7 +85,7 @@ class Runtime:
 
     @asynccontextmanager
     async def background(self, *, working: bool = True) -> AsyncIterator[None]:
-        from sidecar.jobs import backups
+        from sidecar.jobs import backups, index_saver
         from sidecar.jobs.lane import POLL_SECONDS
         from sidecar.jobs.loops import repeat
         from sidecar.runtime import schedule
@@ -99,6 +99,7 @@ class Runtime:
             steps = (self._embed_step, self.worker.quick.step, *2 * (self.worker.general.step, self.worker.llm.step))
             loops += [repeat(step, POLL_SECONDS) for step in steps]
             loops.append(repeat(lambda: schedule.tick(self.db), schedule.TICK_SECONDS))
+            loops.append(repeat(index_saver.IndexSaver(self.services).tick, index_saver.TICK_SECONDS))
             loops += [repeat(backing_up.tick, backups.TICK_SECONDS)] if backing_up else []
         tasks = [asyncio.create_task(loop) for loop in loops]
         try:

@@ -33,7 +33,7 @@ class Text(NamedTuple):
 
 
 class Texts(dict[int, Text]):
-    """Rows read so far. Likely hits can be read ahead, while the query is still being embedded."""
+    """The rows read so far, which a second, deeper ranking need not read again."""
 
     def read(self, memories: Memories, index: Index, rows: Array) -> None:
         row_of = {index["seq"].item(row): row for row in rows.tolist() if row not in self}
@@ -66,10 +66,13 @@ class Hit:
 
     def overlap(self, other: "Hit") -> float:
         """The Jaccard similarity of the two wordings, or 0 if their sizes are too different for it to be high."""
-        if not 0.4 * len(other.terms) <= len(self.terms) <= 2.5 * len(other.terms):
+        own, others = len(self.wording), len(other.wording)
+        if min(own, others) < COPY_OVERLAP * max(own, others) or not 0.4 * len(other.terms) <= len(
+            self.terms
+        ) <= 2.5 * len(other.terms):
             return 0
         common = len(self.wording & other.wording)
-        return common and common / (len(self.wording) + len(other.wording) - common)
+        return common and common / (own + others - common)
 
     def restates(self, other: "Hit") -> bool:
         """Whether it says most of what the other says, perhaps with more."""

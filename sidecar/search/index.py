@@ -1,13 +1,12 @@
 """One project's search index. It is only a cache, updated whenever the project's `change` counter advances."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sidecar.memory.filters import Condition
-from sidecar.search.arrays import Array, Growing
+from sidecar.search.arrays import Array, Codes, Growing
 from sidecar.search.chronology import Chronology
 from sidecar.search.postings import Postings
 from sidecar.search.vectors import Vectors
@@ -18,13 +17,23 @@ from sidecar.store.queries.memories import Memories
 _SEQ, _VALID_TO = index_changes.COLUMNS.index("seq"), index_changes.COLUMNS.index("valid_to")
 _BYTES_PER_NAME = 150
 _BYTES_WHEN_EMPTY = 40_000
+_TIDIED_FROM = 1000  # from this many rows, ended versions are dropped once they are the majority
+
+
+class Identity(NamedTuple):
+    """An index is of no use once any of these differs."""
+
+    project_id: int
+    epoch: int
+    model: str | None
 
 
 class Index:
-    def __init__(self, project_id: int, epoch: int, model: str | None, dimensions: int) -> None:
-        self.identity = (project_id, epoch, model)
-        self._model = model
+    def __init__(self, identity: Identity, dimensions: int) -> None:
+        self.identity = identity
+        self.numbering = 0  # rises whenever rows get new numbers
         self._change = -1
+        self._erasures = 0
         self._columns = {
             **{name: Growing(np.int64) for name in index_changes.NUMBERS},
             **{name: Growing(np.float64) for name in index_changes.SHARES},
@@ -32,9 +41,7 @@ class Index:
             "length": Growing(np.float32),
         }
         # Text columns are stored as integer codes, which these dictionaries assign. 0 stands for null.
-        self.names: dict[str, defaultdict[str | None, int]] = {
-            name: defaultdict(count(1).__next__, {None: 0}) for name in index_changes.NAMES
-        }
+        self.names = {name: Codes([(None, 0)]) for name in index_changes.NAMES}
         self.postings = Postings()
         self.chronology = Chronology()
         self.vectors = Vectors(dimensions)
@@ -51,21 +58,55 @@ class Index:
         names = _BYTES_PER_NAME * sum(map(len, self.names.values()))
         return _BYTES_WHEN_EMPTY + columns + names + self.postings.nbytes + self.vectors.nbytes + self.chronology.nbytes
 
-    def mostly_ended(self, now: int) -> bool:
-        return len(self) > 1000 and 2 * int(np.count_nonzero(self["valid_to"] <= now)) > len(self)
+    def arrays(self) -> dict[str, Array]:
+        """All that it holds, as it is now. Only the columns that change in place need copying for that."""
+        found = {name: column.values for name, column in (self._columns | self.vectors.columns).items()}
+        found |= {name: found[name].copy() for name in ("valid_to", "scope", "first", "count")}
+        for name, codes in self.names.items():
+            found |= codes.arrays(name)
+        return found | self.postings.arrays()
+
+    @classmethod
+    def from_arrays(
+        cls, identity: Identity, dimensions: int, arrays: Mapping[str, Array], change: int, erasures: int
+    ) -> "Index":
+        index = cls(identity, dimensions)
+        index._change, index._erasures = change, erasures
+        for name, column in (index._columns | index.vectors.columns).items():
+            column.replace(arrays[name])
+        index.names = {name: Codes.from_arrays(name, arrays) for name in index.names}
+        index.postings.restore(arrays)
+        index.chronology.catch_up(index["session"], index["at"])
+        return index
+
+    def _keep(self, kept: Array) -> None:
+        for column in self._columns.values():
+            column.replace(column.values[kept])
+        for name, codes in self.names.items():
+            codes.keep([self[name]])
+        self.postings.keep(kept)
+        self.vectors.keep(kept)
+        self.chronology = Chronology()
+        self.numbering += 1
 
     def follow(self, memories: Memories) -> None:
-        if memories.project.change == self._change:
+        project = memories.project
+        if project.change == self._change:
             return
+        if project.erasures != self._erasures and len(self):
+            self._keep(self._among(index_changes.every_seq(memories)))
         for page in index_changes.changes(
-            memories, self._change, self._model, ended=self._change >= 0 or memories.in_the_past
+            memories, self._change, self.identity.model, ended=self._change >= 0 or memories.in_the_past
         ):
             self._take(page)
+        unended = self["valid_to"] > memories.now
+        if not memories.in_the_past and len(self) > _TIDIED_FROM and 2 * np.count_nonzero(unended) < len(self):
+            self._keep(unended)
         self.chronology.catch_up(self["session"], self["at"])
-        self._change = memories.project.change
+        self._change, self._erasures = project.change, project.erasures
 
     def _take(self, page: list[Row]) -> None:
-        last = self["seq"][-1] if len(self) else -1
+        last = int(self["seq"][-1]) if len(self) else -1
         if new := [row for row in page if row[_SEQ] > last]:
             columns = dict(zip(index_changes.COLUMNS, zip(*new, strict=True), strict=False))
             self._columns["length"].extend(self.postings.add(len(self), columns.pop("terms")))

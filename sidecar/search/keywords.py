@@ -1,7 +1,9 @@
 """BM25, with statistics from the rows that one caller can see."""
 
 import math
+from bisect import bisect
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -41,6 +43,7 @@ class Keywords:
             _Term(group, rows, counts, len(rows) if total == len(index) else int(np.count_nonzero(known.take(rows))))
             for group, (rows, counts) in zip(groups, postings, strict=True)
         ]
+        self._rarities = np.array([self._rarity(term) for term in self._terms], np.float32)
         self.weights = {each: self._rarity(term) for term in self._terms if term.holders for each in term.spellings}
 
     def _rarity(self, term: _Term) -> float:
@@ -49,26 +52,41 @@ class Keywords:
     def _damping(self, rows: Array) -> Array:
         return self._index["length"].take(rows) * np.float32(K1 * B / self._average) + np.float32(K1 * (1 - B))
 
+    def _scores(self, terms: list[_Term]) -> Array:
+        """Every row's score for these terms."""
+        if not terms:
+            return np.zeros(len(self._index))
+        rows, counts = np.concatenate([each.rows for each in terms]), np.concatenate([each.counts for each in terms])
+        rarity = np.repeat([self._rarity(each) for each in terms], [len(each.rows) for each in terms])
+        return np.bincount(rows, rarity * (counts / (counts + self._damping(rows))), len(self._index)).astype(
+            float, copy=False
+        )
+
     def candidates(self, allowed: Array, count: int) -> Array:
-        scores, spent = np.zeros(len(self._index), np.float32), 0
-        for term in sorted(self._terms, key=lambda term: term.holders):
-            spent += term.holders
-            if spent > _POSTINGS and np.count_nonzero(allowed & (scores > 0)) >= count:
+        rarest_first = sorted(self._terms, key=lambda term: term.holders)
+        affordable = bisect(list(accumulate(term.holders for term in rarest_first)), _POSTINGS)
+        scores = self._scores(rarest_first[:affordable])
+        for term in rarest_first[affordable:]:
+            if np.count_nonzero(allowed & (scores > 0)) >= count:
                 break
-            np.add.at(scores, term.rows, term.counts / (term.counts + self._damping(term.rows)) * self._rarity(term))
+            scores += self._scores([term])
         rows = np.flatnonzero(allowed & (scores > 0))
         return rows[best(scores[rows], count)]
 
     def by_term(self, rows: Array) -> Array:
         """Each term's part of each row's score."""
-        counts = np.zeros((len(self._terms), len(rows)), np.float32)
         narrow = rows.astype(np.int32)
-        for line, term in zip(counts, self._terms, strict=True):
+        found, counts = (
+            np.full((len(self._terms), len(rows)), -1, np.int32),
+            np.zeros((len(self._terms), len(rows)), np.float32),
+        )
+        for place, term in enumerate(self._terms):
             if term.holders:
-                places = term.rows.searchsorted(narrow)
-                line[:] = term.counts.take(places, mode="clip") * (term.rows.take(places, mode="clip") == narrow)
-        rarity = np.array([self._rarity(term) for term in self._terms], np.float32)
-        return np.asarray(rarity[:, None] * counts / (counts + self._damping(rows)))
+                nearest = term.rows.searchsorted(narrow)
+                term.rows.take(nearest, mode="clip", out=found[place])
+                counts[place] = term.counts.take(nearest, mode="clip")
+        counts *= found == narrow
+        return np.asarray(self._rarities[:, None] * counts / (counts + self._damping(rows)))
 
     def coverage(self, parts: Array, subject: set[str]) -> Array:
         """The fraction of the query's terms in each row, weighted by rarity. Author and date words are left out."""

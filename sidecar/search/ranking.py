@@ -118,13 +118,22 @@ class Ranker:
         match = np.maximum(_total(values for name, values in own.items() if name not in ("author", "date")), 0)
         leader = neighbours.leaders(match)
         gap = match[leader] - match
+        affinity = 0.5 * (coverage > 0)
+        if self._semantic and not neighbours.in_session.all():
+            directions = self._semantic.directions(rows)
+            affinity = (4 * np.einsum("ij,ij->i", directions, directions[leader])).clip(0, 1)
+        # Records stored together are often one piece of work, especially a few similar ones.
+        share = np.minimum(WEIGHTS["batch"] * affinity / np.sqrt(1 + neighbours.sizes() / 8), _MOST_LIFT)
+        batch = {"batch": ~neighbours.in_session * gap * share}
+        if not neighbours.in_session.any():
+            return batch
         length = np.maximum(self._index["length"][rows], 1)
         # Only short texts gain from their neighbours. A long note has enough words to be judged alone.
         neighbour_weight = neighbours.in_session / (1 + (length / _FRAGMENT_TERMS) ** 3)
         beside = np.maximum.reduce([neighbours.shifted(parts, steps) for steps in (-2, -1, 1, 2)])
         # Penalise very short events in projects that hold conversations: "ok, thanks" is close to every query in
         # embedding space and answers none.
-        brevity = np.log(length / _SLIGHT_TERMS).clip(-1.5, 0) * neighbours.in_session.mean() if len(rows) else length
+        brevity = np.log(length / _SLIGHT_TERMS).clip(-1.5, 0) * neighbours.in_session.mean()
         signals = {
             "reply": neighbour_weight * np.maximum(neighbours.shifted(match, 1) - match, 0) * (1 + answers),
             "nearby_words": WEIGHTS["keywords"] * neighbour_weight * np.maximum(beside - parts, 0).sum(axis=0),
@@ -133,13 +142,7 @@ class Ranker:
             * (1 - coverage**2)
             * (self._index["kind"][rows] == self._index.names["kind"].get("event")),
         }
-        affinity = 0.5 * (coverage > 0)
-        if self._semantic and len(rows):
-            directions = self._semantic.directions(rows)
-            affinity = (4 * np.einsum("ij,ij->i", directions, directions[leader])).clip(0, 1)
-        # Records stored together are often one piece of work, especially a few similar ones.
-        share = np.minimum(WEIGHTS["batch"] * affinity / np.sqrt(1 + neighbours.sizes() / 8), _MOST_LIFT)
-        lifts = _weighted(signals) | {"batch": ~neighbours.in_session * gap * share}
+        lifts = _weighted(signals) | batch
         names = ("reply", "nearby_words", "session")
         scale = np.minimum(1, _MOST_LIFT * gap / np.maximum(_total(lifts[name] for name in names), 1e-9))
         return lifts | {name: lifts[name] * scale for name in names}

@@ -4,26 +4,30 @@ import asyncio
 import threading
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol, TypeVar
 from weakref import WeakValueDictionary
 
+from sidecar.errors import Problem
 from sidecar.models.embeddings import Embeddings
-from sidecar.search import heap, stages
+from sidecar.search import heap, saving, stages
 from sidecar.search.hits import Hit
-from sidecar.search.index import Index
+from sidecar.search.index import Identity, Index
 from sidecar.search.stages import Request
 from sidecar.store.queries.memories import Memories
+from sidecar.store.queries.projects import Project
 from sidecar.telemetry import SEARCH_CACHE_BYTES, SEARCHES
 from sidecar.text.redaction import redact
 
 T = TypeVar("T")
+Work = Callable[[Memories], T]
 
 
 class Read(Protocol):
     """Runs some work on a snapshot of the project, as one caller sees it."""
 
-    def __call__(self, work: Callable[[Memories], T], /) -> Awaitable[T]: ...
+    def __call__(self, work: Work[T], /) -> Awaitable[T]: ...
 
 
 # Searches with `as_of` get an index of their own, so that old versions do not slow the usual searches.
@@ -39,6 +43,27 @@ class Searcher:
         self._held = self._churn = 0
         self._cache_lock = threading.Lock()
         self._project_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._warming: dict[str, asyncio.Task[None]] = {}
+        self.damaged: set[int] = set()  # the projects whose saved index must be made again
+
+    def identity(self, project: Project) -> Identity:
+        embedder = self._embeddings.embedder
+        return Identity(project.id, project.epoch, embedder.id if embedder else None)
+
+    async def warm(self, project: str, read: Read, seconds: float) -> bool:
+        """Whether the index is up to date within `seconds`. If it is not, the work on it goes on."""
+
+        async def catch_up() -> None:
+            try:
+                with suppress(Problem):  # the caller's own search will meet it too
+                    await self.using(project, read, lambda memories, index: None)
+            finally:
+                del self._warming[project]
+
+        if project not in self._warming:
+            self._warming[project] = asyncio.create_task(catch_up())
+        done, _ = await asyncio.wait([self._warming[project]], timeout=seconds)
+        return bool(done)
 
     async def search(self, project: str, read: Read, request: Request) -> list[Hit]:
         embeddings = self._embeddings
@@ -80,23 +105,24 @@ class Searcher:
 
     def _take(self, memories: Memories) -> tuple[Index, int]:
         project, embedder = memories.project, self._embeddings.embedder
-        identity = (project.id, project.epoch, embedder.id if embedder else None)
+        identity, dimensions = self.identity(project), embedder.dimensions if embedder else 0
         with self._cache_lock:
             index, size = self._cache.pop((project.name, memories.in_the_past), (None, 0))
             self._held -= size
-        if (
-            index is None
-            or index.identity != identity
-            or (not memories.in_the_past and index.mostly_ended(memories.now))
-        ):
-            return Index(*identity, embedder.dimensions if embedder else 0), 0
-        return index, size
+        if index is not None and index.identity == identity:
+            return index, size
+        index = None
+        try:
+            index = None if memories.in_the_past else saving.load(memories, identity, dimensions)
+        except ValueError:
+            self.damaged.add(project.id)
+        return Index(identity, dimensions) if index is None else index, 0
 
     def _put_back(self, slot: _Slot, index: Index, size_before: int) -> None:
         size = index.nbytes
         with self._cache_lock:
             self._held += size - self._cache.pop(slot, (None, 0))[1]
-            self._churn += size - size_before
+            self._churn += abs(size - size_before)
             self._cache[slot] = index, size
             while self._held > self._budget and len(self._cache) > 1:
                 self._held -= self._cache.popitem(last=False)[1][1]

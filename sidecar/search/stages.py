@@ -11,7 +11,7 @@ import numpy as np
 from sidecar.fairness import paced
 from sidecar.memory.filters import Condition, Filters
 from sidecar.records import caveats
-from sidecar.search.arrays import Array, best
+from sidecar.search.arrays import Array
 from sidecar.search.hits import Hit, Texts, choose, in_order
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords, may_hold_phrases
@@ -19,13 +19,12 @@ from sidecar.search.query import Query
 from sidecar.search.query_hints import QueryHints
 from sidecar.search.ranking import Ranker, cut_off
 from sidecar.search.semantic import Baseline, Semantic
-from sidecar.search.snippets import snippet
+from sidecar.search.snippets import SNIPPET_CHARS, Snippets
 from sidecar.store.queries.memories import Memories
 
 _CANDIDATES = 150
 # Used when many candidates will be dropped, because they lack a phrase or are copies of one another.
 _DEEP_CANDIDATES = 2000
-_READ_AHEAD = 24
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Started:
     """What `start` has found from the query's words alone."""
 
     index: Index
-    change: int
+    made_at: tuple[int, int]  # the project's change, and the index's numbering
     request: Request
     query: Query
     hints: QueryHints
@@ -65,7 +64,7 @@ class Started:
     texts: Texts
 
     def is_current(self, memories: Memories, index: Index) -> bool:
-        return index is self.index and memories.project.change == self.change
+        return index is self.index and (memories.project.change, index.numbering) == self.made_at
 
 
 def start(memories: Memories, index: Index, request: Request) -> Started:
@@ -74,9 +73,9 @@ def start(memories: Memories, index: Index, request: Request) -> Started:
     hints = QueryHints.read(request.query, index, rows.known, memories.now)
     keywords = Keywords(index, query, rows.known)
     candidates = _retrieve(keywords, rows, max(_DEEP_CANDIDATES if query.phrases else _CANDIDATES, 2 * request.limit))
-    texts = _read_ahead(memories, index, keywords, candidates)
     baseline = Baseline(index, rows.known)
-    return Started(index, memories.project.change, request, query, hints, rows, keywords, baseline, candidates, texts)
+    made_at = memories.project.change, index.numbering
+    return Started(index, made_at, request, query, hints, rows, keywords, baseline, candidates, Texts())
 
 
 def finish(memories: Memories, search: Started, vector: Array | None, unrelated: float) -> list[Hit]:
@@ -102,13 +101,6 @@ def _retrieve(keywords: Keywords, rows: _Rows, most: int) -> _Candidates:
     return _Candidates(keywords.candidates(rows.allowed, most), most)
 
 
-def _read_ahead(memories: Memories, index: Index, keywords: Keywords, candidates: _Candidates) -> Texts:
-    """Read the likeliest hits from the database now, in the time that the embedding takes anyway."""
-    texts, likely = Texts(), best(keywords.by_term(candidates.by_words).sum(axis=0), _READ_AHEAD)
-    texts.read(memories, index, candidates.by_words[likely])
-    return texts
-
-
 def _best(
     memories: Memories, search: Started, semantic: Semantic | None, candidates: _Candidates, searched: int
 ) -> list[Hit]:
@@ -125,8 +117,10 @@ def _best(
 
 def _with_snippets(memories: Memories, search: Started, semantic: Semantic | None, hits: list[Hit]) -> list[Hit]:
     noted = caveats.of(memories, [hit.record for hit in hits])
+    cut = [hit.row for hit in hits if len(hit.record.content) > SNIPPET_CHARS]
+    cosines = search.index.vectors.passages(semantic.query, cut) if semantic else {}
+    snippets = Snippets(search.keywords.weights)
     for hit in paced(hits, memories.project.name):
         hit.caveat = noted.get(hit.record.uid, "")
-        cosines = search.index.vectors.passages(semantic.query, hit.row) if semantic else []
-        hit.snippet = snippet(hit.record.content, search.keywords.weights, cosines)
+        hit.snippet = snippets.of(hit.record.content, hit.terms, cosines.get(hit.row, []))
     return hits

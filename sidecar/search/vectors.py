@@ -5,6 +5,7 @@ Each is kept as int8 with a scale. A large index first compares sign bits, then 
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,27 @@ class Vectors:
         self.count = Growing(np.int32)
 
     @property
+    def _of_passages(self) -> dict[str, Growing]:
+        signs = {f"signs {place}": column for place, column in enumerate(self._signs)}
+        return {"values": self._values, "scales": self._scales, "spans": self._spans, "row": self._row, **signs}
+
+    @property
+    def columns(self) -> dict[str, Growing]:
+        return self._of_passages | {"first": self.first, "count": self.count}
+
+    @property
     def nbytes(self) -> int:
-        parts = (self._values, self._scales, self._spans, *self._signs, self._row, self.first, self.count)
-        return sum(part.values.nbytes for part in parts)
+        return sum(column.values.nbytes for column in self.columns.values())
+
+    def keep(self, kept: Array) -> None:
+        """Drop the other rows' passages. The rest are numbered anew."""
+        stays = kept.take(self._row.values)
+        before = np.append(0, np.cumsum(stays)).astype(np.int32)
+        self.count.replace(self.count.values[kept])
+        self.first.replace(before[self.first.values[kept]] * (self.count.values > 0))
+        for column in self._of_passages.values():
+            column.replace(column.values.compress(stays, axis=0))
+        self._row.replace((np.cumsum(kept, dtype=np.int32) - 1).take(self._row.values))
 
     def add(self, total_rows: int, rows: Sequence[int], blobs: Sequence[bytes]) -> None:
         for column in (self.first, self.count):
@@ -111,9 +130,7 @@ class Vectors:
         found = np.full((len(rows), len(others)), np.nan, np.float32)
         embedded = np.flatnonzero(self.count.values[rows])
         if len(embedded):
-            counts = self.count.values[rows[embedded]]
-            starts = np.cumsum(counts) - counts
-            passages = np.repeat(self.first.values[rows[embedded]] - starts, counts) + np.arange(counts.sum())
+            passages, starts = self._passages_of(self.first.values[rows[embedded]], self.count.values[rows[embedded]])
             found[embedded] = np.maximum.reduceat(measure(self._dots(passages, others)), starts)
         return found
 
@@ -126,8 +143,16 @@ class Vectors:
         block *= (self._scales.values[first] * (self.count.values[rows] > 0))[:, None]
         return block
 
-    def passages(self, query: Array, row: int) -> list[tuple[Span, float]]:
-        """A row's passages, each with its cosine."""
-        passages = self.first.values[row] + np.arange(self.count.values[row])
-        spans, cosines = self._spans.values[passages], self._dots(passages, [query])[:, 0]
-        return [((a, b), c) for (a, b), c in zip(spans.tolist(), cosines.tolist(), strict=True)]
+    def passages(self, query: Array, rows: Sequence[int]) -> dict[int, list[tuple[Span, float]]]:
+        """Each row's passages, with their cosines."""
+        counts = self.count.values[list(rows)]
+        passages = self._passages_of(self.first.values[list(rows)], counts)[0]
+        spans, cosines = map(tuple, self._spans.values[passages].tolist()), self._dots(passages, [query])[:, 0].tolist()
+        found = zip(spans, cosines, strict=True)
+        return {row: list(islice(found, count)) for row, count in zip(rows, counts.tolist(), strict=True)}
+
+    @staticmethod
+    def _passages_of(first: Array, counts: Array) -> tuple[Array, Array]:
+        """Some rows' passages in one array, and where each row's begin in it."""
+        starts = np.cumsum(counts) - counts
+        return np.repeat(first - starts, counts) + np.arange(counts.sum()), starts

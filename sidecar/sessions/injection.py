@@ -51,6 +51,8 @@ async def compose(
 ) -> Injection:
     """A preview has stored no prompt, so it passes the session's prompt as `task`."""
     last, is_briefed = events[-1], _BRIEFED[0] in seen
+    if last.kind == "start" and finder.ready_by:  # so that the index is ready by the first prompt
+        await finder.searcher.warm(finder.project, finder.read, 0)
     for_task, silent = await _for_task(finder, events, seen)
     read_task = _task if task is None else lambda _: "" if speech.is_small_talk(task) else task
     for_subjects, touched = await _for_subjects(finder, events[-_NOTICED_EVENTS:], seen, read_task)
@@ -92,7 +94,7 @@ async def _for_task(
         and (events[-1].kind != "start" or events[-1].subagent or events[-1].source == "compact")
     ):
         prompt = await finder.read(_task)
-    if not prompt:
+    if not prompt or not await finder.is_ready():
         return [], []
     hits = await finder.for_prompt(prompt, is_first=is_first or bool(events[-1].subagent))
 
@@ -113,6 +115,8 @@ async def _for_subjects(
     """The memories about each file and command that the session is using for the first time."""
     met = {subject: event.kind for event in events for subject in triggers.subjects(event)}
     new = [(subject, kind) for subject, kind in met.items() if receipts.once(kind, subject)[0] not in seen]
+    if new and not await finder.is_ready():
+        return [], []
     items: list[Item] = []
     for subject, kind in new[:_MOST_SUBJECTS]:
         found = await triggers.about(finder, subject, kind == "file", task)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,6 +44,7 @@ _WORDS_ALONE_BOOST = 1.4
 _GENERAL_FROM = 0.5
 _CERTAIN = 0.8
 _CLASSIFIER_WAIT_SECONDS = 0.5
+_LEAST_WAIT_SECONDS = 0.1
 # Summaries are left out: they repeat their sources, but without the exact values.
 _KINDS = [name for name in KINDS if name != SUMMARY.name]
 
@@ -55,6 +57,15 @@ class Finder:
     read: Read
     searcher: Searcher
     classifier: Classifier
+    ready_by: float | None = None  # on the monotonic clock: a hook does without the index if it takes longer
+
+    async def is_ready(self) -> bool:
+        """If not, nothing is given and no receipt is kept, so the session's next event tries again."""
+        if self.ready_by is None:
+            return True
+        return await self.searcher.warm(
+            self.project, self.read, max(self.ready_by - time.monotonic(), _LEAST_WAIT_SECONDS)
+        )
 
     async def _candidates(self, query: str, limit: int) -> list[Hit]:
         # Remove quotation marks, which search would treat as required phrases.

@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class Server:
     pid: int
     port: int
     key: str
+    ready_after: float = 0  # seconds from the start of its process
     idle: list[http.client.HTTPConnection] = field(default_factory=list)
 
     @contextmanager
@@ -35,11 +36,11 @@ class Server:
         yield connection
         self.idle.append(connection)
 
-    def call(self, path: str, body: object = None) -> Any:
+    def call(self, path: str, body: object = None, method: str = "GET") -> Any:
         with self._connection() as connection:
             headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
             if body is None:
-                connection.request("GET", path, headers=headers)
+                connection.request(method, path, headers=headers)
             else:
                 connection.request("POST", path, json.dumps(body), headers)
             response = connection.getresponse()
@@ -88,7 +89,7 @@ def serve(parent: Path | None = None, **settings: object) -> Iterator[Server]:
         key = subprocess.check_output(create, env=env, text=True).strip()
         log = Path(home, "server.log")
         with log.open("w") as stderr, subprocess.Popen([AGENTMEM, "serve"], env=env, stderr=stderr) as process:
-            server = Server(process.pid, port, key)
+            server, began = Server(process.pid, port, key), time.monotonic()
 
             def model_is_ready() -> bool:
                 try:
@@ -101,7 +102,7 @@ def serve(parent: Path | None = None, **settings: object) -> Iterator[Server]:
 
             try:
                 wait_until("the model", model_is_ready)
-                yield server
+                yield replace(server, ready_after=time.monotonic() - began)
             finally:
                 process.terminate()
 

@@ -29,7 +29,7 @@ from sidecar.text.passages import passages_to_embed
 class Corpus:
     def __init__(self, labelled_set: Path) -> None:
         project = json.loads(gzip.decompress(labelled_set.read_bytes()))["projects"][0]
-        self.messages = project["memories"]
+        self.name, self.messages = project["name"], project["memories"]
         self.queries = [query["query"] for query in project["queries"]]
 
     def memory(self, number: int, rng: random.Random) -> dict:

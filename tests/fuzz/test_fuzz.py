@@ -390,7 +390,7 @@ def assert_fit_to_send(prepared):
 @fuzz(one(*dialects.HOSTS), PAYLOAD)
 def test_any_payload_gives_events_that_the_server_takes(folder, host, payload):
     firing = dialects.HookCall(host, "", payload)
-    assert firing.cwd in ("/repo", "", os.getcwd()) or firing.cwd in payload["workspace_roots"]
+    assert all(isinstance(each, str) and each for each in firing.folders)
     assert_fit_to_send(events.prepare(firing.events(), Repo(str(folder), str(folder / ".git")), str(folder), None))
     assert "a note" in firing.answer("a note")
 
@@ -439,7 +439,7 @@ def test_no_blank_id_or_path_is_sent(folder):
 
 @pytest.mark.parametrize("wrong", [7, {"a": 1}, "/repo", [None]])
 def test_a_field_that_should_be_a_list_and_is_not_is_ignored(wrong):
-    assert dialects.HookCall("cursor", "", {"workspace_roots": wrong}).cwd == ""
+    assert dialects.HookCall("cursor", "", {"workspace_roots": wrong}).folders == []
     assert dialects.HookCall("opencode", "", {"events": wrong}).events() == []
 
 

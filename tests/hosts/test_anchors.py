@@ -126,6 +126,7 @@ def test_a_briefing_finds_a_moved_file_that_was_never_opened(desk):
 
 def test_git_runs_once_for_each_change_and_starts_no_program_of_the_repository(desk, tmp_path):
     store(desk)
+    desk.run("sync")  # it waits for the sync that the store began, whose git would be counted below
     desk.git(desk.repo, "mv", "src/tax.py", "src/vat.py")
     (desk.repo / "src/vat.py").write_text(TAX + "MORE = 1\n")
     desk.git(desk.repo, "add", "-A")

@@ -18,7 +18,8 @@ import pytest
 
 
 class Postgres:
-    def __init__(self) -> None:
+    def __init__(self, *, durable: bool = False) -> None:
+        self._durable = durable
         initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
         if not initdb:
             (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL's server is not installed")
@@ -38,7 +39,8 @@ class Postgres:
 
     def start(self) -> None:
         # No test cuts the power, so nothing need wait for the disk.
-        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder} -c fsync=off -c full_page_writes=off"
+        options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
+        options += "" if self._durable else " -c fsync=off -c full_page_writes=off"
         self._run("pg_ctl", "-w", "-l", f"{self._folder}/log", "-o", options, "start")
 
     def stop(self, mode: str = "fast") -> None:

@@ -31,16 +31,19 @@ _INSTRUCTIONS = re.compile(
     r"|\.github/copilot-instructions\.md|(\.(claude|cursor|roo|windsurf)/rules|\.clinerules|\.github/instructions"
     r"|\.kiro/steering)/.+"
 )
-_DECISIONS = re.compile(r"(.*/)?(adrs?|decisions?|decision[-_](records|log)|architecture[-_]decisions)(/.+|\.md)", re.I)
-_NOT_OURS = re.compile(r"(.*/)?(node_modules|vendor|third_party|fixtures|testdata)/.+|.*template[^/]*", re.I)
+_DECISIONS = re.compile(
+    r"(?:^|/)(?:adrs?|decisions?|decision[-_](?:records|log)|architecture[-_]decisions)(?:/|\.md$)", re.I
+)
+_NOT_OURS = {"node_modules", "vendor", "third_party", "fixtures", "testdata"}
 _REPORTED = ("added", "updated", "unchanged", "skipped", "more_skipped", "skipped_by_reason", "warnings")
 
 
 def documents(root: Path) -> list[Path]:
     """The instruction and decision files. A file that git ignores is personal, so it is not shared with the team."""
     names = map(os.fsdecode, Git(str(root)).stream("ls-files", "-zco", "--exclude-standard", separator=b"\0"))
-    wanted = (name for name in names if _INSTRUCTIONS.fullmatch(name) or _DECISIONS.fullmatch(name))
-    paths = (root / name for name in sorted(set(wanted)) if not _NOT_OURS.fullmatch(name))
+    wanted = (name for name in names if _INSTRUCTIONS.fullmatch(name) or _DECISIONS.search(name))
+    ours = (root / name for name in sorted(set(wanted)) if _NOT_OURS.isdisjoint(name.split("/")))
+    paths = (path for path in ours if "template" not in path.name.lower())
     return [path for path in paths if folders.is_document(path) and path.is_file() and not path.is_symlink()]
 
 

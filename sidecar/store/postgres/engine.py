@@ -4,17 +4,18 @@ import asyncio
 import logging
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 import psycopg
 from psycopg import conninfo, errors
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from sidecar.errors import Invalid, Unavailable
+from sidecar.store import grouping
 from sidecar.store.database import Tx
 from sidecar.store.postgres import formats, scrubbing
 from sidecar.store.postgres.transaction import Connection, PostgresTx, readable_errors
@@ -37,8 +38,21 @@ _OPTIONS: dict[str, Any] = {"autocommit": True, "prepare_threshold": None}
 # Timeouts, so that a server that hangs during a write cannot hold a project's row lock for ever.
 _TIMEOUTS = "SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL lock_timeout = '30s'"
 _DEADLOCK_RETRIES = 3
+_WRITING = "ISOLATION LEVEL READ COMMITTED"
 
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # we already log the errors that an outage causes
+
+
+class _OneFailed(Exception):
+    """One write of a group raised the error that this holds."""
+
+
+def _readable(error: Exception) -> Exception:
+    try:
+        with readable_errors():
+            raise error
+    except Exception as translated:
+        return translated
 
 
 class Postgres:
@@ -53,7 +67,8 @@ class Postgres:
         )
         # Separate thread pools, so that writers waiting for a row lock cannot starve the readers.
         self._readers, self._writers = ThreadPoolExecutor(READERS, "pg-read"), ThreadPoolExecutor(WRITERS, "pg-write")
-        self._projects: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._waiting: dict[str, deque[grouping.Waiting]] = {}
+        self._committers: dict[str, asyncio.Task[None]] = {}
         self._busy_since: dict[Connection, float] = {}
         self._is_down = self._frozen = False
 
@@ -128,9 +143,55 @@ class Postgres:
         return await asyncio.get_running_loop().run_in_executor(self._readers, self._transact, how, work)
 
     async def write(self, work: Callable[[Tx], T], project: str | None = None) -> T:
-        how = "ISOLATION LEVEL READ COMMITTED"
-        async with self._projects.setdefault(project, asyncio.Lock()) if project else nullcontext():
-            return await asyncio.get_running_loop().run_in_executor(self._writers, self._transact, how, work)
+        loop = asyncio.get_running_loop()
+        if project is None:
+            return await loop.run_in_executor(self._writers, self._transact, _WRITING, work)
+        done: asyncio.Future[T] = loop.create_future()
+        self._waiting.setdefault(project, deque()).append((work, done))
+        if project not in self._committers:
+            self._committers[project] = asyncio.create_task(self._commit_waiting(project))
+        return await done
+
+    async def _commit_waiting(self, project: str) -> None:
+        waiting, loop = self._waiting[project], asyncio.get_running_loop()
+        try:
+            while waiting:
+                await grouping.gather(waiting)
+                grouping.answer(await loop.run_in_executor(self._writers, self._commit_group, waiting))
+        finally:
+            del self._waiting[project], self._committers[project]
+
+    def _commit_group(self, waiting: deque[grouping.Waiting]) -> list[grouping.Outcome]:
+        """Commit a project's waiting writes together, since they would only queue on its row lock.
+
+        A savepoint for each would cost two more round trips. So if a write fails, those before it are run again.
+        """
+        group = [waiting.popleft()]
+        outcomes: list[grouping.Outcome] = []
+        refused: list[grouping.Outcome] = []
+
+        def run(tx: Tx) -> None:
+            outcomes.clear()
+            deadline = time.monotonic() + grouping.GROUP_SECONDS
+            for work, done in group:
+                try:
+                    outcomes.append((done, work(tx), None))
+                except errors.DeadlockDetected:
+                    raise
+                except Exception as error:
+                    raise _OneFailed(error) from None
+                if waiting and not refused and time.monotonic() < deadline:
+                    group.append(waiting.popleft())
+
+        while group:
+            try:
+                self._transact(_WRITING, run)
+                return [*outcomes, *refused]
+            except _OneFailed as failed:
+                refused.append((group.pop(len(outcomes))[1], None, _readable(failed.args[0])))
+            except Exception as error:
+                return [*((done, None, error) for _, done in group), *refused]
+        return refused
 
     async def space(self) -> tuple[float, float]:
         return await self.read(lambda tx: (tx.all("SELECT pg_database_size(current_database())")[0][0], float("nan")))
@@ -163,6 +224,7 @@ class Postgres:
         await asyncio.to_thread(rewrite)
 
     async def close(self) -> None:
+        await asyncio.gather(*self._committers.values())
         for threads in (self._readers, self._writers):
             await asyncio.to_thread(threads.shutdown)
         await asyncio.to_thread(self._pool.close, 1)

@@ -5,7 +5,7 @@ import time
 from sidecar.errors import Forbidden, Unavailable
 from sidecar.store.database import Tx
 
-_WITH_TEXT = ("records", "marks", "vectors", "jobs", "replies", "proposals")
+_WITH_TEXT = ("records", "marks", "vectors", "jobs", "replies", "proposals", "deliveries", "saved_index_parts")
 _WAIT_SECONDS = 5
 _STANDBY_SECONDS = 12  # by default a standby reports every ten seconds
 # What makes PostgreSQL keep deleted rows: a query for its oldest transaction, how long to wait, and its name.

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.store.database import Row, Tx
-from sidecar.store.queries import deliveries, jobs, projects, proposals, quota, repositories
+from sidecar.store.queries import deliveries, jobs, projects, proposals, quota, repositories, saved_indexes
 from sidecar.store.queries.projects import Project
 from sidecar.text.values import dumps
 
 _PROJECT_TABLES = """records marks vectors jobs replies sessions receipts announcements proposals proposal_sources
-    tallies deliveries undone repositories branch_work reverts erased_commits renames""".split()  # noqa: SIM905
+    tallies deliveries undone repositories branch_work reverts erased_commits renames
+    saved_indexes saved_index_parts""".split()  # noqa: SIM905
 
 
 def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
@@ -28,13 +29,19 @@ def erase(tx: Tx, project: Project, uids: Sequence[str]) -> None:
                 repositories.note_erased(tx, project.id, id_)
         _clear_traces(tx, project, tx.all("DELETE FROM records WHERE uid = ? RETURNING seq, digest, size", [uid]))
     if uids:
-        tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+        _note_erasure(tx, project)
 
 
 def erase_versions(tx: Tx, project: Project, seqs: Sequence[int]) -> None:
     for seq in seqs:
         _clear_traces(tx, project, tx.all("DELETE FROM records WHERE seq = ? RETURNING seq, digest, size", [seq]))
-    tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+    _note_erasure(tx, project)
+
+
+def _note_erasure(tx: Tx, project: Project) -> None:
+    """Tell caches to drop the erased versions. The saved index holds their terms and vectors, so it goes too."""
+    tx.run("UPDATE projects SET erasures = erasures + 1 WHERE id = ?", [project.id])
+    saved_indexes.delete(tx, project.id)
 
 
 def _clear_traces(tx: Tx, project: Project, rows: list[Row]) -> None:

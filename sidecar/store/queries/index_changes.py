@@ -30,6 +30,10 @@ def changes(memories: Memories, since: int, model: str | None, *, ended: bool) -
             yield rows
 
 
+def every_seq(memories: Memories) -> list[int]:
+    return [seq for (seq,) in memories.tx.all("SELECT seq FROM records WHERE project_id = ?", [memories.project.id])]
+
+
 def marked(memories: Memories, marks: Sequence[str]) -> list[int]:
     sql = f"SELECT seq FROM marks WHERE project_id = ? AND mark IN ({slots(marks)})"
     return [seq for (seq,) in memories.tx.all(sql, [memories.project.id, *marks])]

@@ -11,7 +11,8 @@ from sidecar.text.values import Json, dumps
 
 _MOST_SCOPES = 5000
 _SERVER_POLICY = f"(SELECT s.policy FROM projects s WHERE s.name = '{EVERY_PROJECT}')"
-_COLUMNS = "id, name, created_at, updated_at, change, epoch, id_day, id_count, stored_bytes, policy, " + _SERVER_POLICY
+_COLUMNS = "id, name, created_at, updated_at, change, epoch, erasures, id_day, id_count, stored_bytes, policy, "
+_COLUMNS += _SERVER_POLICY
 
 
 @dataclass(slots=True)
@@ -24,6 +25,7 @@ class Project:
     updated_at: int
     change: int
     epoch: int
+    erasures: int
     id_day: str
     id_count: int
     stored_bytes: int  # when the transaction began
@@ -43,13 +45,17 @@ def _project(row: Row) -> Project:
 def find(tx: Tx, name: str) -> Project:
     rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE name = ?", [name])
     return _project(
-        rows[0] if rows else (0, name, 0, 0, 0, 0, "", 0, 0, "{}", tx.all(f"SELECT {_SERVER_POLICY}")[0][0])
+        rows[0] if rows else (0, name, 0, 0, 0, 0, 0, "", 0, 0, "{}", tx.all(f"SELECT {_SERVER_POLICY}")[0][0])
     )
 
 
 def every(tx: Tx) -> list[Project]:
     rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE created_at > 0 AND name <> ?", [EVERY_PROJECT])
     return sorted(map(_project, rows), key=lambda project: project.name)
+
+
+def larger_than(tx: Tx, stored_bytes: int) -> list[Project]:
+    return list(map(_project, tx.all(f"SELECT {_COLUMNS} FROM projects WHERE stored_bytes > ?", [stored_bytes])))
 
 
 def lock(tx: Tx, name: str) -> Project:

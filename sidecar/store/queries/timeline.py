@@ -17,6 +17,7 @@ from sidecar.text.values import dumps
 
 _LONG_CHARS = 4000
 _VERSIONS_TRIED = 3
+_TIME_BITS = 48
 _PLAIN = [field.name for field in fields(Record)][:-2]
 RECORD_COLUMNS = ", ".join(f"r.{name}" for name in (*_PLAIN, "fields", "seq"))
 
@@ -34,6 +35,11 @@ def _searched(record: Record) -> tuple[list[str], str]:
     """What is searched beside the heading: its content and value, which may be long, and its tags and paths."""
     value = [dumps(record.fields["value"])] if "value" in record.fields else []
     return [record.content, *value], " ".join([*record.tags, *record.paths])
+
+
+def _urgency(record: Record, now: int) -> int:
+    """Orders the texts that wait to be embedded: pins, then what was not imported, and within each the most recent."""
+    return (2 * record.pinned + (record.origin != "imported")) << _TIME_BITS | max(min(record.at, now), 0)
 
 
 class Timeline:
@@ -71,9 +77,11 @@ class Timeline:
         )
         if marks := record.marks:
             self.tx.many("INSERT INTO marks VALUES (?, ?, ?)", [(project.id, mark, seq) for mark in marks])
+        # A pin moves its text up the queue, if that is still waiting.
+        if_known = "(project_id, digest) DO UPDATE SET change = excluded.change" if record.pinned else "DO NOTHING"
         new_text = searchable and self.tx.run(
-            "INSERT INTO vectors (project_id, digest, change) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            [project.id, digest, project.change],
+            f"INSERT INTO vectors (project_id, digest, change) VALUES (?, ?, ?) ON CONFLICT {if_known}",
+            [project.id, digest, _urgency(record, project.now)],
         )
         if new_text and not self._embedding_queued:
             jobs.enqueue(self.tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)

@@ -19,7 +19,7 @@ class PendingText(NamedTuple):
 
 
 def missing(tx: Tx, project_id: int, model: str, limit: int) -> list[PendingText]:
-    """Texts that lack this model's vectors: first those with none, newest first, then the rest."""
+    """Texts that lack this model's vectors: first those with none, then the rest. `change` holds the urgency."""
     rows: list[tuple[int, bytes | None]] = []
     for test, value in (("=", ""), (">", model), ("<", model)):
         rows += tx.all(

@@ -14,18 +14,13 @@ from typing import Any, Final, TypeVar, cast
 import aiosqlite
 
 from sidecar.errors import DiskFull, Problem, Unavailable
-from sidecar.store import migrations
+from sidecar.store import grouping, migrations
 from sidecar.store.database import Row, Tx
 
 T = TypeVar("T")
 
 READERS = 4
 LOCK_WAIT_SECONDS = 60
-# A group stops growing after this long, so that a small write is not held behind many large ones.
-GROUP_SECONDS = 0.05
-# Before a commit, wait until this many event loop iterations bring no new write, or for GATHER_SECONDS at most.
-GATHER_TURNS = 8
-GATHER_SECONDS = 0.03
 WAL_BYTES = 8 * 2**20
 
 
@@ -123,9 +118,6 @@ class _Connection(aiosqlite.Connection):
         return cast(T, await self._execute(work, self._conn))  # type: ignore[no-untyped-call]
 
 
-_Waiting = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
-
-
 class Sqlite:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -133,7 +125,7 @@ class Sqlite:
         self._readers: list[_Connection] = []
         self._idle: list[_Connection] = []
         self._reading = asyncio.Semaphore(READERS)
-        self._waiting: deque[_Waiting] = deque()
+        self._waiting: deque[grouping.Waiting] = deque()
         self._committer: asyncio.Task[None] | None = None
 
     async def open(self) -> "Sqlite":
@@ -184,36 +176,18 @@ class Sqlite:
 
     async def _commit_waiting(self) -> None:
         while self._waiting:
-            await self._gather()
-            for done, result, error in await self._writer.call(self._commit_group):
-                if done.cancelled():
-                    continue
-                if error:
-                    done.set_exception(error)
-                else:
-                    done.set_result(result)
+            await grouping.gather(self._waiting)
+            grouping.answer(await self._writer.call(self._commit_group))
 
-    async def _gather(self) -> None:
-        """Yield to the event loop, so that requests in progress can add their writes to the next commit.
-
-        SQLite releases the GIL on every call, so a writer thread that runs beside a busy event loop spends more time
-        reacquiring the GIL than working. On an idle loop this wait takes microseconds.
-        """
-        quiet, deadline = 0, time.monotonic() + GATHER_SECONDS
-        while quiet < GATHER_TURNS and time.monotonic() < deadline:
-            before = len(self._waiting)
-            await asyncio.sleep(0)
-            quiet = quiet + 1 if len(self._waiting) == before else 0
-
-    def _commit_group(self, connection: sqlite3.Connection) -> list[tuple[Any, Any, Exception | None]]:
+    def _commit_group(self, connection: sqlite3.Connection) -> list[grouping.Outcome]:
         """Commit the waiting writes with one fsync. Each has a savepoint, so that it can fail without the others."""
         group = [self._waiting.popleft()]
-        outcomes: list[tuple[Any, Any, Exception | None]] = []
+        outcomes: list[grouping.Outcome] = []
         try:
             self._check_in_place()
             with readable_errors(self.path), transaction(connection, "BEGIN IMMEDIATE") as tx:
                 self._check_format(tx)
-                deadline = time.monotonic() + GROUP_SECONDS
+                deadline = time.monotonic() + grouping.GROUP_SECONDS
                 for work, done in group:
                     tx.run("SAVEPOINT one")
                     try:
