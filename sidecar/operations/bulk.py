@@ -41,8 +41,8 @@ def _purge(writer: Writer, ids: list[str]) -> tuple[list[Record], list[Record]]:
 def _move(writer: Writer, ids: list[str], lifecycle: Lifecycle) -> list[Record]:
     moved = []
     # Derived memories go first when setting aside, and last when restoring, since they follow their sources.
-    records = sorted(map(writer.find, ids), key=lambda each: (each.origin == "derived") == (lifecycle == "active"))
-    for record in records:
+    records = {each.uid: each for each in map(writer.find, ids)}.values()
+    for record in sorted(records, key=lambda each: (each.origin == "derived") == (lifecycle == "active")):
         try:
             moved.append(writer.set_lifecycle(writer.find(record.uid), lifecycle))
         except Problem as problem:

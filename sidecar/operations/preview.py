@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sidecar import limits, replies
 from sidecar.errors import Forbidden, NotFound, quoted
-from sidecar.memory.caller import Caller
+from sidecar.memory.caller import EVERY_PROJECT, Caller, Role
 from sidecar.memory.filters import active
 from sidecar.memory.inputs import Id, Input, Label
 from sidecar.memory.kinds import PRINCIPLE, Path
@@ -17,10 +17,10 @@ from sidecar.operations.context import Budget
 from sidecar.operations.hooks import finder_for
 from sidecar.operations.registry import operation
 from sidecar.sessions import context_block, omissions
-from sidecar.sessions.context_block import ContextBlock
+from sidecar.sessions.context_block import ContextBlock, Item
 from sidecar.sessions.observations import Observation
 from sidecar.sessions.reports import Reporter
-from sidecar.store.queries import audit
+from sidecar.store.queries import audit, keys
 from sidecar.store.queries.memories import Memories
 
 _SWITCHED_OFF = "The policy `inject` is off, so hooks give nothing."
@@ -36,6 +36,13 @@ class Preview(Input):
     budget_tokens: Budget = 2000
 
 
+def _role_of(memories: Memories, owner: str) -> Role:
+    """Hooks with a read key are not told to save memories."""
+    here = {memories.project.name, EVERY_PROJECT}
+    roles = {key.role for key in keys.every(memories.tx) if key.owner == owner and key.works and here & {*key.projects}}
+    return "read" if roles == {"read"} else "write"
+
+
 async def _as_reader(call: Call, args: Preview) -> Call:
     caller, owner = call.caller, args.owner or call.caller.owner
     if owner != caller.owner:
@@ -43,8 +50,9 @@ async def _as_reader(call: Call, args: Preview) -> Call:
             raise Forbidden("owner: another person's preview shows their private memories, so it needs the admin role")
         detail = {"preview": True, "owner": owner}
         await call.runtime.db.write(lambda tx: audit.record(tx, call.project, caller, "read_private", detail))
+    role = caller.role if owner == caller.owner else await call.read(lambda memories: _role_of(memories, owner))
     session, agent = f"preview-{secrets.token_hex(8)}", caller.key_agent if owner == caller.owner else None
-    reader = Caller(caller.key_id, owner, "write", caller.projects, agent, args.host, session, branch=args.on_branch)
+    reader = Caller(caller.key_id, owner, role, caller.projects, agent, args.host, session, branch=args.on_branch)
     return replace(call, caller=reader)
 
 
@@ -57,8 +65,9 @@ async def _play(reader: Call, args: Preview) -> dict[str, ContextBlock]:
     events += [Observation(kind="file", path=args.file)] * bool(args.file)
     finder, seen, blocks = await finder_for(reader), dict[str, int](), dict[str, ContextBlock]()
     task = next((each.said for each in events if each.kind == "prompt"), "")
+    may_store = reader.caller.has_role("write")
     for event in events:
-        block, silent = await compose(finder, [event], seen, args.budget_tokens, may_store=True, task=task)
+        block, silent = await compose(finder, [event], seen, args.budget_tokens, may_store=may_store, task=task)
         seen |= dict([*silent, *block.receipts])
         blocks[event.kind] = block
     return blocks
@@ -66,6 +75,11 @@ async def _play(reader: Call, args: Preview) -> dict[str, ContextBlock]:
 
 def _verdict(record: Record, why: str, *, given: bool = False, is_seen: bool = True) -> replies.Verdict:
     return {"uid": record.uid, "title": record.title if is_seen else None, "given": given, "why": why}
+
+
+def _given(item: Item, record: Record) -> replies.Verdict:
+    is_cut = item.layer != "notices" and record.titled_content not in item.text
+    return _verdict(record, f"{item.reason} {omissions.CUT}" if is_cut else item.reason, given=True)
 
 
 async def _explain(call: Call, reader: Call, args: Preview, ref: str, known: list[replies.Verdict]) -> replies.Verdict:
@@ -114,7 +128,7 @@ async def preview(call: Call, args: Preview) -> replies.Preview:
             "event": event,
             "text": block.text,
             "tokens": sum(map(context_block.tokens, block.text.splitlines())),
-            "given": [_verdict(item.record, item.reason, given=True) for item in block.in_order if item.record],
+            "given": [_given(item, item.record) for item in block.in_order if item.record],
         }
         for event, block in blocks.items()
     ]

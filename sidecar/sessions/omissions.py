@@ -6,6 +6,7 @@ from sidecar.memory.record import Record
 from sidecar.sessions.reports import Reporter
 
 OVER_BUDGET = "It did not fit in the budget, after what comes before it."
+CUT = "It is too long to be given whole, so the agent is told how to read the rest."
 TOO_MANY_RULES = "The briefing has room for only so many rules, and others weigh more. It can still match a prompt."
 
 

@@ -110,10 +110,11 @@ function frame(page, main) {
         h("a", { href: page.href(name), ariaCurrent: name === section ? "page" : null }, label),
       ),
   ]);
-  const account = [
+  const account = h(
+    ".account",
     soft(`${page.me.name} · ${page.me.role}`, h("br"), `Times are in ${zone}`),
     row(button("Theme", toggleTheme), button("Sign out", signOut)),
-  ];
+  );
   const toggle = button("Menu", () => (toggle.ariaExpanded = String(side.classList.toggle("open"))), { tone: "menu" });
   toggle.ariaExpanded = "false";
   const side = h(
@@ -191,7 +192,9 @@ async function show() {
   if (turn !== latest) return;
   const place = `${page.project} ${page.name} ${page.params.id} ${page.params.trail}`;
   const hasMoved = place !== root.dataset.page;
+  const scrolled = app.querySelector("nav")?.scrollTop ?? 0;
   app.replaceChildren(frame(page, main));
+  app.querySelector("nav").scrollTop = scrolled;
   document.title = `${main.querySelector("h1")?.textContent} · agentmem`;
   root.dataset.page = place;
   if (hasMoved) {

@@ -7,6 +7,9 @@ import { card, h } from "./ui.js";
 
 const RACED = "Someone has changed this meanwhile. Copy your text, then close this to see theirs.";
 
+/** @param {string} message */
+const isRace = (message) => message.startsWith("expected_version");
+
 /** @type {ReturnType<typeof setTimeout>} */
 let fading;
 
@@ -45,7 +48,9 @@ async function guarded(control, work, fail) {
  */
 export function button(text, work, { tone, key } = {}) {
   const node = h(tone ? `button.${tone}` : "button", { type: "button", ariaKeyShortcuts: key }, text);
-  node.onclick = () => guarded(node, work, toast);
+  const fail = (/** @type {string} */ message) =>
+    isRace(message) ? done("Someone has changed this meanwhile. Look at it again.") : toast(message);
+  node.onclick = () => guarded(node, work, fail);
   return node;
 }
 
@@ -89,7 +94,7 @@ export function form(fields, submitText, work, tone = "primary") {
   const [fault, submit] = [h("p.error", { role: "alert" }), h(`button.${tone}`, submitText)];
   const node = h("form", fields, submit, fault);
   const fail = (/** @type {string} */ message) => {
-    const raced = message.startsWith("expected_version");
+    const raced = isRace(message);
     fault.textContent = raced ? RACED : message;
     if (raced) node.closest("dialog")?.addEventListener("close", refresh, { once: true });
   };

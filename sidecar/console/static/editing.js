@@ -149,10 +149,9 @@ function edit(page, record) {
     if ("tags" in data) data.tags = listed(data.tags);
     if ("value" in data) data.value = parsed(data.value);
     // A heading that only repeated the old text would contradict the new.
-    for (const name of ["title", "name"].filter((each) => data.content && record[each] && !(each in data))) {
-      if (record.content.startsWith(record[name].replace(/…$/, "")))
-        data[name] = clip(data.content.trim().split("\n")[0], 60);
-    }
+    const heading = record.kind === "principle" ? "name" : "title";
+    const repeats = record[heading] && record.content.startsWith(record[heading].replace(/…$/, ""));
+    if (data.content && repeats) data[heading] ??= clip(data.content.trim().split("\n")[0], 60);
     return outcome(
       await page.call("update", { id: record.uid, data: { ...data, expected_version: record.version } }),
       "Saved.",
@@ -170,7 +169,8 @@ export async function apply(page, name, ids) {
   const more = reply.withdrawn.length
     ? ` ${counted(reply.withdrawn.length, "memory", "memories")} that rested on it went too.`
     : "";
-  return `${VERBS[name]} ${counted(reply.changed.length, "memory", "memories")}.${more}`;
+  const back = name === "forget" ? " To restore, show the retracted ones under All memories." : "";
+  return `${VERBS[name]} ${counted(reply.changed.length, "memory", "memories")}.${more}${back}`;
 }
 
 /** Lists all that a purge takes, and asks. @param {Page} page @param {string[]} ids @param {() => void} [after] */
@@ -208,10 +208,10 @@ export function controls(page, record, policy) {
   if (!mayChange(page, record, policy)) return [];
   const { uid, lifecycle, pinned } = record;
   const pin = () =>
-    update(page, record, { pinned: !pinned }, pinned ? "Unpinned." : "Pinned: every session now gets it.");
+    update(page, record, { pinned: !pinned }, pinned ? "Unpinned." : "Pinned: new sessions start with it.");
   return [
     lifecycle !== "forgotten" && button("Edit", () => edit(page, record), { key: "e" }),
-    lifecycle !== "forgotten" && action(pinned ? "Unpin" : "Pin", pin, { key: "p" }),
+    lifecycle === "active" && action(pinned ? "Unpin" : "Pin", pin, { key: "p" }),
     lifecycle !== "active" && action("Restore", () => apply(page, "restore", [uid]), { key: "r" }),
     lifecycle !== "forgotten" && action("Retract", () => apply(page, "forget", [uid]), { key: "d" }),
   ];

@@ -30,14 +30,16 @@ const likeness = (control) => `${control.tagName} ${control.getAttribute("name")
 export function rememberFocus() {
   const [focused, app] = [document.activeElement, document.getElementById("app")];
   const item = focused.closest("[data-item]");
-  const place = all(app, "[data-item]").indexOf(/** @type {HTMLElement} */ (item));
+  const ids = all(app, "[data-item]").map((each) => each.dataset.item);
+  const place = ids.indexOf(item?.getAttribute("data-item"));
+  // If the item has gone, the focus moves to the next one, or else to the one before.
+  const wanted = item ? [...ids.slice(place), ...ids.slice(0, place).reverse()] : [];
   const alike = (/** @type {ParentNode} */ root) =>
     all(root, "a, button, input, select, textarea").filter((each) => likeness(each) === likeness(focused));
   const nth = alike(item ?? app).indexOf(/** @type {HTMLElement} */ (focused));
   return () => {
-    const items = all(app, "[data-item]");
-    // If the item has gone, the next one is in its place.
-    const now = item && items[Math.min(place, items.length - 1)];
+    const items = new Map(all(app, "[data-item]").map((each) => [each.dataset.item, each]));
+    const now = items.get(wanted.find((id) => items.has(id)));
     const isSame = !item || now?.dataset.item === item.getAttribute("data-item");
     return (isSame && alike(now || app)[nth]) || now;
   };

@@ -4,7 +4,7 @@
 /** @import { Child } from "./ui.js" */
 import { diff } from "./diff.js";
 import { when } from "./time.js";
-import { badge, clip, counted, details, h, link, row } from "./ui.js";
+import { badge, clip, counted, details, h, link } from "./ui.js";
 
 const COMPARED = [
   "title",
@@ -71,7 +71,7 @@ export function summaryOf(page, record) {
   const isTitle = text.length <= SHOWN_CHARS && !text.includes("\n") && text.startsWith(title.replace(/…$/, ""));
   return h(
     ".summary",
-    row(h("h3", memoryLink(page, record, isTitle ? text : title)), badges(record)),
+    h("h3", memoryLink(page, record, isTitle ? text : title), badges(record)),
     !isTitle && h("p.text", clip(text, SHOWN_CHARS)),
     record.caveat && h("p.error", record.caveat),
     details(

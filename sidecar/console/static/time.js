@@ -1,22 +1,19 @@
 // Times, always in the viewer's zone.
 
-const ZONED = new Intl.DateTimeFormat(undefined, {
-  year: "numeric",
-  month: "short",
-  day: "numeric",
-  hour: "2-digit",
-  minute: "2-digit",
-  timeZoneName: "short",
-});
+/** @type {Intl.DateTimeFormatOptions} */
+const PARTS = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+const THIS_YEAR = new Intl.DateTimeFormat(undefined, PARTS);
+const OTHER_YEAR = new Intl.DateTimeFormat(undefined, { ...PARTS, year: "numeric" });
 
 export const DAY = 864e5;
-export const zone = ZONED.resolvedOptions().timeZone;
+export const zone = THIS_YEAR.resolvedOptions().timeZone;
 
 /** @param {string | number | null | undefined} time */
 export function when(time) {
   if (!time) return "never";
-  // A database of the original tool may hold a time in words.
-  return Number.isNaN(new Date(time).getTime()) ? String(time) : ZONED.format(new Date(time));
+  const moment = new Date(time);
+  if (Number.isNaN(moment.getTime())) return String(time); // the original tool's database may hold a time in words
+  return (moment.getFullYear() === new Date().getFullYear() ? THIS_YEAR : OTHER_YEAR).format(moment);
 }
 
 /** The viewer's date, as a date field holds it. @param {Date} moment */

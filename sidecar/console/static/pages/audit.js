@@ -23,6 +23,8 @@ const ACTIONS = {
   sync: "Synced git",
   delete_project: "Erased the project",
   llm: "Changed the LLM",
+  backup: "Backed up",
+  restore: "Restored a backup",
 };
 
 /** @param {Json} entry */

@@ -26,13 +26,14 @@ const LISTS = {
 
 /** @param {Page} page @param {Json} record @param {Json} policy */
 function learned(page, record, policy) {
-  const accepted = { tags: [...record.tags, "accepted"], confidence: 1 };
+  const accepted = { tags: [...record.tags, "accepted"], confidence: 1, expected_version: record.version };
   const verdicts = mayChange(page, record, policy) && [
     action("Accept", () => update(page, record, accepted, "Accepted."), { key: "a", tone: "primary" }),
     controls(page, record, policy)[0],
     action("Drop", () => apply(page, "forget", [record.uid]), { key: "d" }),
   ];
-  return item(record.uid, titleOf(record), summaryOf(page, record), row(verdicts));
+  // The same memory may also be in the list above, under its bare uid.
+  return item(`learned ${record.uid}`, titleOf(record), summaryOf(page, record), row(verdicts));
 }
 
 /** @param {string} title @param {number} total @param {string} href @param {...unknown} content */
@@ -62,6 +63,7 @@ export async function knowledge(page) {
       : item(record.uid, titleOf(record), summaryOf(page, record), row(controls(page, record, policy)));
   const warning = othersKeys(page, keys);
   const isStart = !page.params.list;
+  const isOutOfSight = !isStart || lists[chosen].items.length > FEW;
   const waiting = isStart && [
     teaser(
       "Waiting for review",
@@ -84,6 +86,7 @@ export async function knowledge(page) {
       ADDABLE.map((kind, place) => addButton(page, kind, place ? "" : "primary")),
     ),
     faults(page, policy, stats),
+    inbox.total > 0 && isOutOfSight && h("p", link(`${number(inbox.total)} waiting for review`, page.href("review"))),
     card(
       null,
       h("h2.unseen", LISTS[chosen][0]),

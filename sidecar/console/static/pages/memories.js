@@ -91,6 +91,8 @@ export async function memories(page) {
     field("Search", "q", q, { type: "search", size: "wide", placeholder: "Ask in your own words" }),
     field("Kind", "kind", kind, { options: KINDS }),
     field("Showing", "lifecycle", lifecycle, { options: LIFECYCLES }),
+  ];
+  const more = [
     field("Origin", "origin", origin, { options: ORIGINS }),
     personField("Person", people, owner),
     field("Agent", "agent", agent),
@@ -104,12 +106,13 @@ export async function memories(page) {
         options: { "": "leave out", include: "include (audited)" },
       }),
   ];
+  const isNarrowed = [origin, owner, agent, type, tags, branch, since, until, page.params.private].some(Boolean);
   return [
     header(
       "All memories",
       q ? `The best ${MOST_HITS} matches at most, without others' private memories.` : "Newest first.",
     ),
-    filters(page, fields),
+    filters(page, [fields, h("details", { open: isNarrowed }, h("summary", "More filters"), h(".fields", more))]),
     card(
       null,
       h("h2.unseen", "Memories"),

@@ -55,7 +55,8 @@ export async function overview(page) {
     page.list("list_sessions", { limit: 8 }),
   ]);
   const { llm, embeddings, stored_bytes, quota_bytes } = stats;
-  const megabytes = (/** @type {number} */ bytes) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+  const megabytes = (/** @type {number} */ bytes) =>
+    bytes < 2 ** 20 ? `${Math.ceil(bytes / 2 ** 10)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
   const spend = llm.model
     ? [soft(`of ${number(llm.daily_tokens)}`), bar(llm.tokens_today / (llm.daily_tokens || 1))]
     : soft("Summaries are extracted");

@@ -4,8 +4,9 @@
 import { ask, button, field, note, reveal } from "../controls.js";
 import { othersKeys } from "../health.js";
 import { when } from "../time.js";
-import { alert, badge, card, counted, details, h, header, link, row, soft, table } from "../ui.js";
+import { alert, badge, card, counted, details, h, header, link, pageOf, pager, row, soft, table } from "../ui.js";
 
+const SIZE = 50;
 export const ROLES = {
   read: "Read: gets memories",
   write: "Write: also adds and corrects",
@@ -103,6 +104,7 @@ export async function projects(page) {
     Created: (each) => (each.created_at ? when(each.created_at) : "still empty"),
     "Last write": (each) => when(each.updated_at),
   };
+  const found = pageOf(page, page.projects, SIZE);
   if (page.may("admin"))
     columns.Actions = (each) => each.created_at && button("Erase", () => erase(page, each.name), { tone: "danger" });
   return [
@@ -111,6 +113,10 @@ export async function projects(page) {
       !page.governsServer && "Creating one needs an admin key on every project.",
       page.governsServer && button("Create a project", () => create(page), { tone: "primary" }),
     ),
-    card(null, table(columns, page.projects, "No project yet. Create one, or run agentmem up in a repository.")),
+    card(
+      null,
+      table(columns, found.items, "No project yet. Create one, or run agentmem up in a repository."),
+      pager(page, found, SIZE),
+    ),
   ];
 }

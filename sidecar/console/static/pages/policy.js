@@ -2,8 +2,8 @@
 
 /** @import { Json, Page } from "../api.js" */
 import { changed } from "../api.js";
-import { done, field, form } from "../controls.js";
-import { card, header } from "../ui.js";
+import { field, form, toast } from "../controls.js";
+import { h, header } from "../ui.js";
 
 /** @type {Record<string, Record<string, string>>} */
 const SECTIONS = {
@@ -35,11 +35,29 @@ const SECTIONS = {
 /** @type {Record<string, string>} */
 const LABELS = Object.assign({}, ...Object.values(SECTIONS));
 
+/** @type {Record<string, Record<string, string>>} */
+const CHOICES = {
+  capture: { turns: "Conversations, commands and edits", tools: "Only commands and edits", off: "Nothing" },
+  share: { notes: "At once", review: "After review", off: "Not at all" },
+  default_visibility: {
+    shared: "The whole project",
+    owner: "Its owner",
+    agent: "Its owner's agent",
+    session: "Its session",
+  },
+};
+
+/** @param {string} name @param {Json} schema */
+const choices = (name, schema) =>
+  schema.enum &&
+  Object.fromEntries(schema.enum.map((/** @type {string} */ each) => [each, CHOICES[name]?.[each] ?? each]));
+
 /** @param {Page} page @param {string} name @param {Json} schema @param {any} value */
 function setting(page, name, schema, value) {
   const [label, hint] = [LABELS[name] ?? name, schema.description];
   if (schema.type === "array") return field(label, name, value.join("\n"), { rows: 3, size: "full", hint });
-  if (schema.type === "boolean" || schema.enum) return field(label, name, value, { options: schema.enum, hint });
+  if (schema.type === "boolean" || schema.enum)
+    return field(label, name, value, { options: choices(name, schema), hint });
   if (schema.type === "string") return field(label, name, value, { required: true, hint });
   const [step, readOnly] = [schema.type === "integer" ? 1 : "any", name === "quota_mb" && !page.governsServer];
   return field(label, name, value, { type: "number", step, min: 0, required: true, readOnly, hint });
@@ -55,10 +73,13 @@ function section(page, title, operation, schemas, now, names) {
         .filter(Boolean);
     }
     await page.call(operation, changed(values, now));
-    done(`Saved for ${operation === "set_policy" ? page.project : "every project"}.`);
+    // The page is not redrawn, which would lose what has been typed in its other forms.
+    Object.assign(now, values);
+    toast(`Saved for ${operation === "set_policy" ? page.project : "every project"}.`);
   };
-  return card(
-    title,
+  return h(
+    "section.card.settings",
+    h("h2", title),
     form(
       names.map((name) => setting(page, name, schemas[name], now[name])),
       "Save",

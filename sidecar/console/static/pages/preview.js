@@ -4,7 +4,7 @@
 import { given } from "../api.js";
 import { field, form } from "../controls.js";
 import { hitAsRecord, memoryLink } from "../records.js";
-import { alert, badge, card, counted, empty, h, header, link, row, soft, table } from "../ui.js";
+import { alert, badge, card, counted, empty, h, header, link, soft, table } from "../ui.js";
 import { personField } from "./people.js";
 
 /** @type {Record<string, string>} */
@@ -77,7 +77,7 @@ export async function preview(page) {
         "The memory that you expect",
         verdict
           ? [
-              row(h("h3", named(verdict)), badge(verdict.given ? "given" : "left out", verdict.given ? "good" : "bad")),
+              h("h3", named(verdict), badge(verdict.given ? "given" : "left out", verdict.given ? "good" : "bad")),
               h("p", verdict.why),
             ]
           : h("p", "No memory that you can see matches that."),

@@ -41,13 +41,14 @@ export function proposal(page, waiting, policy) {
   const side = (/** @type {Json} */ each, /** @type {number} */ place) =>
     h(
       ".side",
-      row(h("h4", memoryLink(page, each)), badge(place ? "newer" : "older")),
-      h("p.text", each.content),
+      h("h4", memoryLink(page, each), badge(place ? "newer" : "older")),
+      each.content !== each.title && h("p.text", each.content),
       decides &&
         row(
           action("Keep this one", () => accept({ keep: each.uid }, "The other was superseded."), {
-            key: place ? "a" : "o",
+            key: String(place + 1),
           }),
+          h("span.keys", h("kbd", place + 1)),
         ),
     );
   const target = kind === "held" && memories[0];

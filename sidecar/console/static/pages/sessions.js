@@ -4,7 +4,7 @@
 import { ask, button, field, filters, note, toast } from "../controls.js";
 import { memoryLink } from "../records.js";
 import { when } from "../time.js";
-import { badge, card, details, digestText, empty, h, header, link, pager, row, soft, table } from "../ui.js";
+import { badge, card, clip, details, digestText, empty, h, header, link, pager, row, soft, table } from "../ui.js";
 import { personField } from "./people.js";
 
 const SIZE = 50;
@@ -43,13 +43,12 @@ function status(session) {
 export const sessionTable = (page, found) =>
   table(
     {
-      Started: (each) => link(when(each.started_at), page.href("session", { id: each.id, owner: each.owner })),
+      Session: (each) => link(clip(each.id, 18), page.href("session", { id: each.id, owner: each.owner })),
       Person: (each) => each.owner_name,
       Agent: (each) => each.agent,
       Branch: (each) => each.branch,
       "Last active": (each) => when(each.last_at),
       Status: status,
-      Session: (each) => soft(each.id),
     },
     found,
     "No session yet. They appear once an agent is attached.",
@@ -110,7 +109,11 @@ function step(page, entry, before) {
         ? h(entry.action === "given" ? "pre" : "p.text", entry.text)
         : entry.action !== "hidden" && soft("Its text is private, empty or erased."),
       (isNamed || entry.why) &&
-        details(isNamed && memoryLink(page, entry, entry.title), entry.why, entry.subagent && "A subagent got it."),
+        details(
+          isNamed && memoryLink(page, entry, clip(entry.title ?? "", 50)),
+          entry.why,
+          entry.subagent && "A subagent got it.",
+        ),
     ),
   );
 }
