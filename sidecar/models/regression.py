@@ -34,20 +34,25 @@ def _fit(times: _Product, transposed_times: _Product, width: int, labels: Sequen
 
 
 class OnFeatures:
-    def __init__(self, examples: Sequence[Set[str]], labels: Sequence[int]) -> None:
+    def __init__(self, known: Sequence[str], rarity: Floats, weights: Floats) -> None:
+        self.columns = {name: column for column, name in enumerate(known, 1)}  # column 0 is the intercept
+        self.rarity = rarity
+        self.weights = weights
+
+    @classmethod
+    def fitted(cls, examples: Sequence[Set[str]], labels: Sequence[int]) -> "OnFeatures":
         counts = Counter(name for each in examples for name in each)
         known = sorted(name for name, count in counts.items() if count > 1)
-        self._columns = {name: column for column, name in enumerate(known, 1)}  # column 0 is the intercept
-        self._rarity = np.sqrt(np.log([np.e, *(len(examples) / counts[name] for name in known)]), dtype=np.float32)
-        matrix = self._matrix(examples)
-        self._weights = _fit(matrix.times, matrix.transposed_times, len(self._rarity), labels)
+        rarity = np.sqrt(np.log([np.e, *(len(examples) / counts[name] for name in known)]), dtype=np.float32)
+        matrix = cls(known, rarity, rarity)._matrix(examples)
+        return cls(known, rarity, _fit(matrix.times, matrix.transposed_times, len(rarity), labels))
 
     def scores(self, features: Sequence[Set[str]]) -> Floats:
-        return self._matrix(features).times(self._weights)
+        return self._matrix(features).times(self.weights)
 
     def _matrix(self, features: Sequence[Set[str]]) -> "_Sparse":
-        rows = [sorted([0, *(self._columns[name] for name in each if name in self._columns)]) for each in features]
-        return _Sparse(rows, self._rarity)
+        rows = [sorted([0, *(self.columns[name] for name in each if name in self.columns)]) for each in features]
+        return _Sparse(rows, self.rarity)
 
 
 class _Sparse:

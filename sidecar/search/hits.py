@@ -33,7 +33,7 @@ class Text(NamedTuple):
 
 
 class Texts(dict[int, Text]):
-    """The rows read so far, which a second, deeper ranking need not read again."""
+    """Rows read so far. Likely hits can be read ahead, while the query is still being embedded."""
 
     def read(self, memories: Memories, index: Index, rows: Array) -> None:
         row_of = {index["seq"].item(row): row for row in rows.tolist() if row not in self}

@@ -71,7 +71,8 @@ class Keywords:
                 break
             scores += self._scores([term])
         rows = np.flatnonzero(allowed & (scores > 0))
-        return rows[best(scores[rows], count)]
+        rows = rows[best(scores[rows], count)]
+        return rows[np.argsort(-scores[rows], kind="stable")]
 
     def by_term(self, rows: Array) -> Array:
         """Each term's part of each row's score."""

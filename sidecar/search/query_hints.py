@@ -45,6 +45,8 @@ class QueryHints:
         return cls(authors, found, subject, to_embed if subject else text, bool(found) and about_nothing)
 
     def by_author(self, index: Index, rows: Array) -> Array:
+        if not self.authors:
+            return np.zeros(len(rows), bool)
         return np.isin(index["agent"][rows], [index.names["agent"].get(name, -1) for name in self.authors])
 
     def in_period(self, index: Index, rows: Array) -> Array:

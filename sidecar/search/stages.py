@@ -25,6 +25,7 @@ from sidecar.store.queries.memories import Memories
 _CANDIDATES = 150
 # Used when many candidates will be dropped, because they lack a phrase or are copies of one another.
 _DEEP_CANDIDATES = 2000
+_READ_AHEAD = 10
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class _Rows(NamedTuple):
 
 
 class _Candidates(NamedTuple):
-    by_words: Array  # the ranker adds those that are nearest in meaning
+    by_words: Array  # best first; the ranker adds those that are nearest in meaning
     most: int
 
 
@@ -73,9 +74,10 @@ def start(memories: Memories, index: Index, request: Request) -> Started:
     hints = QueryHints.read(request.query, index, rows.known, memories.now)
     keywords = Keywords(index, query, rows.known)
     candidates = _retrieve(keywords, rows, max(_DEEP_CANDIDATES if query.phrases else _CANDIDATES, 2 * request.limit))
+    texts = _read_ahead(memories, index, candidates)
     baseline = Baseline(index, rows.known)
     made_at = memories.project.change, index.numbering
-    return Started(index, made_at, request, query, hints, rows, keywords, baseline, candidates, Texts())
+    return Started(index, made_at, request, query, hints, rows, keywords, baseline, candidates, texts)
 
 
 def finish(memories: Memories, search: Started, vector: Array | None, unrelated: float) -> list[Hit]:
@@ -99,6 +101,13 @@ def _filter(memories: Memories, index: Index, request: Request, query: Query) ->
 
 def _retrieve(keywords: Keywords, rows: _Rows, most: int) -> _Candidates:
     return _Candidates(keywords.candidates(rows.allowed, most), most)
+
+
+def _read_ahead(memories: Memories, index: Index, candidates: _Candidates) -> Texts:
+    """Read the likeliest hits from the database now, in the time that the embedding takes anyway."""
+    texts = Texts()
+    texts.read(memories, index, candidates.by_words[:_READ_AHEAD])
+    return texts
 
 
 def _best(

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidecar.fairness import paced
 from sidecar.models.embedder import Embedder, Floats
 from sidecar.models.embeddings import Embeddings
 from sidecar.models.regression import OnFeatures, OnVectors, softmax
@@ -30,11 +29,6 @@ class Prediction:
 
     def chance(self, *labels: str) -> float:
         return sum(self.probabilities[label] for label in labels)
-
-
-def _fit_on_words() -> OnFeatures:
-    labels, sentences = examples.load()
-    return OnFeatures(list(map(features, paced(sentences))), labels)
 
 
 def _readings(scores: Floats) -> list[Prediction]:
@@ -56,8 +50,8 @@ class Classifier:
         return (float(one @ other) - unrelated) / max(1 - unrelated, 0.05)
 
     def prepare(self) -> asyncio.Future[OnFeatures]:
-        """Start fitting the word-based model, which takes about a second."""
-        self._by_words = self._by_words or asyncio.ensure_future(asyncio.to_thread(_fit_on_words))
+        """Start loading the word-based model."""
+        self._by_words = self._by_words or asyncio.ensure_future(asyncio.to_thread(examples.on_words))
         return self._by_words
 
     async def read_words(self, sentences: Sequence[str]) -> list[Prediction]:

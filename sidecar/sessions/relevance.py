@@ -124,7 +124,7 @@ class Finder:
         """Whether the prompt is a general question that needs no knowledge of this project."""
         sentences = [each.text for each in said.statements if not speech.is_small_talk(each.text)]
         if 0 < len(sentences) <= 2 and not said.pasted.text:
-            with contextlib.suppress(TimeoutError):  # the classifier may still be fitting just after startup
+            with contextlib.suppress(TimeoutError):  # the classifier may still be loading just after startup
                 predictions = await asyncio.wait_for(self.classifier.read_words(sentences), _CLASSIFIER_WAIT_SECONDS)
                 return all(each.chance("general") >= _GENERAL_FROM for each in predictions)
         return False

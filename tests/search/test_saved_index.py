@@ -10,7 +10,7 @@ from support.samples import item
 
 pytestmark = pytest.mark.slow
 
-WORDS = "backoff billing bucket cache cluster deploy failover gateway invoice latency parser queue replica shard".split()  # noqa: SIM905
+WORDS = ["backoff", "billing", "cache", "cluster", "deploy", "invoice", "latency", "queue", "replica", "shard"]
 QUERIES = ["billing cache latency", "ticket7 replica", "walrus", "shar*"]
 
 

@@ -12,7 +12,9 @@ from support.samples import ago, fresh_name
 from support.workstation import Workstation
 
 from sidecar.models.local import LocalEmbedder
+from sidecar.models.regression import OnFeatures
 from sidecar.sessions import examples
+from sidecar.sessions.features import features
 from sidecar.settings import Settings
 
 INVOICES = (
@@ -400,3 +402,7 @@ def test_the_fitted_model_is_that_of_the_examples():
     model = LocalEmbedder(Settings.model_fields["embedding_model"].default).id
     assert examples.already_fitted(model), "run `python -m sidecar.sessions.examples`"
     assert examples.already_fitted("another model") is None
+    labels, sentences = examples.load()
+    described = list(map(features, sentences))
+    fresh, saved = OnFeatures.fitted(described, labels), examples.on_words()
+    assert abs(fresh.scores(described) - saved.scores(described)).max() < 0.05

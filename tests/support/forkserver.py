@@ -37,13 +37,10 @@ def load() -> None:
     from argon2 import PasswordHasher
 
     from sidecar.runtime import keyring
-    from sidecar.sessions import classifier
     from sidecar.web import openapi
 
-    # Both depend on the source alone, and every server would work them out again.
+    # It depends on the source alone, and every server would work it out again.
     openapi.document()
-    fitted = classifier._fit_on_words()
-    classifier._fit_on_words = lambda: fitted
     # Still argon2, at its lowest cost: a run makes over a thousand keys.
     keyring._HASHER = PasswordHasher(time_cost=1, memory_cost=8, parallelism=1)
     gc.freeze()

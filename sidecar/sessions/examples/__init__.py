@@ -1,7 +1,8 @@
 """Made-up, model-labelled sentences that the classifier learns from: a label, a tab and a sentence on each line.
 
-Embedding them takes about 20 seconds, so what the default model makes of them is kept in `fitted.json`.
-After changing them, run `python -m sidecar.sessions.examples`.
+Fitting takes seconds, which a new server's first hook cannot spare. So the model on words is kept in `words.npz`, and
+the one on the default model's embeddings in `fitted.json`. After changing the examples or the features, run
+`python -m sidecar.sessions.examples`.
 """
 
 import hashlib
@@ -11,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidecar.models.regression import OnVectors
+from sidecar.models.regression import OnFeatures, OnVectors
 from sidecar.text.values import dumps
 
 FITTED = files(__name__) / "fitted.json"
+ON_WORDS = files(__name__) / "words.npz"
 
 LABELS = (
     "rule",  # a convention for all future work
@@ -50,6 +52,12 @@ def load() -> Examples:
     sources = sorted((each for each in files(__name__).iterdir() if each.name.endswith(".tsv")), key=str)
     rows = [line.split("\t") for each in sources for line in each.read_text(encoding="utf-8").splitlines()]
     return Examples([LABELS.index(label) for label, _ in rows], [sentence for _, sentence in rows])
+
+
+def on_words() -> OnFeatures:
+    with ON_WORDS.open("rb") as file, np.load(file) as saved:
+        known = saved["known"].tobytes().decode().split("\n")
+        return OnFeatures(known, saved["rarity"], saved["weights"].astype(np.float32))
 
 
 def already_fitted(model: str) -> OnVectors | None:
