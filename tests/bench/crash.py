@@ -308,7 +308,8 @@ def run(server: Server, postgres: Postgres | None, numbers: range, seed: int, to
         tally["notes"] += sum(part.check_learned() for part in each.team)
         assert not each.client.stats()["pending"], f"{each.client.project} is owed vectors, and no job will make them"
     errors = [line for line in server.log().splitlines() if '"level":"error"' in line or "Traceback" in line]
-    errors = [line for line in errors if not (postgres and "background_step_failed" in line and "database" in line)]
+    # Background work rightly reports the crashes of the database that this run causes.
+    errors = [line for line in errors if not (postgres and "PostgreSQL is not available" in line)]
     assert not errors, f"the server logged {len(errors)} errors, the first: {errors[0]}"
 
     totals.parked.update(parked.values())
