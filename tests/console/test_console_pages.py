@@ -64,14 +64,16 @@ def test_every_page_shows_markup_as_text_fits_a_phone_and_passes_axe_in_light_an
         findings[name] = page.evaluate(FINDINGS, part) if has_axe else []
 
     page.on("request", lambda request: requests.append(request.url))
-    page.goto(f"{api.server.url}/admin")
+    console.project = api.project
+    page.goto(console.address("knowledge"))
     if has_axe:
         page.evaluate(AXE.read_text(encoding="utf-8"))
     console.expect_signed_out()
     check("signing in", "html")
-    console.sign_in(api.as_admin())
+    console.enter(api.as_admin().key)
     expect(page.get_by_role("button", name="Sign out")).to_be_in_viewport(ratio=1)
     assert console.menu.get_by_role("link").evaluate_all(r"all => all.map((a) => a.hash.match(/\w+/)[0])") == list(MENU)
+    console.errors.clear()  # the 401 by which the page learnt that nobody was signed in
     check("the frame", "html")
     console.button("Add a skill").click()
     check("a dialog", "dialog")

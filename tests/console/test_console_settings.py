@@ -75,6 +75,7 @@ def test_a_key_is_made_rotated_and_revoked_and_the_audit_log_says_by_whom(consol
     expect(console.main.get_by_text(f"can read {name}'s private memories")).to_have_count(2)
 
     console.page.get_by_role("button", name="Sign out").click()
+    console.expect_signed_out()
     console.sign_in(bob.api, "people")
     expect(console.main.get_by_role("alert")).to_contain_text("could use it to read your private memories")
 

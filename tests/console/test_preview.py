@@ -1,5 +1,6 @@
 """The preview gives the hook's own text, and a reason for whatever it leaves out."""
 
+import pytest
 from support.people import UPLOAD_TASK, UPLOADS, Person
 from support.replies import ok, refused
 from support.samples import ago, item
@@ -13,6 +14,7 @@ def texts(made):
     return [step["text"] for step in made["steps"]]
 
 
+@pytest.mark.postgres_once
 def test_it_is_the_hooks_text_for_that_person_and_records_nothing(either):
     bob, admin = Person(either, "Bob"), either.as_admin()
     bob.session(*UPLOADS)

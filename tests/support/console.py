@@ -75,6 +75,7 @@ class Console:
 
     def sign_in(self, client: Client, name: str = "knowledge", **params: str) -> None:
         self.project = client.project
+        self.page.goto("about:blank")
         self.page.goto(self.address(name, **params))
         self.enter(client.key)
         self.page.wait_for_selector(".shell")

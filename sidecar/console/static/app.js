@@ -77,6 +77,8 @@ function alone(title, ...content) {
 
 /** @param {string} [message] */
 function signIn(message) {
+  // Several calls can be refused at once. Drawing the form for each would wipe a key that is being entered.
+  if (app.querySelector(".signin form")) return;
   const key = field("API key", "key", "", { type: "password", required: true, autocomplete: "off", size: "full" });
   const entry = form(key, "Sign in", (values) => post("signin", values).then(refresh));
   const help = soft("Paste a key, or run ", h("code", "agentmem console"), " for a one-time link.");
@@ -166,7 +168,10 @@ async function open() {
 /** @param {import("./api.js").Refusal} error */
 function refuse({ status, message }) {
   if (status === 401) {
-    if (route().name === "signin") history.replaceState(null, "", location.pathname); // the link is spent
+    if (route().name === "signin") {
+      history.replaceState(null, "", location.pathname); // the link is spent
+      app.replaceChildren(); // so that the form is drawn again, with the reason
+    }
     return signIn(message);
   }
   const title = status ? "The server cannot answer" : "The server cannot be reached";
@@ -195,6 +200,7 @@ async function show() {
   const scrolled = app.querySelector("nav")?.scrollTop ?? 0;
   app.replaceChildren(frame(page, main));
   app.querySelector("nav").scrollTop = scrolled;
+  app.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest" });
   document.title = `${main.querySelector("h1")?.textContent} · agentmem`;
   root.dataset.page = place;
   if (hasMoved) {
