@@ -386,6 +386,19 @@ class Joined(Key):
     invited_to: list[str]
 
 
+class Grant(TypedDict):
+    id: str
+    client: Annotated[str, about("The name that the program gave itself.")]
+    redirect_uri: str
+    owner: str
+    owner_name: str
+    key_id: str
+    project: str
+    role: Role
+    created_at: str
+    refreshed_at: str
+
+
 class Identity(TypedDict):
     key_id: str
     owner: str
@@ -598,6 +611,7 @@ class LlmSettings(TypedDict):
     url: str | None
     model: str | None
     has_key: bool
+    key_error: Annotated[str | None, about("Why the saved key cannot be used.")]
     disable_json_mode: bool
     from_environment: bool
 

@@ -65,7 +65,7 @@ NAMES = {
     "skill-feedback export-markdown sync",
     "Sessions": "sessions timeline preview get-session end-session",
     "Agents on this machine": "install uninstall link status completion mcp hook",
-    "Projects and people": "projects people stats whoami key get-policy set-policy audit delete-project",
+    "Projects and people": "projects people stats whoami key grant get-policy set-policy audit delete-project",
     "Running a server": "serve worker job backup restore migrate copy-to-postgres get-llm set-llm test-llm "
     "get-server-policy set-server-policy server-audit version",
     "Used by hooks and the console": "",

@@ -11,6 +11,7 @@ from starlette.routing import Route
 
 from sidecar.errors import Forbidden, Invalid, NotFound, Unauthorized
 from sidecar.memory.caller import Caller
+from sidecar.memory.inputs import validate
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import authorise, invoke
 from sidecar.runtime.process import Runtime
@@ -19,6 +20,8 @@ from sidecar.store.queries.projects import private_scopes
 from sidecar.text.values import Json, loads
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import charge, json_response, page_headers
+from sidecar.web.oauth import consent
+from sidecar.web.oauth.provider import provider_of
 
 COOKIE = "agentmem_console"
 CSRF_HEADER = "x-agentmem-console"
@@ -92,10 +95,21 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
         response.delete_cookie(COOKIE, path="/admin")
         return response
 
-    async def call(request: Request) -> Response:
+    async def signed_in(request: Request) -> Caller:
         _check_site(request)
         key_id = await runtime.db.read(lambda tx: signins.holder(tx, request.cookies.get(COOKIE, "")))
-        caller = charge(runtime, request, await caller_of(key_id, "sign in to continue"))
+        return charge(runtime, request, await caller_of(key_id, "sign in to continue"))
+
+    async def ask_consent(request: Request) -> Response:
+        caller = await signed_in(request)
+        if not (provider := provider_of(runtime)):
+            raise NotFound("OAuth is off here; AGENTMEM_PUBLIC_URL turns it on")
+        with ExitStack() as held:
+            asked = validate(consent.Consent, _object(await bodies.read(request, held)))
+        return json_response(await consent.answer(provider, caller, asked), headers=_HEADERS)
+
+    async def call(request: Request) -> Response:
+        caller = await signed_in(request)
         if not (operation := OPERATIONS.get(request.path_params["name"])):
             raise NotFound("no such operation")
         with ExitStack() as held:
@@ -114,5 +128,6 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
         *(Route(path, asset, name="/admin") for path in ("/admin", "/admin/", "/admin/static/{name:path}")),
         Route("/admin/signin", sign_in, methods=["POST"], name="/admin/signin"),
         Route("/admin/signout", sign_out, methods=["POST"], name="/admin/signout"),
+        Route("/admin/consent", ask_consent, methods=["POST"], name="/admin/consent"),
         Route("/admin/api/{name}", call, methods=["POST"], name="/admin/api"),
     ]

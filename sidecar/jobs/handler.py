@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from sidecar.jobs.results import Result
 from sidecar.memory.caller import SHARED, WORKER
+from sidecar.models import sealing
 from sidecar.models.chat import Chat, configured
 from sidecar.models.embeddings import Embeddings
 from sidecar.records.writer import Writer
@@ -29,7 +30,8 @@ class Services:
     in_llm_lane: bool = False  # only there may a job wait for the LLM
 
     async def chat(self) -> Chat | None:
-        return configured(self.settings.with_saved_llm(await self.db.read(server_settings.saved_llm)))
+        saved = await self.db.read(lambda tx: sealing.opened(self.settings, server_settings.saved_llm(tx)))
+        return configured(self.settings.with_saved_llm(saved))
 
     async def read(self, job: Job, work: Callable[[Memories], T]) -> T:
         """Read the job's project. `work` sees only shared memories, unless it widens the view."""

@@ -6,7 +6,8 @@ from typing import Literal, get_args
 
 from sidecar.text.values import dumps
 
-Role = Literal["read", "write", "admin"]
+# Each may do all that those before it may. `metrics` reads /metrics, and no operation takes it.
+Role = Literal["metrics", "read", "write", "admin"]
 Visibility = Literal["shared", "agent", "session", "owner"]
 
 _ROLES, _VISIBILITIES = get_args(Role), get_args(Visibility)
@@ -39,6 +40,7 @@ class Caller:
     subagent: str = ""
     branch: str | None = None
     commit: str | None = None
+    is_grant: bool = False  # a program that the key's owner has signed in with OAuth
     more_scopes: tuple[str, ...] = ()  # in the console: the owner's private scopes of every agent and session
 
     @property

@@ -7,6 +7,7 @@ from sidecar.operations import (  # noqa: F401
     context,
     export,
     forgetting,
+    grants,
     hooks,
     inbox,
     invitations,

@@ -1,13 +1,14 @@
 """Inviting a teammate. The invitation holds a token, and the key is made only when the teammate joins."""
 
 from dataclasses import replace
+from typing import Literal
 
 from pydantic import Field
 
 from sidecar import replies
 from sidecar.dates import time
 from sidecar.errors import Invalid, Unauthorized
-from sidecar.memory.caller import Caller, Role
+from sidecar.memory.caller import Caller
 from sidecar.memory.inputs import Deadline, Input
 from sidecar.operations import keys
 from sidecar.operations.call import Call
@@ -25,7 +26,7 @@ _GONE = "that invitation was used, replaced or has expired; ask for a new one, m
 class Invite(Input):
     name: keys.Owner = Field(description="The teammate's name, as others will see it.")
     projects: keys.Covered = Field(description="Names, or * for all.")
-    role: Role = "write"
+    role: Literal["read", "write", "admin"] = "write"
     expires: Deadline | None = Field(None, description="When the invitation lapses: 1d by default, at most 7d.")
 
 

@@ -82,6 +82,8 @@ def authorise(runtime: Runtime, operation: Operation, caller: Caller, claims: Js
     project = covered_project(caller, claimed.project) if operation.in_project else ""
     if not caller.has_role(operation.role):
         raise Forbidden(f"{operation.name} needs a key with the {operation.role} role; this one has {caller.role}")
+    if not operation.is_open_to(caller):
+        raise Forbidden(f"{operation.name} needs a key; a program that signed in with OAuth cannot call it")
     if operation.whole_server and not caller.covers(EVERY_PROJECT):
         raise Forbidden(f"{operation.name} governs the server, so it needs an admin key on every project (*)")
     labels = (claimed.agent, claimed.session, claimed.branch, claimed.commit)

@@ -32,11 +32,17 @@ Covered = Annotated[list[_Name], Field(min_length=1, max_length=limits.ITEMS)]
 
 class NewKey(Input):
     label: Label = Field(description="What the key is for.")
-    projects: Covered = Field(description="Names, or * for all.")
-    role: Role = "write"
+    projects: Covered = Field([], description="Names, or * for all. Required, except with the metrics role.")
+    role: Role = Field("write", description="`metrics` reads /metrics and nothing else.")
     owner: Owner | None = Field(None, description="Groups one person's keys; by default the key is its own owner.")
     agent: Label | None = Field(None, description="The agent that every call with this key counts as.")
     expires: Deadline | None = Field(None, description="A duration such as 90d, or a time.")
+
+    @property
+    def covered(self) -> list[str]:
+        if not self.projects and self.role != "metrics":
+            raise Invalid("projects: required; name some with --projects, or give * for all")
+        return self.projects or [EVERY_PROJECT]
 
 
 def present(key: Key) -> replies.Key:
@@ -116,6 +122,11 @@ def check_allowed(tx: Tx, caller: Caller, owner: str | None, projects: Sequence[
         raise Forbidden("owner: that owner has keys beyond this key's projects; choose another name")
 
 
+def _check_metrics(role: Role, projects: Sequence[str]) -> None:
+    if role == "metrics" and EVERY_PROJECT not in projects:
+        raise Invalid("projects: metrics are those of the whole server, so leave this out or give *")
+
+
 def _future(expires: str | None) -> int | None:
     if expires and time.parse(expires) <= time.now():
         raise Invalid("expires: that time has already passed")
@@ -123,10 +134,11 @@ def _future(expires: str | None) -> int | None:
 
 
 def add(tx: Tx, call: Call, args: NewKey, secret: dict[str, str], *, invited: bool = False) -> Key:
-    check_allowed(tx, call.caller, args.owner, args.projects)
+    _check_metrics(args.role, args.covered)
+    check_allowed(tx, call.caller, args.owner, args.covered)
     is_first = invited and not any(key.owner == args.owner for key in keys.every(tx))
     key = Key(
-        projects=_distinct(args.projects),
+        projects=_distinct(args.covered),
         id=secret["id"],
         label=redact(args.label)[0],
         role=args.role,
@@ -145,6 +157,7 @@ def add(tx: Tx, call: Call, args: NewKey, secret: dict[str, str], *, invited: bo
 def change(tx: Tx, call: Call, old: Key, new: Key) -> Key:
     if not old.works:
         raise Conflict("id: that key is revoked or expired; create a new one")
+    _check_metrics(new.role, new.projects)
     check_allowed(tx, call.caller, old.owner, new.projects)
     new = replace(new, projects=_distinct(new.projects))
     # Access that the caller grants must not outlive the caller's own.

@@ -6,6 +6,7 @@ from sidecar import replies
 from sidecar.errors import Conflict, Invalid
 from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.inputs import Input, Label
+from sidecar.models import sealing
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
 from sidecar.settings import Settings, Url
@@ -15,12 +16,13 @@ from sidecar.text.values import Json
 
 
 def _shown(settings: Settings, saved: Json) -> replies.LlmSettings:
-    used = settings.with_saved_llm(saved)
+    used = settings.with_saved_llm(saved := sealing.opened(settings, saved))
     return {
         "url": used.llm_api_url,
         "model": used.llm_model,
         "has_key": used.llm_api_key is not None,
         "disable_json_mode": used.llm_disable_json_mode,
+        "key_error": sealing.LOST if sealing.SEALED in saved and not settings.names_llm else None,
         "from_environment": settings.names_llm,
     }
 
@@ -47,7 +49,9 @@ async def set_llm(call: Call, args: SetLlm) -> replies.LlmSettings:
         raise Conflict("the environment sets the LLM (AGENTMEM_LLM_*), so change it there")
 
     def write(tx: Tx) -> replies.LlmSettings:
-        before, key = server_settings.saved_llm(tx), args.api_key
+        before, key = sealing.opened(call.runtime.settings, server_settings.saved_llm(tx)), args.api_key
+        if key is None and args.url and sealing.SEALED in before:
+            raise Invalid(f"api_key: {sealing.LOST}")
         if key is None and args.url and before.get("llm_api_key"):
             # Otherwise whoever can change the URL could have the key sent to them.
             if args.url != before["llm_api_url"]:
@@ -55,7 +59,7 @@ async def set_llm(call: Call, args: SetLlm) -> replies.LlmSettings:
             key = before["llm_api_key"]
         values = {"api_url": args.url, "model": args.model, "api_key": key, "disable_json_mode": args.disable_json_mode}
         saved = {f"llm_{name}": value for name, value in values.items() if value and args.url}
-        server_settings.save_llm(tx, saved)
+        server_settings.save_llm(tx, sealing.sealed(call.runtime.settings, saved))
         llm_state.forget(tx)
         audit.record(tx, EVERY_PROJECT, call.caller, "llm", {"model": args.model, "on": bool(args.url)})
         return _shown(call.runtime.settings, saved)

@@ -23,7 +23,12 @@ async def people(call: Call, args: NoInput) -> list[replies.Person]:
 
         for key in keys.every(memories.tx):
             is_here = call.project in key.projects or EVERY_PROJECT in key.projects
-            if is_here and key.works and (key.owner == call.caller.owner or call.caller.has_role("admin")):
+            if (
+                is_here
+                and key.works
+                and key.role != "metrics"
+                and (key.owner == call.caller.owner or call.caller.has_role("admin"))
+            ):
                 holder = person(key.owner)
                 holder["roles"] = sorted({*holder["roles"], key.role})
                 holder["used_at"] = max(filter(None, [holder["used_at"], time.iso_or_none(key.used_at)]), default=None)

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import Field
 
-from sidecar.memory.caller import Role
+from sidecar.memory.caller import Caller, Role
 from sidecar.memory.inputs import Input, Label
 from sidecar.operations.schemas import flat_schema
 from sidecar.replies import Page
@@ -49,6 +49,10 @@ class Operation:
     @property
     def in_project(self) -> bool:
         return self.path.startswith(PROJECT_PATH)
+
+    def is_open_to(self, caller: Caller) -> bool:
+        """A grant stays within its project's memories. Otherwise it could make a key or link that outlasts it."""
+        return not caller.is_grant or self.in_project or self.name in ("whoami", "list_projects")
 
     @cached_property
     def schema(self) -> Json:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from sidecar.errors import Problem
 from sidecar.fairness import Fairness, Limits
+from sidecar.models import sealing
 from sidecar.runtime.keyring import Keyring
 from sidecar.settings import Settings
 from sidecar.store.database import Database, Tx
 from sidecar.store.opening import open_database
-from sidecar.store.queries import usage
+from sidecar.store.queries import server_settings, usage
 from sidecar.telemetry import log
 
 if TYPE_CHECKING:
@@ -111,10 +112,24 @@ class Runtime:
             await asyncio.wait(tasks, timeout=2)
 
 
+async def _seal_saved_key(settings: Settings, db: Database) -> None:
+    """Not a migration, since it needs the secret, which a migration is not given."""
+
+    def write(tx: Tx) -> None:
+        server_settings.save_llm(tx, sealing.sealed(settings, sealing.opened(settings, server_settings.saved_llm(tx))))
+
+    if sealing.is_outdated(settings, await db.read(server_settings.saved_llm)):
+        try:
+            await db.write(write)
+        except Problem as problem:
+            log.warning("llm_key_not_encrypted", reason=problem.message)
+
+
 @asynccontextmanager
 async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
     runtime = Runtime(settings, await open_database(settings))
     try:
+        await _seal_saved_key(settings, runtime.db)
         yield runtime
     finally:
         if "services" in vars(runtime):

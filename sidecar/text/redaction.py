@@ -14,6 +14,7 @@ _MARK = "[REDACTED:"
 # Each entry is a kind, substrings for a quick pre-check (any match contains one of them), and a pattern.
 _TOKENS = (
     ("agentmem-key", ("am_",), r"am_[0-9a-f]{12}_[0-9a-f]{64,}"),
+    ("agentmem-token", ("ami_", "amo_"), r"am[io]_[0-9a-f]{40,}"),
     ("aws-key", ("AKIA", "ASIA", "ABIA", "ACCA"), r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
     ("github-token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{30,}"),
     ("github-token", ("github_pat_",), r"github_pat_\w{40,}"),

@@ -18,6 +18,8 @@ from sidecar.web.bodies import Bodies
 from sidecar.web.http import problem_response
 from sidecar.web.mcp import McpEndpoint
 from sidecar.web.middleware import RequestMiddleware
+from sidecar.web.oauth import routes as oauth
+from sidecar.web.oauth.provider import provider_of
 
 MoreRoutes = Callable[[Runtime, Bodies], list[Route]]
 
@@ -38,10 +40,12 @@ async def _refuse(request: Request, error: Exception) -> Response:
 async def application(runtime: Runtime, more: MoreRoutes) -> AsyncIterator[ASGIApp]:
     bodies = Bodies(runtime.settings.client_timeout, runtime.fairness)
     mcp = McpEndpoint(runtime, bodies)
+    provider = provider_of(runtime)
     routes = [
         *service.routes(runtime),
         *(Route(path, mcp, methods=["POST"], name="/mcp") for path in ("/mcp", "/mcp/")),
         joining.route(runtime),
+        *(oauth.routes(provider, bodies) if provider else ()),
         *rest.routes(runtime, bodies),
         *more(runtime, bodies),
     ]
@@ -49,7 +53,11 @@ async def application(runtime: Runtime, more: MoreRoutes) -> AsyncIterator[ASGIA
     app: ASGIApp = ExceptionMiddleware(router, {HTTPException: _refuse, Problem: _refuse})
     if origins := runtime.settings.allowed_origins:
         app = CORSMiddleware(
-            app, origins, ["*"], ["*"], expose_headers=["X-Next-Cursor", "X-Total-Count", "X-Request-Id"]
+            app,
+            origins,
+            ["*"],
+            ["*"],
+            expose_headers=["X-Next-Cursor", "X-Total-Count", "X-Request-Id", "WWW-Authenticate"],
         )
     async with mcp.manager.run():
-        yield RequestMiddleware(app, origins, runtime.fairness)
+        yield RequestMiddleware(app, origins, runtime.fairness, oauth.OPEN_PATHS if provider else ())

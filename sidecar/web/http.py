@@ -5,7 +5,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from sidecar.errors import Problem, Unauthorized
+from sidecar.errors import Forbidden, Problem, Unauthorized
 from sidecar.memory.caller import Caller
 from sidecar.replies import Page
 from sidecar.runtime.process import Runtime
@@ -36,17 +36,23 @@ def problem_response(problem: Problem) -> Response:
     return json_response(problem.body(), problem.status, headers)
 
 
-async def authenticate(runtime: Runtime, request: Request) -> Caller:
+def bearer(request: Request) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not token.strip():
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+async def authenticate(runtime: Runtime, request: Request) -> Caller:
+    if not (token := bearer(request)):
         raise Unauthorized("send a key as `Authorization: Bearer am_...`; `agentmem key create` makes one")
-    return charge(runtime, request, await runtime.keyring.authenticate(token.strip()))
+    return charge(runtime, request, await runtime.keyring.authenticate(token))
 
 
 def charge(runtime: Runtime, request: Request, caller: Caller) -> Caller:
     """Count the request against the caller's rate limit. The key id is noted first, so that a 429 is logged with it."""
     request.scope["agentmem.key"] = caller.key_id
     runtime.fairness.count_request(caller.key_id)
+    if caller.role == "metrics" and request.scope["path"] != "/metrics":
+        raise Forbidden("this key has the metrics role, so it reads /metrics and nothing else")
     return caller
 
 

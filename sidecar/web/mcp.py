@@ -13,15 +13,19 @@ from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from sidecar import __version__, limits
-from sidecar.errors import GateClosed, NotFound, Problem, quoted
+from sidecar.errors import GateClosed, NotFound, Problem, Unauthorized, quoted
+from sidecar.memory.caller import Caller
 from sidecar.operations import OPERATIONS
 from sidecar.operations.hooks import corrections_for
 from sidecar.operations.invoke import authorise, invoke
 from sidecar.runtime.process import Runtime
+from sidecar.store.queries.grants import TOKEN_PREFIX
 from sidecar.text.values import dumps
 from sidecar.web import tools
 from sidecar.web.bodies import Bodies
-from sidecar.web.http import authenticate, header_claims
+from sidecar.web.http import authenticate, bearer, charge, header_claims, problem_response
+from sidecar.web.oauth.provider import provider_of
+from sidecar.web.oauth.routes import challenge
 
 # One JSON escape at a time, so that an escaped backslash is not misread. Group 1 is a lone surrogate.
 _ESCAPE = re.compile(rb"\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.", re.IGNORECASE)
@@ -44,6 +48,7 @@ class McpEndpoint:
     def __init__(self, runtime: Runtime, bodies: Bodies) -> None:
         self._runtime = runtime
         self._bodies = bodies
+        self._oauth = provider_of(runtime)
         server: Server[Any] = Server(
             "agentmem",
             version=__version__,
@@ -58,9 +63,22 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        scope["agentmem.caller"] = await authenticate(self._runtime, request)
+        try:
+            scope["agentmem.caller"] = await self._authenticate(request)
+        except Unauthorized as problem:
+            response = problem_response(problem)
+            if self._oauth:
+                response.headers["WWW-Authenticate"] = challenge(self._oauth, had_token=bool(bearer(request)))
+            await response(scope, receive, send)
+            return
         with contextlib.ExitStack() as held:
             await self._answer(await self._bodies.read(request, held), scope, receive, send)
+
+    async def _authenticate(self, request: Request) -> Caller:
+        """Only this route takes OAuth's tokens, since it is the resource that they were issued for."""
+        if self._oauth and (token := bearer(request)).startswith(TOKEN_PREFIX):
+            return charge(self._runtime, request, await self._oauth.authenticate(token))
+        return await authenticate(self._runtime, request)
 
     async def _answer(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
         # The SDK's parser rejects lone surrogates. Replace them with U+FFFD, as we would when storing them.

@@ -20,11 +20,15 @@ _DISCARD_SECONDS = 2
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _PROBES = {"/health", "/ready", "/metrics"}
 _LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
-_REQUEST_ID = re.compile(r"(?!.*am_)[\w.-]{1,64}", re.ASCII)
+_REQUEST_ID = re.compile(r"(?!.*am[io]?_)[\w.-]{1,64}", re.ASCII)
 
 
 class RequestMiddleware:
-    def __init__(self, app: ASGIApp, allowed_origins: Sequence[str], fairness: Fairness) -> None:
+    def __init__(
+        self, app: ASGIApp, allowed_origins: Sequence[str], fairness: Fairness, open_paths: Sequence[str]
+    ) -> None:
+        # The console does its own, stricter, same-origin check.
+        self._unchecked = ("/admin", *open_paths)
         self._app = app
         self._fairness = fairness
         self._origins = {origin.lower().rstrip("/") for origin in allowed_origins}
@@ -68,7 +72,7 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            if not scope["path"].startswith("/admin"):  # the console does its own, stricter, same-origin check
+            if not scope["path"].startswith(self._unchecked):
                 self._check_origin(headers.get("origin"))
             await self._app(scope, receiving, sending)
         except Exception as error:

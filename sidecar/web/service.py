@@ -32,7 +32,7 @@ def routes(runtime: Runtime) -> list[Route]:
 
     async def metrics(request: Request) -> Response:
         if not (await authenticate(runtime, request)).covers(EVERY_PROJECT):
-            raise Forbidden("/metrics needs a key that covers every project (--projects='*')")
+            raise Forbidden("/metrics needs a key made with --role=metrics, or one that covers every project")
         await runtime.db.read(measure_queue)
         chat = await runtime.services.chat()
         llm = await runtime.db.read(lambda tx: llm_state.health(tx, chat.id if chat else None))

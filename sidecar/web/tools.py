@@ -47,7 +47,9 @@ def listed(caller: Caller, everything: bool) -> list[Json]:
     return [
         describe(operation, everything)
         for operation in OPERATIONS.values()
-        if caller.has_role(operation.role) and (everything or operation.tool_fields is not None)
+        if caller.has_role(operation.role)
+        and operation.is_open_to(caller)
+        and (everything or operation.tool_fields is not None)
     ]
 
 

@@ -45,6 +45,8 @@ CALLS = {
     "get_session": {"id": "s"},
     "timeline": {"id": "s"},
     "why": {},
+    "list_grants": {},
+    "revoke_grant": {"id": "{grant}"},
     "preview": {"prompt": "walrus"},
     "bulk": {"action": "forget", "ids": ["{id}"]},
     "people": {},

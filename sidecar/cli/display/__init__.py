@@ -28,6 +28,7 @@ _VIEWS: dict[str, Callable[[Any], View]] = {
     "doctor": setup.checks,
     "sessions": table("id", "owner_name", "agent", "branch", "last_at", "ended_at"),
     "key list": table("id", "label", "owner", "role", "projects", "expires_at", "revoked_at", "used_at"),
+    "grant list": table("id", "client", "owner_name", "project", "role", "refreshed_at"),
     "job list": table("id", "kind", "status", "created_at", "error"),
     "review list": memories.proposals,
     "audit": _AUDIT,

@@ -5,6 +5,7 @@ import { Page, post, refresh, route } from "./api.js";
 import { button, field, form } from "./controls.js";
 import { onKey, rememberFocus } from "./keyboard.js";
 import { audit } from "./pages/audit.js";
+import { consent } from "./pages/consent.js";
 import { jobs } from "./pages/jobs.js";
 import { keys } from "./pages/keys.js";
 import { knowledge } from "./pages/knowledge.js";
@@ -191,6 +192,10 @@ async function show() {
     return;
   }
   if (turn !== latest) return;
+  if (page.name === "consent") {
+    const content = await consent(page).catch((error) => alert(error.message));
+    return alone("Connect a program?", content, button("Use another key", () => post("signout").then(refresh)));
+  }
   // Pinned in the URL, so that a new project cannot take this one's place between two clicks.
   history.replaceState(null, "", page.href(page.name, page.params));
   const main = h("main", { tabIndex: -1 }, await draw(page));

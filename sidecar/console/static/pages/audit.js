@@ -14,6 +14,8 @@ const ACTIONS = {
   key_rotate: "Rotated a key",
   key_revoke: "Revoked a key",
   invite: "Invited someone",
+  grant_create: "Signed a program in",
+  grant_revoke: "Signed a program out",
   policy: "Changed the policy",
   read_private: "Read private memories",
   purge: "Purged",

@@ -47,6 +47,7 @@ export async function llm(page) {
   return [
     header("LLM", "Optional. Without one, summaries are extracted."),
     stats?.llm.state === "failing" && alert(`It has been failing since ${when(stats.llm.since)}: ${stats.llm.error}`),
+    now.key_error && alert(now.key_error),
     card(null, settings),
     card("Connection", row(button("Test the saved settings", test)), outcome),
   ];

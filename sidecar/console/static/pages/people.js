@@ -5,6 +5,7 @@ import { ask, button, field, note, reveal } from "../controls.js";
 import { othersKeys } from "../health.js";
 import { when } from "../time.js";
 import { alert, badge, card, counted, details, h, header, link, pageOf, pager, row, soft, table } from "../ui.js";
+import { programs } from "./consent.js";
 
 const SIZE = 50;
 export const ROLES = {
@@ -35,7 +36,7 @@ function invite(page) {
 
 /** @param {Page} page */
 export async function people(page) {
-  const [everyone, own] = await Promise.all([page.call("people"), page.call("my_keys")]);
+  const [everyone, own, grants] = await Promise.all(["people", "my_keys", "list_grants"].map((name) => page.call(name)));
   const host = (/** @type {Json} */ person, /** @type {Json} */ each) =>
     details(
       link(each.agent ?? "no agent", page.href("sessions", { owner: person.owner, host: each.agent })),
@@ -70,6 +71,7 @@ export async function people(page) {
     ),
     warning && alert(warning),
     card(null, table(columns, everyone, "Nobody yet.")),
+    programs(page, grants),
     card("Keys in your name", table(keyColumns, own, "None: you are signed in as the local admin.")),
   ];
 }
