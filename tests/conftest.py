@@ -94,7 +94,8 @@ def engine(request: pytest.FixtureRequest) -> Iterator[Postgres | None]:
 def _shared(folder: Path, engine: Postgres | None, *, model: bool) -> Iterator[Server]:
     # A zone far from UTC, so that any use of local time shows.
     with closing(Server(folder, engine, model=model, TZ="NZT-13")) as server:
-        yield server.start()
+        # OAuth is on for one of the two, since keys must work the same either way.
+        yield server.start() if model else server.start(AGENTMEM_PUBLIC_URL=server.url)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ scrape_configs:
   - job_name: agentmem
     scrape_interval: 30s
     authorization:
-      # Beside this file: agentmem key create --label=prometheus --projects='*' --role=read >agentmem.key
+      # Beside this file: agentmem key create --label=prometheus --role=metrics >agentmem.key
       credentials_file: agentmem.key
     static_configs:
       # Each server directly, never a load balancer: counters are per process.

@@ -15,6 +15,7 @@ x-replica: &replica
   build: ../..
   environment:
     AGENTMEM_DATABASE_URL_FILE: /run/secrets/database_url
+    AGENTMEM_PUBLIC_URL: https://${DOMAIN}
   secrets: [database_url]
   networks: [default, database]
   depends_on:

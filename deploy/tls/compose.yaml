@@ -21,6 +21,7 @@ services:
     pull_policy: build
     environment:
       AGENTMEM_BACKUP_DIR: /backups
+      AGENTMEM_PUBLIC_URL: https://${DOMAIN}
     volumes:
       - data:/data
       - backups:/backups

@@ -237,6 +237,21 @@ class Methods:
     ) -> replies.Files:
         """One page of the project as linked Markdown files, one a record."""
 
+    @method(Route("GET", "/v1/grants"))
+    def list_grants(
+        self,
+    ) -> list[replies.Grant]:
+        """List the programs that the caller has signed in with OAuth or, for an admin, that anyone has."""
+
+    @method(Route("DELETE", "/v1/grants/{id}", changes_data=True))
+    def revoke_grant(
+        self,
+        id: str,
+        *,
+        idempotency_key: str | None = None,
+    ) -> replies.Grant:
+        """Sign a program out, at once and on every server."""
+
     @method(Route("POST", "/v1/projects/{project}/observe", changes_data=True))
     def observe(
         self,
@@ -312,9 +327,9 @@ class Methods:
     def create_key(
         self,
         label: str,
-        projects: Sequence[str],
         *,
-        role: Literal["read", "write", "admin"] | None = None,
+        projects: Sequence[str] | None = None,
+        role: Literal["metrics", "read", "write", "admin"] | None = None,
         owner: str | None = None,
         agent: str | None = None,
         expires: str | None = None,

@@ -48,9 +48,8 @@ def _make_file(path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(new) as file:
             file.write(secrets.token_hex(32).encode())
-        with suppress(
-            FileExistsError
-        ):  # a link fails if another process was first, where a rename would replace its secret
+        # A link fails if another process was first, where a rename would replace its secret.
+        with suppress(FileExistsError):
             os.link(new, path)
         new.unlink()
     except OSError as error:

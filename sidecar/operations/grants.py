@@ -5,7 +5,7 @@ from pydantic import Field
 from sidecar import replies
 from sidecar.dates import time
 from sidecar.errors import NotFound, quoted
-from sidecar.memory.caller import Caller
+from sidecar.memory.caller import EVERY_PROJECT, Caller
 from sidecar.memory.inputs import Id, Input
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
@@ -25,9 +25,10 @@ def end(tx: Tx, caller: Caller, grant: Grant, reason: str) -> None:
 
 
 def _managed(tx: Tx, caller: Caller) -> list[Grant]:
-    working = {key.id for key in keys.every(tx) if key.works}
+    covered = {(key.id, project) for key in keys.every(tx) if key.works for project in key.projects}
     mine = (each for each in grants.every(tx) if each.owner == caller.owner or caller.has_role("admin"))
-    return [each for each in mine if each.key_id in working and caller.covers(each.project)]
+    working = (each for each in mine if {(each.key_id, each.project), (each.key_id, EVERY_PROJECT)} & covered)
+    return [each for each in working if caller.covers(each.project)]
 
 
 def _present(tx: Tx, grant: Grant) -> replies.Grant:

@@ -76,12 +76,14 @@ async def test_llm(call: Call, args: NoInput) -> replies.LlmTest:
 
     if not (chat := await call.runtime.services.chat()):
         return {"ok": False, "model": None, "error": "no LLM is set; save one, or set AGENTMEM_LLM_API_URL"}
+    if error := _shown(call.runtime.settings, await call.runtime.db.read(server_settings.saved_llm))["key_error"]:
+        return {"ok": False, "model": chat.name, "error": error}
     schema: Json = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
     schema["additionalProperties"] = False  # strict mode requires it
     try:
         json_in(
             await monitored.ask(call.runtime.db, chat, "Answer with JSON only.", 'Answer {"ok": true}.', schema, 1000)
         )
-    except ModelError as error:
-        return {"ok": False, "model": chat.name, "error": str(error)}
+    except ModelError as failure:
+        return {"ok": False, "model": chat.name, "error": str(failure)}
     return {"ok": True, "model": chat.name, "error": None}

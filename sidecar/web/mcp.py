@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from sidecar import __version__, limits
-from sidecar.errors import GateClosed, NotFound, Problem, Unauthorized, quoted
+from sidecar.errors import Forbidden, GateClosed, NotFound, Problem, Unauthorized, quoted
 from sidecar.memory.caller import Caller
 from sidecar.operations import OPERATIONS
 from sidecar.operations.hooks import corrections_for
@@ -64,15 +64,24 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            scope["agentmem.caller"] = await self._authenticate(request)
+            caller = scope["agentmem.caller"] = await self._authenticate(request)
         except Unauthorized as problem:
-            response = problem_response(problem)
-            if self._oauth:
-                response.headers["WWW-Authenticate"] = challenge(self._oauth, had_token=bool(bearer(request)))
-            await response(scope, receive, send)
+            await self._ask_to_sign_in(request, problem, send)
             return
         with contextlib.ExitStack() as held:
-            await self._answer(await self._bodies.read(request, held), scope, receive, send)
+            body = await self._bodies.read(request, held)
+            if caller.is_grant and not caller.has_role("write") and _calls_a_writing_tool(body):
+                await self._ask_to_sign_in(
+                    request, Forbidden("this sign-in may only read; sign in again to write"), send
+                )
+            else:
+                await self._answer(body, scope, receive, send)
+
+    async def _ask_to_sign_in(self, request: Request, problem: Problem, send: Send) -> None:
+        response = problem_response(problem)
+        if self._oauth:
+            response.headers["WWW-Authenticate"] = challenge(self._oauth, problem, had_token=bool(bearer(request)))
+        await response(request.scope, request.receive, send)
 
     async def _authenticate(self, request: Request) -> Caller:
         """Only this route takes OAuth's tokens, since it is the resource that they were issued for."""
@@ -131,6 +140,15 @@ class McpEndpoint:
             with contextlib.suppress(Problem):
                 texts += filter(None, [await corrections_for(authorise(self._runtime, operation, caller, claims))])
         return texts
+
+
+def _calls_a_writing_tool(body: bytes) -> bool:
+    """OAuth wants too narrow a scope refused by HTTP status, so this is decided before the SDK reads the call."""
+    try:
+        operation = OPERATIONS.get(types.CallToolRequest.model_validate_json(body).params.name)
+    except ValueError:
+        return False
+    return operation is not None and operation.role == "write"
 
 
 def _may_be_gemini(request: Request) -> bool:

@@ -107,7 +107,7 @@ def test_why_shows_what_was_given_as_it_was_and_the_reason(hybrid):
     assert ok(bob.api.request("GET", "why"))["session"] is None
     ada.session(*UPLOADS)
     given = bob.ask(UPLOAD_TASK)
-    (note,) = ada.notes()
+    (note,) = hybrid.recall(origin="derived", type="decision")  # outside a session, so it does not count as given
     ada.api.update(note["uid"], content="Chunks are 4 MB.")
 
     *_, prompt, entry = ok(bob.api.request("GET", "why"))["entries"]

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import pytest
 from support.mcp_client import MCP_MODES, rpc
+from support.oauth import Program, at_console
 from support.replies import ok, refused
 from support.samples import ALL_KINDS, fresh_name, item
 
@@ -110,7 +111,9 @@ class Tenant:
         self.client.set_state(SECRET)
         self.spare = self.client.store()["uid"]
         self.client.forget(self.spare)
-        self.key = ok(server.admin.post("/v1/keys", {"label": SECRET, "projects": [self.project]}))
+        self.key = ok(
+            server.admin.post("/v1/keys", {"label": SECRET, "projects": [self.project], "owner": fresh_name()})
+        )
 
     @cached_property
     def job(self):
@@ -127,6 +130,12 @@ class Tenant:
         return job
 
     @cached_property
+    def grant(self):
+        person = self.client.using(key=self.key["key"])
+        self.token = Program(self.client.server).sign_in(person)["access_token"]
+        return ok(person.request("GET", "/v1/grants"))[0]["id"]
+
+    @cached_property
     def proposal(self):
         return self.client.run("review")["conflicts"][0]["proposal"]
 
@@ -135,7 +144,8 @@ class Tenant:
         mine = [key | {"used_at": None} for key in keys if self.project in key["projects"]]
         policy, decided = ok(self.client.request("GET", "policy")), self.client.inbox(status="rejected")
         records = [each | {"caveat": None} for each in self.client.recall(ALL_KINDS)]  # `proposal` makes a dispute
-        return records, self.client.state(), policy, decided, mine
+        signed_out = [each for each in self.client.as_admin().audit() if each["action"] == "grant_revoke"]
+        return records, self.client.state(), policy, decided, mine, signed_out
 
     def arguments(self, name):
         text = json.dumps(CALLS[name])
@@ -217,9 +227,11 @@ def test_the_call_succeeds_with_the_declared_role(plain_server, name):
     arguments, before = own.arguments(name), own.snapshot()
     if name in ("get_session", "timeline"):  # only its owner may read one
         ok(client.post("inject", CALLS["inject"]))
+    if name == "revoke_grant":  # a reader may revoke their own
+        client = own.client.server.client(own.project, role="read", owner=own.key["owner"])
     reply = over_rest(client, name, arguments)
     assert reply.is_success, reply.text
-    assert OPERATIONS[name].role != "read" or own.snapshot() == before
+    assert OPERATIONS[name].role != "read" or name == "revoke_grant" or own.snapshot() == before
 
 
 @every_operation
@@ -265,6 +277,56 @@ def test_knowing_anothers_uid_or_key_id_opens_nothing(victim, outsider, name):
     for reply in replies:
         assert SECRET not in reply
         assert victim.project not in reply or victim.project in str(arguments)
+
+
+@pytest.fixture(scope="module")
+def signed_in(plain_server):
+    """A program that the server's admin has let write to another project."""
+    admin = plain_server.admin.using(project=fresh_name())
+    return admin.using(key=Program(plain_server).sign_in(admin)["access_token"])
+
+
+@pytest.fixture(scope="module")
+def scraper(plain_server):
+    return plain_server.cli("key", "create", "--label=prometheus", "--role=metrics").text.strip()
+
+
+@pytest.mark.sqlite_only
+def test_a_grant_reaches_only_its_project_only_over_mcp_and_without_its_keys_powers(victim, signed_in):
+    with signed_in.mcp(path="/mcp?tools=all") as mcp:
+        listed = mcp.tools()
+        for name, operation in OPERATIONS.items():
+            arguments = victim.arguments(name)
+            refused(over_rest(signed_in, name, arguments), 401)
+            if operation.in_project:
+                assert "forbidden" in mcp.error(name, **arguments | {"project": victim.project})
+            if operation.role == "admin" or not (operation.in_project or name in ("whoami", "list_projects")):
+                assert name not in listed
+                assert "forbidden" in mcp.error(name, **arguments)
+        assert victim.project not in mcp.text("list_projects")
+    refused(signed_in.request("GET", "/metrics"), 401)
+    refused(signed_in.post("/admin/signin", {"key": signed_in.key}, {"X-Agentmem-Console": "1"}), 401)
+
+
+@pytest.mark.sqlite_only
+def test_consent_needs_a_sign_in_that_covers_the_project(victim, outsider):
+    program, answer = Program(outsider.server), {"allow": True, "project": victim.project}
+    refused(program.consent(outsider, **answer), 403)
+    refused(outsider.post("/admin/consent", answer, {"X-Agentmem-Console": "1"}), 401)
+    refused(outsider.post("/admin/consent", answer, {"X-Agentmem-Console": "1", "Origin": "https://a.example"}), 403)
+    refused(at_console(outsider, "/admin/api/revoke_grant", {"id": victim.grant}), 404)
+
+
+@pytest.mark.sqlite_only
+def test_a_metrics_key_reads_the_metrics_and_nothing_else(victim, scraper):
+    client = victim.client.using(key=scraper)
+    assert client.metrics()
+    assert victim.project not in client.request("GET", "/metrics").text
+    for name in OPERATIONS:
+        refused(over_rest(client, name, victim.arguments(name)), 403, "/metrics and nothing else")
+    refused(client.post("/mcp", rpc("tools/list")), 403)
+    refused(client.post("/admin/signin", {"key": scraper}, {"X-Agentmem-Console": "1"}), 403)
+    refused(client.as_admin().post("/v1/keys", {"label": "x", "role": "metrics", "projects": ["a"]}), 400, "*")
 
 
 def test_a_project_in_the_body_or_a_header_does_not_override_the_path(victim, outsider):

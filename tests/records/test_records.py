@@ -35,7 +35,7 @@ def test_a_record_is_read_by_id_or_uid_and_its_kind_named_in_either_number(api, 
     record = api.get(stored["id"])
     assert api.get(stored["uid"]) == record
     assert record.pop("cited_by") == []
-    for only_in_get in ("mentioned_by", "feedback", "recommendation"):
+    for only_in_get in ("speaker", "times_given", "mentioned_by", "feedback", "recommendation"):
         record.pop(only_in_get, None)
     assert api.recall(kind) == api.recall(PLURAL[kind]) == [record]
 

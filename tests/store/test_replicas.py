@@ -6,6 +6,8 @@ from contextlib import ExitStack
 
 import psycopg
 import pytest
+from support.mcp_client import rpc
+from support.oauth import Program
 from support.replies import eventually, ids, ok, refused
 from support.samples import ALL_KINDS, ago, item
 from support.server import Server
@@ -18,7 +20,8 @@ def replicas(postgres, tmp_path_factory):
     """Two servers that made their first start at the same moment."""
     url = postgres.new_database()
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
-        servers = [Server(tmp_path_factory.mktemp("replica"), AGENTMEM_DATABASE_URL=url) for _ in range(2)]
+        settings = {"AGENTMEM_DATABASE_URL": url, "AGENTMEM_PUBLIC_URL": "https://memory.example"}
+        servers = [Server(tmp_path_factory.mktemp("replica"), **settings) for _ in range(2)]
         for server in servers:
             stack.callback(server.close)
         yield list(pool.map(Server.start, servers))
@@ -65,6 +68,16 @@ def test_a_revoked_key_stops_on_both_within_a_second(pair, replicas):
     assert FRESH_SECONDS < 1
     time.sleep(FRESH_SECONDS)
     refused(pair[1].request("GET", "state"), 401, "revoked")
+
+
+def test_a_program_that_signs_in_at_one_is_known_to_the_other_until_it_is_revoked(pair):
+    here = Program(pair[0].server)
+    there = Program(pair[1].server, here.id)
+    tokens = ok(there.exchange(here.code(pair[0]), code_verifier=here.verifier))
+    token = ok(here.refresh(tokens["refresh_token"]))["access_token"]
+    ok(pair[1].using(key=token).post("/mcp", rpc("ping")))
+    assert there.refresh(tokens["refresh_token"]).status_code == 400
+    refused(pair[0].using(key=token).post("/mcp", rpc("ping")), 401)
 
 
 def test_each_job_and_each_scheduled_digest_happens_once(replicas):

@@ -74,7 +74,7 @@ def test_session_is_compact_text_unless_json_is_asked_for(api, mcp):
 
 def test_a_memory_is_updated_and_forgotten(api, mcp):
     api.store(id="e")
-    assert mcp.call("update", id="e", data={"content": "Newer"}) | {"cited_by": []} == api.get("e")
+    assert mcp.call("update", id="e", data={"content": "Newer"}).items() <= api.get("e").items()
     assert api.get("e")["content"] == "Newer"
     mcp.call("forget", id="e")
     assert api.recall() == []

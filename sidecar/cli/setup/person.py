@@ -86,7 +86,7 @@ def provide_keys(loaded: Settings, name: str, project: str) -> tuple[str, list[s
         owner = (person or admin.whoami())["owner"]
         if not agents:
             projects = sorted({project, *Links.of(saved).projects.values()})
-            key = admin.create_key(f"{owner}'s agents", projects, owner=owner)["key"]
+            key = admin.create_key(f"{owner}'s agents", projects=projects, owner=owner)["key"]
             home.save(saved | {"key": key, "projects": projects})
         elif not {project, EVERY_PROJECT} & set(agents["projects"]):
             admin.update_key(agents["key_id"], projects=[*agents["projects"], project])

@@ -194,7 +194,11 @@ async function show() {
   if (turn !== latest) return;
   if (page.name === "consent") {
     const content = await consent(page).catch((error) => alert(error.message));
-    return alone("Connect a program?", content, button("Use another key", () => post("signout").then(refresh)));
+    return alone(
+      "Connect a program?",
+      content,
+      button("Use another key", () => post("signout").then(refresh)),
+    );
   }
   // Pinned in the URL, so that a new project cannot take this one's place between two clicks.
   history.replaceState(null, "", page.href(page.name, page.params));

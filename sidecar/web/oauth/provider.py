@@ -47,9 +47,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         """People enter the URL with or without a query or a last slash, and older clients send no resource."""
         if resource is None:
             return True
-        given, own = urlsplit(resource), urlsplit(self.resource)
-        is_here = (given.scheme, given.netloc.lower()) == (own.scheme, own.netloc.lower())
-        return is_here and given.path.rstrip("/") in (own.path, "") and not given.fragment
+        return resource.partition("?")[0].rstrip("/").lower() in (self.resource.lower(), self.issuer.lower())
 
     async def get_client(self, client_id: str) -> Client | None:
         if not client_id.isprintable():

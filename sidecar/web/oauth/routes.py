@@ -17,7 +17,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message
 
-from sidecar.errors import Invalid
+from sidecar.errors import Forbidden, Invalid, Problem
 from sidecar.text.values import Json
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import json_response
@@ -31,8 +31,9 @@ _RESOURCE_PATH = "/.well-known/oauth-protected-resource"
 OPEN_PATHS = ("/.well-known/", "/register", "/token", "/revoke")
 
 
-def challenge(provider: Provider, *, had_token: bool) -> str:
-    error = 'error="invalid_token", ' * had_token
+def challenge(provider: Provider, problem: Problem, *, had_token: bool) -> str:
+    """The WWW-Authenticate header, which tells a client where to sign in."""
+    error = f'error="{"insufficient_scope" if isinstance(problem, Forbidden) else "invalid_token"}", ' * had_token
     return f'Bearer {error}resource_metadata="{provider.issuer}{_RESOURCE_PATH}/mcp", scope="{" ".join(SCOPES)}"'
 
 

@@ -15,19 +15,30 @@ export async function consent(page) {
   const request = { client: page.params.client, request: page.params.request };
   const { name, published_by, returns_to, roles } = await post("consent", request);
   const { host, hostname } = new URL(returns_to);
-  const answer = async (/** @type {Json} */ values) => location.replace((await post("consent", { ...request, ...values })).go_to);
+  const answer = async (/** @type {Json} */ values) =>
+    location.replace((await post("consent", { ...request, ...values })).go_to);
   const options = Object.fromEntries(roles.map((/** @type {string} */ role) => [role, ROLES[role]]));
   const fields = [
-    field("Project", "project", page.project, { options: page.projects.map((each) => each.name), required: true, size: "full" }),
+    field("Project", "project", page.project, {
+      options: page.projects.map((each) => each.name),
+      required: true,
+      size: "full",
+    }),
     field("It may", "role", roles.at(-1), { options, size: "full" }),
   ];
   return [
     h("p", h("strong", name), ` asks to use the team's memory as ${page.me.name}, your private memories included.`),
     facts({
-      "Returns to": [h("strong", host), LOOPBACK.includes(hostname) && " (a program on this computer)", soft(returns_to)],
+      "Returns to": [
+        h("strong", host),
+        LOOPBACK.includes(hostname) && " (a program on this computer)",
+        soft(returns_to),
+      ],
       "Described at": published_by && new URL(published_by).host,
     }),
-    alert("A program chooses its own name. Allow it only if you have just asked it to connect, and you know that address."),
+    alert(
+      "A program chooses its own name. Allow it only if you have just asked it to connect, and you know that address.",
+    ),
     form(fields, "Allow", (values) => answer({ ...values, allow: true })),
     button("Refuse", () => answer({ allow: false })),
   ];
@@ -35,7 +46,8 @@ export async function consent(page) {
 
 /** @param {Page} page @param {Json[]} grants */
 export function programs(page, grants) {
-  const revoke = (/** @type {Json} */ grant) => page.call("revoke_grant", { id: grant.id }).then(() => `${grant.client} is signed out.`);
+  const revoke = (/** @type {Json} */ grant) =>
+    page.call("revoke_grant", { id: grant.id }).then(() => `${grant.client} is signed out.`);
   /** @type {Record<string, (grant: Json) => unknown>} */
   const columns = {
     Program: (grant) => [grant.client, soft(new URL(grant.redirect_uri).host)],

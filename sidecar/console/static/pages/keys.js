@@ -56,7 +56,9 @@ function create(page) {
   const fields = [
     field("Label", "label", "", { required: true, hint: "What it is for." }),
     field("Projects", "projects", page.project, { required: true, hint: "With commas, or * for all." }),
-    field("Role", "role", "write", { options: { ...ROLES, ...(page.governsServer && { metrics: "Metrics: only /metrics, with *" }) } }),
+    field("Role", "role", "write", {
+      options: { ...ROLES, ...(page.governsServer && { metrics: "Metrics: only /metrics, with *" }) },
+    }),
     field("Agent", "agent", "", { placeholder: "any" }),
     field("In the name of", "owner", "", {
       size: "full",

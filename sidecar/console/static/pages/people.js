@@ -36,7 +36,9 @@ function invite(page) {
 
 /** @param {Page} page */
 export async function people(page) {
-  const [everyone, own, grants] = await Promise.all(["people", "my_keys", "list_grants"].map((name) => page.call(name)));
+  const [everyone, own, grants] = await Promise.all(
+    ["people", "my_keys", "list_grants"].map((name) => page.call(name)),
+  );
   const host = (/** @type {Json} */ person, /** @type {Json} */ each) =>
     details(
       link(each.agent ?? "no agent", page.href("sessions", { owner: person.owner, host: each.agent })),
