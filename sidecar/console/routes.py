@@ -17,7 +17,7 @@ from sidecar.operations.invoke import authorise, invoke
 from sidecar.runtime.process import Runtime
 from sidecar.store.queries import signins
 from sidecar.store.queries.projects import private_scopes
-from sidecar.text.values import Json, loads
+from sidecar.text.values import Json, clean, loads
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import charge, json_response, page_headers
 from sidecar.web.oauth import consent
@@ -105,7 +105,7 @@ def routes(runtime: Runtime, bodies: Bodies) -> list[Route]:
         if not (provider := provider_of(runtime)):
             raise NotFound("OAuth is off here; AGENTMEM_PUBLIC_URL turns it on")
         with ExitStack() as held:
-            asked = validate(consent.Consent, _object(await bodies.read(request, held)))
+            asked = validate(consent.Consent, clean(_object(await bodies.read(request, held))))
         return json_response(await consent.answer(provider, caller, asked), headers=_HEADERS)
 
     async def call(request: Request) -> Response:

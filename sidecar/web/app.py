@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
-from sidecar.errors import NotFound, Problem, WrongMethod
+from sidecar.errors import Invalid, NotFound, Problem, WrongMethod
 from sidecar.runtime.process import Runtime
 from sidecar.web import joining, rest, service
 from sidecar.web.bodies import Bodies
@@ -28,6 +28,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, Problem):
         return problem_response(error)
     assert isinstance(error, HTTPException)
+    if error.status_code == Invalid.status:  # a form that Starlette cannot read
+        return problem_response(Invalid(f"body: {error.detail}"))
     if error.status_code != WrongMethod.status:
         return problem_response(NotFound("no such route; /openapi.json lists them"))
     allowed = (error.headers or {}).get("Allow", "")

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import secrets
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -26,7 +27,8 @@ def at_console(person: Client, path: str, body: dict[str, Any]) -> httpx2.Respon
     http, headers = person.server.http, {"X-Agentmem-Console": "1"}
     cookie = http.post("/admin/signin", json={"key": person.key}, headers=headers).raise_for_status().cookies
     http.cookies.clear()
-    return http.post(path, json=body, headers=headers | {"Cookie": f"agentmem_console={cookie['agentmem_console']}"})
+    headers["Cookie"] = f"agentmem_console={cookie['agentmem_console']}"
+    return http.post(path, content=json.dumps(body), headers=headers)
 
 
 class Program:

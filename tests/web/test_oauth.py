@@ -95,9 +95,11 @@ def test_a_grant_is_never_wider_than_the_key_or_the_answer(program, api):
     refused(program.consent(reader, allow=True, project=fresh_name()), 403)
     refused(program.consent(api.as_admin(), allow=True, project=api.project, role="admin"), 403, "role")
     refused(program.consent(api.as_admin(), allow=True, project="*"), 400, "project")
+    refused(program.consent(reader, allow=True, project="\ud800"), 403)
 
     tokens = program.sign_in(api.as_admin(), "read")
-    assert error(program.refresh(tokens["refresh_token"], scope="read write")) == "invalid_scope"
+    tokens = ok(program.refresh(tokens["refresh_token"], scope="read write offline_access"))
+    assert tokens["scope"] == "read"
     reply = acting(api, tokens).post("/mcp", rpc("tools/call", name="store", arguments=item()))
     refused(reply, 403, "write")
     assert reply.headers["www-authenticate"].startswith('Bearer error="insufficient_scope", ')
@@ -209,6 +211,48 @@ def test_a_grant_ends_with_its_key(program, ada, method, path, body):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"token_endpoint_auth_method": "client_secret_post", "scope": "claudeai"},
+        {"grant_types": ["authorization_code"]},
+        {"redirect_uris": ["http://127.0.0.1:33418"]},
+        {"redirect_uris": ["https://chat.example"]},
+    ],
+)
+def test_programs_that_register_in_other_ways_sign_in_and_stay_so(api, metadata):
+    program = Program(api.server, **metadata)
+    assert works(api, ok(program.refresh(program.sign_in(api)["refresh_token"])))
+
+
+@pytest.mark.sqlite_only
+def test_the_public_url_is_published_as_a_browser_writes_it(new_server):
+    server, url = (
+        new_server().start(AGENTMEM_PUBLIC_URL="HTTPS://Mémoire.Example:443/"),
+        "https://xn--mmoire-bva.example",
+    )
+    assert ok(server.http.get("/.well-known/oauth-authorization-server"))["issuer"] == url
+    assert f'resource_metadata="{url}/.well' in server.http.post("/mcp").headers["www-authenticate"]
+    program = Program(server)
+    for resource in (f"{url}/mcp", f"{url.upper()}:443/mcp/?tools=all"):
+        assert program.authorize(resource=resource).headers["location"].startswith(f"{url}/admin#/consent?")
+
+
+@pytest.mark.sqlite_only
+def test_a_form_with_too_many_fields_is_bad_input(plain_server):
+    refused(plain_server.http.post("/token", data={"a": ["1"] * 2000}), 400, "fields")
+
+
+def test_a_thief_and_a_program_that_refresh_at_once_both_lose_the_grant(program, ada):
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(5):
+            old = program.sign_in(ada)["refresh_token"]
+            replies = pool.map(program.refresh, [ok(program.refresh(old))["refresh_token"], old])
+            assert [each.status_code for each in replies] in ([200, 400], [400, 400])
+    assert grants(ada) == []
+
+
+@pytest.mark.sqlite_only
 def test_a_teammate_can_neither_see_nor_revoke_a_grant(program, ada):
     tokens, bob = program.sign_in(ada), ada.server.client(ada.project, role="write")
     assert grants(bob) == []
@@ -218,7 +262,15 @@ def test_a_teammate_can_neither_see_nor_revoke_a_grant(program, ada):
 
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize(
-    "uris", [[], ["http://chat.example/back"], ["javascript:alert(1)"], [f"{CALLBACK}#x"], [CALLBACK] * 11]
+    "uris",
+    [
+        [],
+        ["http://chat.example/back"],
+        ["javascript:alert(1)"],
+        ["https://:secret@chat.example/"],
+        [f"{CALLBACK}#x"],
+        [CALLBACK] * 11,
+    ],
 )
 def test_unsafe_redirects_cannot_be_registered(plain_server, uris):
     assert error(plain_server.http.post("/register", json={"redirect_uris": uris})).startswith("invalid_")
@@ -275,8 +327,21 @@ def anywhere(address):
 
 
 def test_a_client_can_be_described_by_a_document(site):
-    client = site.client(is_public=anywhere)
-    assert (client.name, client.token_endpoint_auth_method, site.requests) == ("Chat", "none", 1)
+    assert (site.client(is_public=anywhere).name, site.requests) == ("Chat", 1)
+
+
+def test_a_documents_url_needs_a_real_port(site):
+    site.url = f"https://{NAME}:99999/client.json"
+    with pytest.raises(ValueError, match="no valid port"):
+        site.client()
+
+
+@pytest.mark.sqlite_only
+def test_a_program_stays_signed_in_while_its_document_cannot_be_fetched(program, ada, site):
+    tokens, described = program.sign_in(ada), Program(ada.server, f"https://127.0.0.1:{site.port}/client.json")
+    assert error(described.refresh(tokens["refresh_token"])) == "invalid_grant"
+    ada.server.query("UPDATE grants SET client_id = ? WHERE id = ?", described.id, grants(ada)[0]["id"])
+    assert works(ada, ok(described.refresh(tokens["refresh_token"])))
 
 
 @pytest.mark.parametrize(

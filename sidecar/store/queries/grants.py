@@ -69,8 +69,9 @@ def every(tx: Tx) -> list[Grant]:
 
 
 def delete(tx: Tx, grant_id: str) -> bool:
+    existed = bool(tx.run("DELETE FROM grants WHERE id = ?", [grant_id]))
     tx.run("DELETE FROM grant_tokens WHERE grant_id = ?", [grant_id])
-    return bool(tx.run("DELETE FROM grants WHERE id = ?", [grant_id]))
+    return existed
 
 
 def issue(tx: Tx, grant_id: str, purpose: Purpose, request: str = "") -> str:
@@ -96,5 +97,7 @@ def find(tx: Tx, purpose: Purpose, token: str) -> Token | None:
     return next((Token(Grant._make(row[:-2]), *row[-2:]) for row in rows), None)
 
 
-def spend(tx: Tx, token: str) -> bool:
+def spend(tx: Tx, grant_id: str, token: str) -> bool:
+    # Lock the grant before its tokens, as `delete` does, or the two could deadlock on PostgreSQL.
+    tx.run("UPDATE grants SET refreshed_at = refreshed_at WHERE id = ?", [grant_id])
     return bool(tx.run("UPDATE grant_tokens SET spent = 1 WHERE digest = ? AND spent = 0", [digest(token)]))

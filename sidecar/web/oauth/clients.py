@@ -35,18 +35,17 @@ class Client(OAuthClientInformationFull):
             raise ValueError(f"it must list 1 to {_MOST_REDIRECTS} redirect_uris")
         for uri in self.redirect_uris or ():
             is_safe = uri.scheme == "https" or (uri.scheme == "http" and uri.host in _LOOPBACK)
-            if not is_safe or uri.fragment is not None or uri.username or len(str(uri)) > _URI_CHARS:
+            if not is_safe or uri.fragment is not None or uri.username or uri.password or len(str(uri)) > _URI_CHARS:
                 raise ValueError(
                     "a redirect URI must be a short https:// or loopback address, with no fragment or user"
                 )
 
     def validate_redirect_uri(self, redirect_uri: AnyUrl | None) -> AnyUrl:
-        """A program on the person's machine listens on whichever port is free, so the port is not compared there."""
-        if redirect_uri and redirect_uri.scheme == "http" and redirect_uri.host in _LOOPBACK:
-            if _without_port(redirect_uri) in map(_without_port, self.redirect_uris or ()):
-                return redirect_uri
+        if redirect_uri is None:
+            return super().validate_redirect_uri(None)
+        if _compared(redirect_uri) not in map(_compared, self.redirect_uris or ()):
             raise InvalidRedirectUriError("redirect_uri is not one that this client registered")
-        return super().validate_redirect_uri(redirect_uri)
+        return redirect_uri
 
     def validate_scope(self, requested_scope: str | None) -> list[str]:
         """Scopes that mean nothing here, such as `offline_access`, are ignored."""
@@ -54,8 +53,11 @@ class Client(OAuthClientInformationFull):
         return [each for each in known if each in (requested_scope or "").split()] or known
 
 
-def _without_port(uri: AnyUrl) -> tuple[str | None, ...]:
-    return uri.scheme, uri.username, uri.password, uri.host, uri.path, uri.query, uri.fragment
+def _compared(uri: AnyUrl) -> tuple[object, ...]:
+    # A program on the person's machine listens on whichever port is free.
+    port = None if uri.scheme == "http" and uri.host in _LOOPBACK else uri.port
+    # The SDK keeps an empty path when a client registers, but makes it "/" in a request.
+    return uri.scheme, uri.username, uri.password, uri.host, port, uri.path or "/", uri.query, uri.fragment
 
 
 async def _resolve(host: str) -> list[str]:
@@ -91,7 +93,6 @@ class Documents:
             if client.client_id != url:
                 raise ValueError("its client_id is not its own URL")
             client.check()
-            client.token_endpoint_auth_method, client.client_secret = "none", None
         self._kept[url] = until, client
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
@@ -100,6 +101,8 @@ class Documents:
     async def _fetch(self, url: httpx2.URL) -> bytes:
         if url.scheme != "https" or url.path == "/" or url.userinfo or url.fragment or len(str(url)) > _URI_CHARS:
             raise ValueError("its URL must be https://, with a path, and no user or fragment")
+        if not 0 <= (url.port or 0) < 2**16:
+            raise ValueError("its URL has no valid port")
         host = url.raw_host.decode()
         if not (addresses := await self._resolve(host)) or not all(map(self._is_public, addresses)):
             raise ValueError("its host has a private address")

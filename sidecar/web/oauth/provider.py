@@ -1,5 +1,6 @@
 """The storage and rules behind the SDK's OAuth handlers: registration, codes, and tokens that rotate."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from urllib.parse import urlencode, urlsplit
@@ -14,7 +15,8 @@ from mcp.server.auth.provider import (
     RegistrationError,
     TokenError,
 )
-from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from mcp.shared.auth import DEFAULT_GRANT_TYPES, OAuthClientInformationFull, OAuthToken
+from pydantic import AnyHttpUrl
 
 from sidecar.client.network import is_loopback
 from sidecar.dates import time
@@ -29,11 +31,16 @@ from sidecar.telemetry import log
 from sidecar.web.oauth.clients import SCOPES, Client, Documents
 
 _REGISTRATIONS_A_MINUTE = 60
-_KEPT_FIELDS = {"client_id", "client_name", "redirect_uris", "grant_types", "token_endpoint_auth_method"}
+_KEPT_FIELDS = {"client_id", "client_name", "redirect_uris", "token_endpoint_auth_method"}
 
 
 def _scopes(grant: Grant) -> list[str]:
     return list(SCOPES[: SCOPES.index(grant.role) + 1])
+
+
+def _normal(url: str) -> str:
+    """As a browser writes it: the host in lower case and ASCII, and no default port. Also without a last slash."""
+    return str(AnyHttpUrl(url)).rstrip("/")
 
 
 class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, AccessToken]):
@@ -45,9 +52,10 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
 
     def is_ours(self, resource: str | None) -> bool:
         """People enter the URL with or without a query or a last slash, and older clients send no resource."""
-        if resource is None:
-            return True
-        return resource.partition("?")[0].rstrip("/").lower() in (self.resource.lower(), self.issuer.lower())
+        try:
+            return not resource or _normal(resource.partition("?")[0]).lower() in (self.resource, self.issuer)
+        except ValueError:
+            return False
 
     async def get_client(self, client_id: str) -> Client | None:
         if not client_id.isprintable():
@@ -65,6 +73,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         # Anyone may register, so a secret would prove nothing. The reply tells the client that it is a public one.
         client_info.token_endpoint_auth_method = "none"
         client_info.client_secret = client_info.client_secret_expires_at = None
+        client_info.grant_types = list(DEFAULT_GRANT_TYPES)  # every grant has a refresh token, asked for or not
         client = Client.model_validate(client_info.model_dump(include=_KEPT_FIELDS))
         client.client_name = client.name
         try:
@@ -146,7 +155,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             raise TokenError("invalid_grant", problem.message) from None
 
         def write(tx: Tx) -> OAuthToken | None:
-            if not grants.spend(tx, token):  # someone else has it too, and we cannot tell which of them is the thief
+            if not grants.spend(tx, grant.id, token):  # two callers have it, and either may be the thief
                 managing.end(
                     tx, caller, grant, "a code was used twice" if purpose == "code" else "a token was used twice"
                 )
@@ -169,18 +178,27 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             await self.runtime.db.write(lambda tx: managing.end(tx, caller, grant, "the client signed out"))
 
 
+class TokenHolders(Provider):
+    """Knows clients at /token and /revoke, where the token proves everything and a document adds nothing.
+
+    If it were fetched there, an outage of its host would answer `invalid_client`, and programs would sign out.
+    """
+
+    async def get_client(self, client_id: str) -> Client | None:
+        if client_id.startswith("https://"):
+            return Client(client_id=client_id, token_endpoint_auth_method="none")
+        return await super().get_client(client_id)
+
+
 @cache
 def provider_of(runtime: Runtime) -> Provider | None:
     """None if OAuth is off."""
     if not (url := runtime.settings.public_url):
         return None
-    parts = urlsplit(url)
-    if (
-        parts.path
-        or parts.query
-        or parts.fragment
-        or (parts.scheme != "https" and not is_loopback(parts.hostname or ""))
-    ):
-        log.warning("oauth_off", reason="AGENTMEM_PUBLIC_URL must be https:// or loopback, with no path")
-        return None
-    return Provider(runtime, url)
+    with suppress(ValueError):
+        parts = urlsplit(issuer := _normal(url))
+        is_bare = not (parts.path or parts.query or parts.fragment or "@" in parts.netloc)
+        if is_bare and (parts.scheme == "https" or is_loopback(parts.hostname or "")):
+            return Provider(runtime, issuer)
+    log.warning("oauth_off", reason="AGENTMEM_PUBLIC_URL must be https:// or loopback, with no path or user")
+    return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from urllib.parse import urlencode
 
 from mcp.server.auth.handlers.authorize import AuthorizationHandler
 from mcp.server.auth.handlers.register import RegistrationHandler
@@ -22,7 +23,7 @@ from sidecar.text.values import Json
 from sidecar.web.bodies import Bodies
 from sidecar.web.http import json_response
 from sidecar.web.oauth.clients import SCOPES
-from sidecar.web.oauth.provider import Provider
+from sidecar.web.oauth.provider import Provider, TokenHolders
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -50,8 +51,15 @@ def _server_metadata(provider: Provider) -> Json:
     }
 
 
+def _with_body(request: Request, body: bytes) -> Request:
+    async def replay() -> Message:
+        return {"type": "http.request", "body": body}
+
+    return Request(request.scope, replay)
+
+
 def routes(provider: Provider, bodies: Bodies) -> list[Route]:
-    authenticator = ClientAuthenticator(provider)
+    authenticator = ClientAuthenticator(TokenHolders(provider.runtime, provider.issuer))
 
     def bounded(handler: Handler) -> Handler:
         """Reads the body first, within our limits of size and time."""
@@ -60,12 +68,7 @@ def routes(provider: Provider, bodies: Bodies) -> list[Route]:
             if request.headers.get("content-type", "").lower().startswith("multipart/"):
                 raise Invalid("body: send a URL-encoded form")
             with ExitStack() as held:
-                body = await bodies.read(request, held)
-
-            async def replay() -> Message:
-                return {"type": "http.request", "body": body}
-
-            return await handler(Request(request.scope, replay))
+                return await handler(_with_body(request, await bodies.read(request, held)))
 
         return handle
 
@@ -83,10 +86,13 @@ def routes(provider: Provider, bodies: Bodies) -> list[Route]:
         return response
 
     async def token(request: Request) -> Response:
-        if not all(provider.is_ours(str(each)) for each in (await request.form()).getlist("resource")):
+        form = await request.form()
+        if not all(provider.is_ours(str(each)) for each in form.getlist("resource")):
             refusal = {"error": "invalid_target", "error_description": f"the only resource here is {provider.resource}"}
             return json_response(refusal, 400, {"Cache-Control": "no-store"})
-        response: Response = await TokenHandler(provider, authenticator).handle(request)
+        # A client may repeat the scopes that it first asked for, though it was given fewer. It keeps what it has.
+        body = urlencode([each for each in form.multi_items() if each[0] != "scope"]).encode()
+        response: Response = await TokenHandler(provider, authenticator).handle(_with_body(request, body))
         return response
 
     resource = {
