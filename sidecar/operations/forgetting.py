@@ -120,6 +120,8 @@ def _find(writer: Writer, args: Undo) -> _Found:
     if not args.session and not (args.key and args.since):
         raise Invalid("give `session`, or `key` with `since`")
     caller, named_keys = writer.caller, keys.every(writer.tx, args.key) if args.key else []
+    if args.key and caller.is_grant:  # its writes carry its person's key, so this would take back theirs too
+        raise Forbidden("key: a program that signed in with OAuth can undo only a `session`")
     is_unknown = args.key not in (None, caller.key_id) and not named_keys
     if is_unknown and not writer.timeline.written_since(0, session=None, key=args.key, owner=None):
         raise Invalid("key: no key has that id; `whoami` and `key list` show ids")

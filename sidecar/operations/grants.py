@@ -12,6 +12,7 @@ from sidecar.operations.registry import NoInput, operation
 from sidecar.store.database import Tx
 from sidecar.store.queries import audit, grants, keys
 from sidecar.store.queries.grants import Grant
+from sidecar.store.queries.keys import Key
 
 
 def note(tx: Tx, caller: Caller, action: str, grant: Grant, **more: str) -> None:
@@ -22,6 +23,13 @@ def note(tx: Tx, caller: Caller, action: str, grant: Grant, **more: str) -> None
 def end(tx: Tx, caller: Caller, grant: Grant, reason: str) -> None:
     if grants.delete(tx, grant.id):
         note(tx, caller, "grant_revoke", grant, reason=reason)
+
+
+def end_uncovered(tx: Tx, caller: Caller, key: Key) -> None:
+    """Otherwise they would be hidden from the list, and work again if the key got their project back."""
+    for grant in grants.every(tx):
+        if grant.key_id == key.id and not {grant.project, EVERY_PROJECT} & set(key.projects):
+            end(tx, caller, grant, "its key lost the project")
 
 
 def _managed(tx: Tx, caller: Caller) -> list[Grant]:

@@ -12,6 +12,7 @@ from sidecar.errors import Conflict, Forbidden, Invalid, NotFound, quoted
 from sidecar.memory.caller import EVERY_PROJECT, Caller, Role
 from sidecar.memory.inputs import Deadline, Id, Input, Label, check_project
 from sidecar.operations.call import Call
+from sidecar.operations.grants import end_uncovered
 from sidecar.operations.registry import NoInput, operation
 from sidecar.store.database import Tx
 from sidecar.store.queries import audit, idempotency, keys, projects
@@ -166,6 +167,7 @@ def change(tx: Tx, call: Call, old: Key, new: Key) -> Key:
     if new != old:
         keys.update(tx, new)
         _audit(tx, call, "key_update", replace(new, projects=_distinct([*old.projects, *new.projects])))
+        end_uncovered(tx, call.caller, new)
     return new
 
 

@@ -49,8 +49,9 @@ async def authenticate(runtime: Runtime, request: Request) -> Caller:
 
 def charge(runtime: Runtime, request: Request, caller: Caller) -> Caller:
     """Count the request against the caller's rate limit. The key id is noted first, so that a 429 is logged with it."""
-    request.scope["agentmem.key"] = caller.key_id
-    runtime.fairness.count_request(caller.key_id)
+    # A key's grants share a limit of their own, so that a runaway program cannot stop its person from revoking it.
+    request.scope["agentmem.key"] = charged = f"{caller.key_id}/oauth" if caller.is_grant else caller.key_id
+    runtime.fairness.count_request(charged)
     if caller.role == "metrics" and request.scope["path"] != "/metrics":
         raise Forbidden("this key has the metrics role, so it reads /metrics and nothing else")
     return caller

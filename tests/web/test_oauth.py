@@ -8,7 +8,7 @@ import pytest
 from support.mcp_client import rpc
 from support.oauth import CALLBACK, Program, at_console, query_of
 from support.proxies import NAME, certificate, listening
-from support.replies import ok, refused
+from support.replies import contents, ok, refused
 from support.samples import fresh_name, item
 
 from sidecar.web.oauth.clients import Documents
@@ -250,6 +250,34 @@ def test_a_thief_and_a_program_that_refresh_at_once_both_lose_the_grant(program,
             replies = pool.map(program.refresh, [ok(program.refresh(old))["refresh_token"], old])
             assert [each.status_code for each in replies] in ([200, 400], [400, 400])
     assert grants(ada) == []
+
+
+@pytest.mark.sqlite_only
+def test_a_grant_does_not_come_back_with_its_keys_project(program, ada):
+    tokens, path = program.sign_in(ada), f"/v1/keys/{grants(ada)[0]['key_id']}"
+    for projects, stays in (([ada.project, "other"], True), (["other"], False), ([ada.project], False)):
+        ok(ada.server.admin.request("PATCH", path, {"projects": projects}))
+        assert works(ada, tokens) == stays
+    assert "its key lost the project" in [each["detail"].get("reason") for each in ada.as_admin().audit()]
+
+
+@pytest.mark.sqlite_only
+def test_a_program_undoes_its_session_but_not_all_that_its_persons_key_wrote(program, ada):
+    ada.store(content="Ada's own")
+    with acting(ada, program.sign_in(ada)).mcp(path="/mcp?tools=all") as mcp:
+        mcp.call("store", **item(content="The program's"), session="chat")
+        assert "only a `session`" in mcp.error("undo", key=grants(ada)[0]["key_id"], since="2020-01-01")
+        mcp.call("undo", session="chat")
+    assert contents(ada.recall()) == ["Ada's own"]
+
+
+@pytest.mark.sqlite_only
+def test_a_program_over_its_rate_limit_can_still_be_revoked(new_server):
+    server = new_server(AGENTMEM_RATE_LIMIT="10")
+    person = server.start(AGENTMEM_PUBLIC_URL=server.url).client()
+    tokens, [grant] = Program(server).sign_in(person), grants(person)
+    assert any(acting(person, tokens).post("/mcp", rpc("ping")).status_code == 429 for _ in range(200))
+    ok(person.request("DELETE", f"/v1/grants/{grant['id']}"))
 
 
 @pytest.mark.sqlite_only
