@@ -7,9 +7,9 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 from support.network import HTTP_OPTIONS
-from support.oauth import query_of
+from support.oauth import Program, query_of
 from support.proxies import listening
-from support.replies import contents
+from support.replies import contents, ok
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -82,3 +82,22 @@ def test_a_person_signs_a_program_in_and_out(console, api):
     expect(console.main.get_by_role("row").filter(has_text="<b>Chat</b>")).to_contain_text(f"write on {api.project}")
     console.press("Revoke")
     assert ada.cli("grant", "list").json == []
+
+
+def test_a_person_changes_key_by_pasting_a_link_and_names_a_new_project(console, api):
+    program, reader = Program(api.server), api.server.client(role="read", owner=f"Bob{api.project}")
+    console.page.route("https://chat.example/**", lambda route: route.fulfill(body="Done"))
+    console.page.goto(program.authorize().headers["location"])
+    expect(console.main).to_contain_text("Sign in to connect a program")
+    console.enter(reader.key)
+    expect(console.main.get_by_role("option")).to_have_text([reader.project, "Read only"])
+
+    console.button("Use another key").click()
+    expect(console.key_field).to_be_visible()
+    console.enter(api.cli("console").json["url"])
+    console.fill({"Project": api.project}, console.main)
+    console.button("Allow").click()
+    console.page.wait_for_url("https://chat.example/**")
+    tokens = ok(program.exchange(query_of(console.page.url)["code"]))
+    with api.using(key=tokens["access_token"]).mcp(path="/mcp?tools=all") as mcp:
+        assert mcp.call("whoami")["projects"] == [api.project]

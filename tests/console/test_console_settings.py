@@ -128,3 +128,15 @@ def test_an_llm_at_which_nothing_listens_is_shown_with_its_cause_and_its_key_can
         console.open("llm")
         console.press("Remove the saved key")
         assert [ok(admin.request("GET", "/v1/llm"))[name] for name in ("url", "has_key")] == [url, False]
+
+
+@pytest.mark.sqlite_only
+def test_a_metrics_key_is_made_for_the_server_and_not_offered_to_agents(console, api):
+    console.sign_in(api.server.admin.using(project=api.project), "keys")
+    console.button("Create a key").click()
+    for role, projects in (("metrics", "*"), ("write", api.project), ("metrics", "*")):
+        console.fill({"Label": "prometheus", "Role": role})
+        expect(console.dialog.get_by_label("Projects")).to_have_value(projects)
+    console.button("Create key", console.dialog).click()
+    expect(console.dialog.locator("pre")).to_have_text([re.compile("^am_")])
+    assert api.using(key=console.dialog.locator("pre").inner_text()).metrics()

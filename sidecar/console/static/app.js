@@ -73,17 +73,22 @@ function alone(title, ...content) {
   document.title = `${title} · agentmem`;
   root.dataset.page = "";
   app.replaceChildren(h("main.signin", card(null, brand(), h("h1", title), content)));
-  app.querySelector("input")?.focus();
+  /** @type {HTMLElement} */ (app.querySelector("[name=key]"))?.focus();
 }
 
 /** @param {string} [message] */
 function signIn(message) {
   // Several calls can be refused at once. Drawing the form for each would wipe a key that is being entered.
-  if (app.querySelector(".signin form")) return;
+  if (app.querySelector(".signin [name=key]")) return;
   const key = field("API key", "key", "", { type: "password", required: true, autocomplete: "off", size: "full" });
-  const entry = form(key, "Sign in", (values) => post("signin", values).then(refresh));
-  const help = soft("Paste a key, or run ", h("code", "agentmem console"), " for a one-time link.");
-  alone("Sign in", message && message !== "sign in to continue" && alert(message), entry, help);
+  const entry = form(key, "Sign in", (values) => {
+    // Opening the link would leave the consent page, and may sign in at another address of this server.
+    const token = values.key.match(/#\/signin\?token=([\w-]+)/)?.[1];
+    return post("signin", token ? { token } : values).then(refresh);
+  });
+  const help = soft("Paste a key, or the one-time link that ", h("code", "agentmem console"), " prints.");
+  const title = route().name === "consent" ? "Sign in to connect a program" : "Sign in";
+  alone(title, message && message !== "sign in to continue" && alert(message), entry, help);
 }
 
 async function signOut() {
@@ -194,11 +199,8 @@ async function show() {
   if (turn !== latest) return;
   if (page.name === "consent") {
     const content = await consent(page).catch((error) => alert(error.message));
-    return alone(
-      "Connect a program?",
-      content,
-      button("Use another key", () => post("signout").then(refresh)),
-    );
+    if (turn !== latest) return;
+    return alone("Connect a program?", content, row(button("Use another key", () => post("signout").then(refresh))));
   }
   // Pinned in the URL, so that a new project cannot take this one's place between two clicks.
   history.replaceState(null, "", page.href(page.name, page.params));

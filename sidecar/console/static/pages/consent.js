@@ -4,11 +4,11 @@
 import { post } from "../api.js";
 import { action, button, field, form } from "../controls.js";
 import { when } from "../time.js";
-import { alert, card, facts, h, soft, table } from "../ui.js";
+import { alert, card, facts, h, row, soft, table } from "../ui.js";
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
 /** @type {Record<string, string>} */
-const ROLES = { read: "Read only", write: "Read, add and correct" };
+const ROLES = { read: "Read only", write: "Read, add, correct and forget" };
 
 /** @param {Page} page */
 export async function consent(page) {
@@ -18,12 +18,18 @@ export async function consent(page) {
   const answer = async (/** @type {Json} */ values) =>
     location.replace((await post("consent", { ...request, ...values })).go_to);
   const options = Object.fromEntries(roles.map((/** @type {string} */ role) => [role, ROLES[role]]));
+  const names = page.projects.map((each) => each.name);
+  // A key on every project may also name one that has no memories yet.
+  const choice = page.me.projects.includes("*") ? { hint: "Choose one, or name a new one." } : { options: names };
+  const project = field("Project", "project", page.project, { required: true, size: "full", ...choice });
+  project.querySelector("input")?.setAttribute("list", "projects");
   const fields = [
-    field("Project", "project", page.project, {
-      options: page.projects.map((each) => each.name),
-      required: true,
-      size: "full",
-    }),
+    project,
+    h(
+      "datalist",
+      { id: "projects" },
+      names.map((value) => h("option", { value })),
+    ),
     field("It may", "role", roles.at(-1), { options, size: "full" }),
   ];
   return [
@@ -40,7 +46,7 @@ export async function consent(page) {
       "A program chooses its own name. Allow it only if you have just asked it to connect, and you know that address.",
     ),
     form(fields, "Allow", (values) => answer({ ...values, allow: true })),
-    button("Refuse", () => answer({ allow: false })),
+    row(button("Refuse", () => answer({ allow: false }))),
   ];
 }
 

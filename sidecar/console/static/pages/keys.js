@@ -46,18 +46,28 @@ function shown(made) {
   const life = made.expires_at ? `It expires on ${when(made.expires_at)}.` : "It does not expire.";
   const secrets = {
     "The key": made.key,
-    "To attach agents": `agentmem install --url=${location.origin} --key=${made.key}`,
+    ...(made.role !== "metrics" && {
+      "To attach agents": `agentmem install --url=${location.origin} --key=${made.key}`,
+    }),
   };
   return () => reveal("Your new key", `It is shown only now. ${life}`, secrets);
 }
 
 /** @param {Page} page */
 function create(page) {
+  const onchange = (/** @type {any} */ { target }) => {
+    const { projects } = target.form.elements;
+    // Leaving the metrics role must not leave a key for every project behind.
+    if (projects.readOnly) projects.value = page.project ?? "";
+    projects.readOnly = target.value === "metrics";
+    if (projects.readOnly) projects.value = "*";
+  };
   const fields = [
     field("Label", "label", "", { required: true, hint: "What it is for." }),
     field("Projects", "projects", page.project, { required: true, hint: "With commas, or * for all." }),
     field("Role", "role", "write", {
-      options: { ...ROLES, ...(page.governsServer && { metrics: "Metrics: only /metrics, with *" }) },
+      options: { ...ROLES, ...(page.governsServer && { metrics: "Metrics: read /metrics only" }) },
+      onchange,
     }),
     field("Agent", "agent", "", { placeholder: "any" }),
     field("In the name of", "owner", "", {
