@@ -18,7 +18,10 @@ from sidecar.settings import Settings
 from sidecar.text.values import Json
 
 PLAIN, SEALED = "llm_api_key", "sealed_api_key"
-LOST = "the saved key cannot be decrypted: set AGENTMEM_SECRET_KEY as it was when it was saved, or enter the key again"
+LOST = (
+    "the saved key cannot be decrypted: enter the key again, or bring back the AGENTMEM_SECRET_KEY, "
+    "database password or secret.key that it was saved with"
+)
 
 
 @cache
@@ -38,8 +41,10 @@ def _secrets(settings: Settings) -> Iterator[str]:
         yield settings.secret_key.get_secret_value()
     if settings.database_url and (password := urlsplit(settings.database_url.get_secret_value()).password):
         yield password
-    with suppress(FileNotFoundError):
-        yield _file(settings).read_text(encoding="utf-8").strip()
+    # A file that is damaged, or another user's, counts as lost. That must not stop the server from starting.
+    with suppress(OSError, UnicodeError):
+        if secret := _file(settings).read_text(encoding="utf-8").strip():
+            yield secret
 
 
 def _make_file(path: Path) -> None:
@@ -62,7 +67,9 @@ def sealed(settings: Settings, saved: Json) -> Json:
         return saved
     if not any(_secrets(settings)):
         _make_file(_file(settings))
-    token = _cipher(next(_secrets(settings))).encrypt(saved[PLAIN].encode()).decode()
+    if not (secret := next(_secrets(settings), None)):
+        raise Unavailable(f"{_file(settings)} is empty or cannot be read; remove it, or set AGENTMEM_SECRET_KEY")
+    token = _cipher(secret).encrypt(saved[PLAIN].encode()).decode()
     return {name: value for name, value in saved.items() if name != PLAIN} | {SEALED: token}
 
 
@@ -76,10 +83,10 @@ def opened(settings: Settings, saved: Json) -> Json:
 
 
 def is_outdated(settings: Settings, saved: Json) -> bool:
-    """Whether the key is in plain, as the first release left it, or was sealed before AGENTMEM_SECRET_KEY was set."""
-    if SEALED in saved and settings.secret_key:
+    """Whether the key is in plain, as the first release left it, or there is now a better secret than its own."""
+    if SEALED in saved and len(known := list(_secrets(settings))) > 1:
         try:
-            _cipher(settings.secret_key.get_secret_value()).decrypt(saved[SEALED])
+            _cipher(known[0]).decrypt(saved[SEALED])
         except InvalidToken:
             return PLAIN in opened(settings, saved)
     return PLAIN in saved

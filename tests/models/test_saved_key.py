@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from released.databases import folder_of, unpack
 from support.endpoint import Endpoint
+from support.postgres import Postgres
 from support.replies import ok, refused
 
 KEY = "walrus-llm-key-0123456789"
@@ -17,6 +18,12 @@ SECRET = "a secret of sixteen or more characters"
 def llm():
     with closing(Endpoint()) as endpoint:
         yield endpoint
+
+
+@pytest.fixture
+def postgres():
+    with closing(Postgres()) as running:
+        yield running
 
 
 def key_sent(server, llm):
@@ -35,6 +42,27 @@ def test_the_releases_key_is_encrypted_and_still_used(new_server, engine, llm, t
     else:
         assert server.cli("backup", tmp_path / "copy.db").code == 0
         assert KEY.encode() not in (tmp_path / "copy.db").read_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only
+def test_after_a_move_to_postgres_a_replica_without_the_file_has_the_key(new_server, postgres, llm):
+    old, url = new_server(), postgres.new_database().replace("postgres@", "postgres:a-password@")
+    assert old.cli("set-llm", f"--url={llm.url}", "--model=scripted", f"--api-key={KEY}").code == 0
+    assert old.cli("copy-to-postgres", AGENTMEM_DATABASE_URL=url).code == 0
+    assert old.cli("get-llm", AGENTMEM_DATABASE_URL=url).json["has_key"]
+    assert new_server(AGENTMEM_DATABASE_URL=url).cli("test-llm").code == 0
+    assert llm.calls[-1].authorization == f"Bearer {KEY}"
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("damage", [b"", b"\xff"])
+def test_a_damaged_secret_is_explained_and_encrypts_nothing(new_server, llm, damage):
+    server, save = new_server(), ("set-llm", f"--url={llm.url}", "--model=scripted", f"--api-key={KEY}")
+    assert server.cli(*save).code == 0
+    server.db_path.with_name("secret.key").write_bytes(damage)
+    assert "enter the key again" in server.cli("get-llm").json["key_error"]
+    assert "secret.key is empty or cannot be read" in server.cli(*save).error
 
 
 @pytest.mark.slow
