@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 from support.proxies import certificate, listening, relay
-from support.replies import contents, ok
+from support.replies import contents, eventually, ok
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -101,6 +101,7 @@ def test_revoking_a_key_ends_its_session(console, api, plain_server):
     console.sign_in(api.using(key=key["key"]))
     console.open("memory", id=uid)
     assert plain_server.cli("key", "revoke", key["id"]).code == 0
+    eventually(lambda: api.using(key=key["key"]).request("GET", "state").status_code == 401, "the server to notice")
     console.button("Retract").click()
     console.expect_signed_out()
     assert "Before the revocation" not in console.page.content()
