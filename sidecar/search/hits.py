@@ -40,7 +40,7 @@ class Texts(dict[int, Text]):
         if row_of:
             terms = index_changes.terms(memories, list(row_of), _COMPARED_CHARS)
             for record in memories.by_seq(list(row_of)):
-                found = terms[record.seq]
+                found = frozenset(terms[record.seq].split())
                 self[row_of[record.seq]] = Text(record, found, frozenset(filter(str.isalpha, found)))
 
 

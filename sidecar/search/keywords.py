@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect
+from collections.abc import Set
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -88,6 +89,11 @@ class Keywords:
                 counts[place] = term.counts.take(nearest, mode="clip")
         counts *= found == narrow
         return np.asarray(self._rarities[:, None] * counts / (counts + self._damping(rows)))
+
+    def weight_held(self, rows: Array, among: Set[str]) -> Array:
+        """The summed weights of those of these terms that each row holds."""
+        counted = np.array([not among.isdisjoint(term.spellings) for term in self._terms])
+        return np.asarray((self._rarities * counted) @ (self.by_term(rows) > 0))
 
     def coverage(self, parts: Array, subject: set[str]) -> Array:
         """The fraction of the query's terms in each row, weighted by rarity. Author and date words are left out."""

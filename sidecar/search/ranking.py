@@ -23,7 +23,8 @@ from sidecar.text.terms import ASKS
 WEIGHTS = {
     "keywords": 2.5,
     "meaning": 0.45,
-    "passages": 0.15,
+    "proximity": 1.6,
+    "passages": 0.25,
     "author": 1.0,
     "date": 2.0,
     "reply": 0.27,
@@ -54,6 +55,12 @@ class Ranking:
     scores: Array
     relevance: Array
     similarity: Array  # NaN without a vector
+
+    def adding(self, name: str, signal: Array) -> "Ranking":
+        scores = self.scores + signal
+        order = np.argsort(-scores, kind="stable")
+        signals = {each: values[order] for each, values in (self.signals | {name: signal}).items()}
+        return Ranking(self.rows[order], signals, scores[order], self.relevance[order], self.similarity[order])
 
 
 class Ranker:

@@ -11,6 +11,7 @@ import numpy as np
 from sidecar.fairness import paced
 from sidecar.memory.filters import Condition, Filters
 from sidecar.records import caveats
+from sidecar.search import proximity
 from sidecar.search.arrays import Array
 from sidecar.search.hits import Hit, Texts, choose, in_order
 from sidecar.search.index import Index
@@ -117,6 +118,7 @@ def _best(
     request = search.request
     ranker = Ranker(search.index, search.keywords, semantic, search.hints, search.rows.known)
     ranking = ranker.rank(search.rows.allowed, *candidates)
+    ranking = proximity.rescored(memories, search.index, search.keywords, search.hints.subject, ranking)
     # An exact phrase is relevant however the rest of the query scores.
     least = 0 if search.query.phrases and request.min_relevance is None else request.min_relevance
     kept = cut_off(ranking, searched, semantic.far_above_baseline if semantic else 1, least)

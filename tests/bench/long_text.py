@@ -2,15 +2,16 @@
 
     .venv/bin/python tests/bench/long_text.py locomo.json.gz commits.json.gz long.json.gz
 
-Each message joins several of the originals, and is evidence for a query if one of those is. The three projects differ
-in how much a message has to do with its neighbours: `chat` keeps each conversation's order, `log` keeps the commits'
-order, and `mixed` shuffles other commits, so that its neighbours are about something else.
+Each message joins several of the originals, and is evidence for a query if one of those is. `chat` keeps each
+conversation's order, and `uneven` does too, with short prompts and long replies. `log` keeps the commits' order, and
+`mixed` shuffles other commits, so that a message's neighbours are about something else.
 """
 
 import argparse
 import gzip
 import json
 import random
+from itertools import cycle, islice, takewhile
 from pathlib import Path
 
 from sidecar.dates import time
@@ -19,10 +20,10 @@ MESSAGES_IN_A_SESSION = 12
 COMMITS = 1000
 
 
-def joined(name: str, originals: list[dict], queries: list[dict], each: int) -> dict:
-    messages, holder = [], {}
-    for number, start in enumerate(range(0, len(originals), each)):
-        part, (session, turn) = originals[start : start + each], divmod(number, MESSAGES_IN_A_SESSION)
+def joined(name: str, originals: list[dict], queries: list[dict], *sizes: int) -> dict:
+    messages, holder, rest = [], {}, iter(originals)
+    for number, part in enumerate(takewhile(bool, (list(islice(rest, size)) for size in cycle(sizes)))):
+        session, turn = divmod(number, MESSAGES_IN_A_SESSION)
         holder |= {original["id"]: f"m{number}" for original in part}
         messages.append(
             {
@@ -56,6 +57,7 @@ def main() -> None:
     commits = sorted(history["memories"], key=lambda each: time.parse(each["timestamp"]))
     projects = [
         joined("chat", turns, questions, 14),
+        joined("uneven", turns, questions, 3, 24, 1, 12, 6, 30),
         joined("log", commits[:COMMITS], history["queries"], 4),
         joined("mixed", random.Random(0).sample(commits[-COMMITS:], COMMITS), history["queries"], 4),
     ]

@@ -39,6 +39,7 @@ def marked(memories: Memories, marks: Sequence[str]) -> list[int]:
     return [seq for (seq,) in memories.tx.all(sql, [memories.project.id, *marks])]
 
 
-def terms(memories: Memories, seqs: Sequence[int], chars: int) -> dict[int, frozenset[str]]:
-    rows = memories.tx.all(f"SELECT seq, SUBSTR(terms, 1, {chars:d}) FROM records WHERE seq IN ({slots(seqs)})", seqs)
-    return {seq: frozenset(text.split()) for seq, text in rows}
+def terms(memories: Memories, seqs: Sequence[int], chars: int | None = None) -> dict[int, str]:
+    """Each version's terms in order, between spaces."""
+    column = f"SUBSTR(terms, 1, {chars:d})" if chars else "terms"
+    return dict(memories.tx.all(f"SELECT seq, {column} FROM records WHERE seq IN ({slots(seqs)})", seqs))
