@@ -68,6 +68,7 @@ class Settings(BaseModel, frozen=True, validate_default=True):
     host: str = "127.0.0.1"
     port: int = Field(DEFAULT_PORT, ge=0, le=65535)
     public_url: Url | None = None
+    oauth_documents: bool = True
     secret_key: SecretStr | None = Field(None, min_length=16)
     allowed_origins: Annotated[tuple[str, ...], BeforeValidator(_commas)] = ()
     rate_limit: float = Field(5000, ge=0)

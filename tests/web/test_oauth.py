@@ -307,7 +307,8 @@ def test_unsafe_redirects_cannot_be_registered(plain_server, uris):
 @pytest.mark.slow
 def test_registration_is_bounded_in_rate_and_number_and_spares_programs_in_use(new_server):
     server = new_server()
-    person = server.start(AGENTMEM_PUBLIC_URL=server.url).client()
+    person = server.start(AGENTMEM_PUBLIC_URL=server.url, AGENTMEM_OAUTH_DOCUMENTS="false").client()
+    assert not ok(server.http.get("/.well-known/oauth-authorization-server"))["client_id_metadata_document_supported"]
     program = Program(server, client_name="x" * 5000)
     tokens = program.sign_in(person)
     assert len(grants(person)[0]["client"]) <= 80
@@ -404,5 +405,5 @@ def test_one_private_address_among_several_is_enough_to_refuse(site):
 @pytest.mark.sqlite_only
 def test_the_server_does_not_fetch_a_document_from_its_own_machine(plain_server, site):
     program = Program(plain_server, f"https://127.0.0.1:{site.port}/client.json")
-    assert error(program.authorize()) == "invalid_request"
+    refused(program.authorize(), 400, "AGENTMEM_OAUTH_DOCUMENTS")
     assert "its host has a private address" in plain_server.log()

@@ -20,7 +20,7 @@ from pydantic import AnyHttpUrl
 
 from sidecar.client.network import is_loopback
 from sidecar.dates import time
-from sidecar.errors import RateLimited, Unauthorized
+from sidecar.errors import Invalid, RateLimited, Unauthorized
 from sidecar.memory.caller import Caller
 from sidecar.operations import grants as managing
 from sidecar.runtime.process import Runtime
@@ -63,11 +63,17 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         if not client_id.startswith("https://"):
             found = await self.runtime.db.read(lambda tx: grants.client(tx, client_id))
             return Client.model_validate_json(found) if found else None
+        if not self.runtime.settings.oauth_documents:
+            return None
         try:
             return await self._documents.client(client_id)
         except ValueError as error:
             log.info("oauth_client_refused", reason=str(error).partition("\n")[0])
-            return None
+            # The reason stays in the log, since it would tell anyone which names exist in the server's network.
+            raise Invalid(
+                "the document that describes this program cannot be used; the server's log says why. "
+                "If the server cannot reach the internet, set AGENTMEM_OAUTH_DOCUMENTS=false on it and try again."
+            ) from None
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
         # Anyone may register, so a secret would prove nothing. The reply tells the client that it is a public one.

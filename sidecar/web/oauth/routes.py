@@ -46,7 +46,7 @@ def _server_metadata(provider: Provider) -> Json:
         "scopes_supported": SCOPES,
         "token_endpoint_auth_methods_supported": ["none"],
         "revocation_endpoint_auth_methods_supported": ["none"],
-        "client_id_metadata_document_supported": True,
+        "client_id_metadata_document_supported": provider.runtime.settings.oauth_documents,
         "authorization_response_iss_parameter_supported": True,
     }
 
