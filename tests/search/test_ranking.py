@@ -55,9 +55,8 @@ def test_rare_words_and_titles_count_for_more(api):
 
 
 def test_in_long_texts_words_that_lie_together_beat_the_same_words_apart(api):
-    filler = [f"{word}{n}" for n in range(80) for word in ("pebble", "gravel")]
-    together, apart = ["walrus", "sleeps", *filler], ["walrus", *filler, "sleeps"]
-    fill(api, together={"content": " ".join(together)}, apart={"content": " ".join(apart), "timestamp": ago(days=99)})
+    together, apart = "walrus sleeps" + " pebble sand" * 80, "walrus" + " gravel clay" * 80 + " sleeps"
+    fill(api, together={"content": together}, apart={"content": apart})
     hits = explained(api, "walrus sleeps")
     assert list(hits) == ["together", "apart"]
     assert hits["together"]["keywords"] == hits["apart"]["keywords"]
