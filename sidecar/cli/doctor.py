@@ -135,6 +135,10 @@ def _host(host: Host) -> Json:
         return _check(host.name, problem.message, f"Correct the file, then run {again}.")
     if not host.captures:
         return _check(host.name, "tools are set up")
+    return _activity(host)
+
+
+def _activity(host: Host) -> Json:
     activity, last = spool.status(host.name), _last_capture(host.name)
     if activity.get("last_error") and (activity.get("last_error_at") or 0) > (activity.get("last_ok") or 0):
         fix = "Put the server and key right, then send the agent a prompt."
@@ -146,6 +150,10 @@ def _host(host: Host) -> Json:
         fix = f"Restart it and send a prompt in a linked repository. {host.todo or ''}".strip()
         return _check(host.name, "set up, but nothing has been captured", fix, level="warning", last_capture=None)
     return _check(host.name, "capturing", last_capture=last)
+
+
+def _attached() -> list[str]:
+    return sorted({*home.read_saved().get("hosts", []), *(name for name, host in hosts().items() if host.has_plugin)})
 
 
 def _client() -> Iterator[Json]:
@@ -160,11 +168,13 @@ def _client() -> Iterator[Json]:
     fix = advice if waiting else None
     yield _check("spool", f"{waiting} waiting", fix, level="warning")
     installed = home.read_saved().get("hosts", [])
-    if not installed:
+    if not _attached():
         yield _check("hosts", "none is set up", _INSTALL)
     for name, host in hosts().items():
         if name in installed:
             yield _host(host)
+        elif host.has_plugin:
+            yield _activity(host) | {"source": "the plugin"}
         elif host.found:
             yield _check(name, "found, but not set up", f"Run `agentmem install --host={name}`.", level="warning")
 
@@ -183,7 +193,7 @@ def status() -> None:
         server = {"running": True, "version": ready.get("version"), "embeddings": ready.get("embeddings")}
     except Failure as failure:
         server = {"running": False, "error": str(failure)}
-    captures = {name: {"last_capture": _last_capture(name)} for name in home.read_saved().get("hosts", [])}
+    captures = {name: {"last_capture": _last_capture(name)} for name in _attached()}
     try:
         project = choose_project(target, os.getcwd(), lambda: ask(target, "/v1/whoami").get("projects", [])).value
     except Failure:

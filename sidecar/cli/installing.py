@@ -168,13 +168,16 @@ def uninstall(host: tuple[str, ...], dry_run: bool, strict: bool) -> None:
     saved = saved_for_change()
     report = _change(named_hosts(host) or list(hosts().values()), remove=True, dry_run=dry_run, strict=strict)
     left = [name for name in saved.get("hosts", []) if name not in report or report[name]["status"] == "failed"]
-    forget = not host and not left
+    plugins = [name for name, each in hosts().items() if each.has_plugin]
+    for name in report.keys() & plugins:
+        report[name].setdefault("notes", []).append("its agentmem plugin goes on working, with the saved key")
+    forget = not host and not left and not plugins
     if saved and not dry_run:
         kept = saved | {"hosts": left}
         if forget:
             kept.pop("key", None)
         home.save(kept)
-    shown = {name: entry for name, entry in report.items() if host or entry["status"] != "unchanged"}
+    shown = {name: entry for name, entry in report.items() if host or name in plugins or entry["status"] != "unchanged"}
     shell.show({"hosts": shown, "key_removed": forget and "key" in saved and not dry_run})
 
 

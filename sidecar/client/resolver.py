@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sidecar.client import home
 from sidecar.client.links import Links, covered_as
 from sidecar.client.repository import innermost
-from sidecar.client.variables import Sourced, Variables
+from sidecar.client.variables import Sourced, Variables, plugin_setting
 
 DEFAULT_PORT = 8422
 NO_PROJECT = (
@@ -30,6 +30,8 @@ def find_server(
 ) -> Target:
     """Takes each value from its flag (the arguments), the environment, `.env` or `client.json`, in that order.
 
+    A plugin's settings come before the environment. Its URL and key go together: no key from the environment or `.env`
+    is sent to its URL unless it was meant for that URL, and its key is sent nowhere else.
     With `or_local`, the last resort is a server on this machine. Raises `Unreadable` if a key file cannot be read.
     """
     variables, saved = Variables(), home.read_saved()
@@ -41,6 +43,12 @@ def find_server(
         found_url = Sourced(f"http://127.0.0.1:{variables.get('PORT').value or DEFAULT_PORT}", "the default")
 
     given_key = Sourced(key, "--key") if key else variables.get("API_KEY", secret=True)
+    if not url and (plugin_url := _tidy_url(plugin_setting("URL"))).value:
+        if not key and (plugin_setting("KEY").value or plugin_url.value != found_url.value):
+            given_key = plugin_setting("KEY")
+        found_url = plugin_url
+    named_project = plugin_setting("PROJECT") if plugin_setting("PROJECT").value else variables.get("PROJECT")
+
     found_key = Sourced()
     if stripped := (given_key.value or "").strip():
         found_key = Sourced(stripped, given_key.source)
@@ -51,7 +59,7 @@ def find_server(
     return Target(
         url=found_url,
         key=found_key,
-        named_project=Sourced(project, "--project") if project else variables.get("PROJECT"),
+        named_project=Sourced(project, "--project") if project else named_project,
         covered=saved.get("projects") if found_key.value == saved.get("key") else None,
         links=Links.of(saved),
     )

@@ -47,6 +47,12 @@ class Variables:
         return Sourced()
 
 
+def plugin_setting(name: str) -> Sourced:
+    """The `URL`, `KEY` or `PROJECT` that the user gave a plugin of `deploy/plugins`."""
+    value = os.environ.get(f"{PREFIX}PLUGIN_{name}", "").strip()
+    return Sourced(value, "the plugin's settings") if value else Sourced()
+
+
 def hooks_are_off() -> bool:
     """Only the environment counts: the switch is for one program and its children, such as the server's LLM command."""
     return os.environ.get("AGENTMEM_HOOKS", "").strip().lower() in ("off", "0", "false", "no")

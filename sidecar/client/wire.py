@@ -58,7 +58,11 @@ def covered(target: Target, deadline: float) -> list[str]:
 
 
 def project_path(project: str) -> str:
-    return "/v1/projects/" + re.sub(rb"[^\w-]", lambda byte: b"%%%02X" % byte[0][0], project.encode()).decode()
+    return f"/v1/projects/{quoted(project)}"
+
+
+def quoted(text: str) -> str:
+    return re.sub(rb"[^\w-]", lambda byte: b"%%%02X" % byte[0][0], text.encode()).decode()
 
 
 def exchange(

@@ -10,12 +10,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from sidecar import __version__
 from sidecar.client import local_server, wire
 from sidecar.client.failures import Failure
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo, repository
 from sidecar.client.resolver import choose_project, find_server
-from sidecar.hosts import checkout, live_sessions
+from sidecar.hosts import checkout, live_sessions, overlap
 from sidecar.hosts.calls import as_object, first
 from sidecar.hosts.git import background
 
@@ -31,7 +32,7 @@ _UNLINKED = "This repository belongs to no agentmem project. The user can tie it
 
 
 def main(arguments: list[str]) -> int:
-    match [part for argument in arguments for part in argument.split("=", 1)]:
+    match [part for argument in arguments if argument != overlap.FLAG for part in argument.split("=", 1)]:
         case []:
             host = ""
         case ["--host", host]:
@@ -42,7 +43,8 @@ def main(arguments: list[str]) -> int:
         case _:
             print(f"Error: unknown arguments. {USAGE}", file=sys.stderr)
             return 1
-    bridge = _Bridge("gemini" if host == "gemini-cli" else host)
+    gives_way = overlap.FLAG in arguments and overlap.has_tools(host)
+    bridge = _Bridge("gemini" if host == "gemini-cli" else host, gives_way)
     # Several at once, so that a slow call does not hold up a ping.
     with suppress(KeyboardInterrupt), ThreadPoolExecutor(8) as pool:
         for line in sys.stdin.buffer:
@@ -52,8 +54,9 @@ def main(arguments: list[str]) -> int:
 
 
 class _Bridge:
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, gives_way: bool) -> None:
         self._host = host
+        self._answer = _without_tools if gives_way else self._relay
         self._revision = ""  # as agreed in `initialize`
         self._writing = threading.Lock()
 
@@ -65,7 +68,7 @@ class _Bridge:
         if not isinstance(message, dict):
             return self._write(None, _error(-32600, "a message must be one JSON object"))
         try:
-            reply = self._relay(message)
+            reply = self._answer(message)
         except Exception as error:  # the client waits for an answer, whatever went wrong
             reply = _error(-32603, f"agentmem: {error}. `agentmem doctor` tells what to do.")
         if "id" in message and "method" in message:
@@ -114,6 +117,17 @@ class _Bridge:
         with self._writing, suppress(BrokenPipeError):
             sys.stdout.buffer.write(json.dumps(reply | {"jsonrpc": "2.0", "id": id_}).encode() + b"\n")
             sys.stdout.buffer.flush()
+
+
+def _without_tools(message: Json) -> Json:
+    """Answers as a server that offers nothing. If it exited instead, the host would report a failure."""
+    match message:
+        case {"method": "initialize", "params": {"protocolVersion": revision}}:
+            about = {"name": "agentmem", "version": __version__}
+            return {"result": {"protocolVersion": revision, "capabilities": {}, "serverInfo": about}}
+        case {"method": "ping"}:
+            return {"result": {}}
+    return _error(-32601, "the tools are offered by the agentmem server in your own settings")
 
 
 def _error(code: int, message: str) -> Json:

@@ -14,8 +14,8 @@ from sidecar.client.failures import Failure
 from sidecar.client.home import Json
 from sidecar.client.repository import Repo, repository
 from sidecar.client.resolver import Target, choose_project, find_server
-from sidecar.client.variables import hooks_are_off
-from sidecar.hosts import checkout, dialects, events, host_text, live_sessions, spool
+from sidecar.client.variables import hooks_are_off, plugin_setting
+from sidecar.hosts import checkout, dialects, events, host_text, live_sessions, overlap, spool, why
 from sidecar.hosts.calls import first
 from sidecar.hosts.git import background
 from sidecar.text.redaction import redact
@@ -33,11 +33,11 @@ _FINAL = (400, 403, 413)
 
 
 def main(arguments: list[str]) -> NoReturn:
-    host, event = [*arguments, "", ""][:2]
+    host, event = [*(each for each in arguments if each != overlap.FLAG), "", ""][:2]
     host = "gemini" if host == "gemini-cli" else host
     try:
         if host in dialects.HOSTS:
-            _Hook(host, event).run()
+            _Hook(host, event, is_plugin=overlap.FLAG in arguments).run()
         else:
             print(USAGE, file=sys.stdout if host in ("-h", "--help") else sys.stderr, flush=True)
     finally:
@@ -45,7 +45,8 @@ def main(arguments: list[str]) -> NoReturn:
 
 
 class _Hook:
-    def __init__(self, host: str, event: str) -> None:
+    def __init__(self, host: str, event: str, *, is_plugin: bool) -> None:
+        self._is_plugin = is_plugin
         self._began = time.monotonic()
         self._call = dialects.HookCall(host, event, {})
         self._named = host, event
@@ -84,6 +85,12 @@ class _Hook:
         if hooks_are_off():  # checked after reading, so that the host does not write into a closed pipe
             return
         target, folders, deadline = find_server(), call.folders, self._began + _REQUEST_UNTIL
+        if self._is_plugin:
+            gives_way = overlap.has_hook(*self._named)
+            if self._named[1] == "SessionStart":
+                self._message = _plugin_advice(target, call.host, gives_way)
+            if gives_way:
+                return
         if not target.url.value or not (folders or target.named_project.value):
             return
         if not (found := call.events()) and not call.calls_us:
@@ -98,13 +105,16 @@ class _Hook:
         if not call.session.strip():
             raise ValueError("the host's input names no session")
         repo = repository(cwd) if cwd else None
+        asks_why = any(each.get("kind") == "prompt" and host_text.asks_why(first(each, "text")) for each in found)
         found = events.prepare(found, repo, cwd, repo.branch if repo else None)
         if repo and (commit := repo.commit):
             found = [each | {"commit": commit} for each in found]
         session = redact(call.session)[0][:200]
         with suppress(OSError):  # if this fails, MCP calls still work, but without a session
             _note_session(call, session, found, repo)
-        if not found:
+        if asks_why and call.inject:
+            self._text = why.explain(target, name, session, deadline)
+        if asks_why or not found:
             return
         entry = {"url": target.url.value, "project": name, "host": call.host, "session": session}
         saved, unsaved = None, None
@@ -121,7 +131,7 @@ class _Hook:
         if call.notify:  # set after spooling, since the user would not see the reply to an event sent later
             found = [each | {"notify": True} for each in found]
         reply = _deliver(target, entry | {"events": found}, saved, call.inject, deadline)
-        self._message = " ".join(host_text.without_escape_codes(first(reply, "message")).split())
+        self._message = " ".join(host_text.without_escape_codes(f"{self._message} {first(reply, 'message')}").split())
         text = text if isinstance(text := reply.get("text"), str) and call.inject else ""
         self._text = checkout.checked(text, reply["items"], repo) if text and repo else text
         spool.note(call.host, unsaved or refusal, captured=bool(reply["stored"]))
@@ -147,6 +157,22 @@ class _Hook:
             if time.monotonic() > deadline:
                 break
         return refusal
+
+
+def _plugin_advice(target: Target, host: str, gives_way: bool) -> str:
+    """A line for the user if the plugin cannot do as its settings say. No installer was there to tell them."""
+    if gives_way:
+        if not any(plugin_setting(name).value for name in ("URL", "KEY", "PROJECT")):
+            return ""
+        return (
+            "agentmem: the plugin's settings are not used while the hooks of `agentmem install` are in place. "
+            f"To use them, run `agentmem uninstall --host={host}`."
+        )
+    if plugin_setting("KEY").value and not plugin_setting("URL").value:
+        return "agentmem: the plugin's key is not used until its URL is set too."
+    if not (target.url.value and target.key.value):
+        return "agentmem: memory is off, as it has no server or no key. Run `agentmem up` or `agentmem join`."
+    return ""
 
 
 def _place(target: Target, folders: list[str], deadline: float) -> tuple[str, str | None]:

@@ -34,6 +34,8 @@ _AFTER_SUMMARY = (
     "\nContinue the conversation from where it left off",
     "\nPlease continue the conversation from where",
 )
+# The commands of `deploy/plugins`. In Codex they are skills, which start with $.
+_OUR_COMMAND = r"[/$]agentmem:(remember|recall|why)(?!\S)"
 # Control sequences such as colours, then titles and links, then the short ones such as a change of character set.
 _ESCAPE_CODE = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]P_^][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])?"
 
@@ -41,8 +43,21 @@ _ESCAPE_CODE = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]P_^][^\x07\x1b\n]*+(?:\x07|\x1b
 def typed(text: str) -> str:
     """A prompt without anything that a host or we added. Empty if the user typed nothing but a slash command.
 
-    A command with arguments stays whole, because `/review the refunds` looks just like `/health returns 500`.
+    A command with arguments stays whole, because `/review the refunds` looks just like `/health returns 500`. Our own
+    commands go: what `remember` saves would otherwise be learned from the prompt as well.
     """
+    text = _without_additions(text)
+    is_command = re.fullmatch(r"/[\w:-]{1,100}", text) or re.match(_OUR_COMMAND, text)
+    return "" if is_command or text.startswith(_WHOLE_NOTICES) else text
+
+
+def asks_why(prompt: str) -> bool:
+    """Whether a prompt is the plugins' `why` command."""
+    found = "agentmem:why" in prompt and re.match(_OUR_COMMAND, _without_additions(prompt))
+    return bool(found and found[1] == "why")
+
+
+def _without_additions(text: str) -> str:
     text = _without_tags(_without_files(text), (*_FRAMES, *_NOTICES, *_COMMON_WORDS))
     if text.startswith("# AGENTS.md instructions for"):
         text = _without_tags(text.partition("</INSTRUCTIONS>")[2], (*_FRAMES, *_NOTICES))
@@ -51,7 +66,7 @@ def typed(text: str) -> str:
         text = request.strip() if heading else ""
     if interrupted := re.match(r"\[Request interrupted[^\]\n]{0,80}\]", text):
         text = text[interrupted.end() :].strip()
-    return "" if text.startswith(_WHOLE_NOTICES) or re.fullmatch(r"/[\w:-]{1,100}", text) else text
+    return text
 
 
 def unframed(text: str) -> str:

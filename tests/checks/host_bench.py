@@ -14,6 +14,7 @@ from host_programs import FOLDERS, Program, programs
 from main_job import call
 from mock_model import Call, Request, serve
 
+AGENTMEM = str(Path(sys.executable).with_name("agentmem"))
 PORT = 8422
 PROJECT = "/v1/projects/demo"
 # No prompt, reply or file holds this, so only memory can bring it to a model.
@@ -37,6 +38,8 @@ class Bench:
     project: Path
     logs: Path
     port: int = PORT  # where the hosts find the server
+    installs: bool = True  # whether `talk` runs `agentmem install` first
+    model_port: int = 0  # fixed where the hosts' settings are written only once
 
     def __post_init__(self) -> None:
         for folder in (self.home, self.project, self.logs):
@@ -49,14 +52,15 @@ class Bench:
             sys.exit(f"{path} answered {status}: {reply}")
         return reply
 
-    def run(self, program: Program, *command: str) -> str:
+    def run(self, program: Program, *command: str, typed: str = "") -> str:
         path = ":".join([*(str(self.cache / folder) for folder in FOLDERS), "/usr/bin", "/bin"])
         env = {"HOME": str(self.home), "PATH": path} | program.env
         # A file, not a pipe, which a host's leftover helpers would hold open.
         log = self.home.parent / "output"
-        with log.open("w") as out:
+        (keys := self.home.parent / "input").write_text(typed)
+        with log.open("w") as out, open(keys if typed else os.devnull) as stdin:
             process = subprocess.Popen(
-                command, cwd=self.project, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=out, process_group=0
+                command, cwd=self.project, env=env, stdin=stdin, stdout=out, stderr=out, process_group=0
             )
             try:
                 process.wait(180)
@@ -67,24 +71,27 @@ class Bench:
             raise subprocess.CalledProcessError(process.returncode, command[0], output)
         return output
 
-    def install(self, host: str, program: Program) -> None:
+    def write_settings(self, program: Program) -> None:
         for name, text in program.files.items():
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).write_text(text)
         for name, target in program.links.items():
             (self.home / name).unlink(missing_ok=True)
             (self.home / name).symlink_to(self.cache / target)
-        agentmem = str(Path(sys.executable).with_name("agentmem"))
+
+    def install(self, host: str, program: Program) -> None:
         url = f"http://127.0.0.1:{self.port}"
-        self.run(program, agentmem, "install", f"--url={url}", f"--key={self.key}", f"--host={host}")
+        self.run(program, AGENTMEM, "install", f"--url={url}", f"--key={self.key}", f"--host={host}")
 
     def talk(
         self, host: str, name: str, prompt: str, script: Callable[[Request], Call | str], *flags: str
     ) -> tuple[list[Request], str]:
         """Gives a host one prompt. Returns what its model was sent and what it printed, and logs both under `name`."""
-        with serve(script) as (model, requests):
+        with serve(script, self.model_port) as (model, requests):
             program = programs(model)[host]
-            self.install(host, program)
+            if self.installs:
+                self.write_settings(program)
+                self.install(host, program)
             command, *arguments = program.command.split()
             output = self.run(program, command, *flags, *arguments, prompt)
         (self.logs / f"{name}.txt").write_text(output)

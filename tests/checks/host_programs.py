@@ -82,7 +82,7 @@ security:
     }
     return {
         "claude-code": Program(
-            "claude --allowedTools=Bash,mcp__agentmem -p",
+            "claude --allowedTools=Bash,mcp__agentmem,mcp__plugin_agentmem_agentmem -p",
             {"ANTHROPIC_BASE_URL": model, "ANTHROPIC_API_KEY": "dummy"}
             | _on("DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING")
             | _on("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import host_handover
+import host_plugins
 import host_tools
 from host_bench import PORT, TEAM_NOTE, Bench, soon
 from host_programs import programs
@@ -118,6 +119,7 @@ def main() -> None:
         parser.add_argument(name, required=True)
     for name in ("--cache", "--work", "--logs"):
         parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("--plugins-only", action="store_true")
     args = parser.parse_args()
     # One person's hosts share a home, as a user's do: some of them also run each other's hooks.
     bench, teammate = (
@@ -143,6 +145,11 @@ def main() -> None:
         checks[f"{host}: a teammate's task"] = partial(host_handover.check_arrival, teammate, host)
         if host in host_handover.DELEGATING_CALLS:
             checks[f"{host}: a teammate's subagent"] = partial(host_handover.check_subagent, teammate, host)
+    if args.plugins_only:
+        checks.clear()
+    for host in (host for host in args.hosts if host in host_tools.HOSTS):
+        trial = host_plugins.Trial(bench, host, partial(check_turn, turn=Turn(host), follows=None))
+        checks |= {f"{host} plugin: {title}": step for title, step in trial.steps()}
     if failed := [title for title, check in checks.items() if not report(title, check)]:
         sys.exit(f"FAILED: {', '.join(failed)}")
 

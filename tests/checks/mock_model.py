@@ -132,7 +132,7 @@ _ROUTES = {
 
 
 @contextmanager
-def serve(script: Callable[[Request], Call | str]) -> Iterator[tuple[str, list[Request]]]:
+def serve(script: Callable[[Request], Call | str], port: int = 0) -> Iterator[tuple[str, list[Request]]]:
     """Gives the model's URL, and a list that gathers the requests that offer tools.
 
     The others are a host's side calls, such as for a title, which `script` does not see.
@@ -170,7 +170,7 @@ def serve(script: Callable[[Request], Call | str]) -> Iterator[tuple[str, list[R
         def log_message(self, format: str, *args: Any) -> None:
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}", requests

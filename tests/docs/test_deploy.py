@@ -100,6 +100,7 @@ def test_every_variable_in_the_examples_is_a_setting():
     real = {*fields, *(f"{name}_FILE" for name, field in fields.items() if "SecretStr" in str(field.annotation))}
     files = [CHECKOUT / "compose.yaml", CHECKOUT / "Dockerfile", CHECKOUT / "docs/deploy.md", *DEPLOY.rglob("*")]
     files = [file for file in files if file.is_file() and not {"__pycache__", "secrets"} & set(file.parts[-2:])]
+    files = [file for file in files if not file.is_relative_to(DEPLOY / "plugins")]  # those configure no server
     named = {name: file for file in files for name in re.findall(rf"{PREFIX}\w+", file.read_text(encoding="utf-8"))}
     assert named
     assert {name: file for name, file in named.items() if name not in real} == {}

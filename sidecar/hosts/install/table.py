@@ -10,12 +10,16 @@ from importlib.resources import files
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
+from sidecar.client.home import read_text
 from sidecar.hosts.install.commands import command_line, needs_quotes, shell_of
+from sidecar.hosts.install.document import Document
 from sidecar.hosts.install.entries import Entry, Hook, Listed, Named, Slot, Version
 
 _SECONDS = 10
 _TURN = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "PreCompact", "SessionEnd")
 _NEED_EVENT = ("antigravity", "copilot")
+# Where Claude Code, Codex and Gemini CLI record the plugin.
+_PLUGIN_PLACES = (("enabledPlugins", "agentmem@agentmem"), ("plugins", "agentmem@agentmem", "enabled"), ("name",))
 
 AnyPath = TypeVar("AnyPath", bound=PurePath)
 
@@ -28,10 +32,22 @@ class Host:
     files: dict[Path, str] = field(default_factory=dict)  # files that we write in full
     todo: str | None = None
     captures: bool = True
+    plugin: Path | None = None  # the file that tells whether the host has our plugin from `deploy/plugins`
 
     @property
     def found(self) -> bool:
         return any(sign.exists() if isinstance(sign, Path) else shutil.which(sign) for sign in self.signs)
+
+    @property
+    def has_plugin(self) -> bool:
+        """Whether the user's own settings have the plugin. One that is enabled for a single project is not seen."""
+        if not self.plugin:
+            return False
+        try:
+            document = Document(read_text(str(self.plugin)), self.plugin.suffix)
+            return any(document.get(place) in ("agentmem", True) for place in _PLUGIN_PLACES)
+        except (OSError, ValueError):  # the host loads no plugin from a file that is missing or damaged
+            return False
 
 
 def program() -> list[str]:
@@ -104,6 +120,7 @@ def hosts(project: str | None = None) -> dict[str, Host]:
                     *_hooks("claude-code", ["PreToolUse"], group={"matcher": "mcp__agentmem__.*"}),
                 ],
             },
+            plugin=claude / "settings.json",
         ),
         Host(
             "codex",
@@ -114,6 +131,7 @@ def hosts(project: str | None = None) -> dict[str, Host]:
             },
             todo="Trust the agentmem hooks in Codex's /hooks: until then it skips them silently. "
             'For `codex exec` to use `forget`, set default_tools_approval_mode = "approve" on our server.',
+            plugin=codex / "config.toml",
         ),
         Host(
             "cursor",
@@ -135,6 +153,7 @@ def hosts(project: str | None = None) -> dict[str, Host]:
                 ]
             },
             todo="Trust your repository's folder in Gemini CLI: elsewhere it disables MCP servers.",
+            plugin=gemini / "extensions/agentmem/gemini-extension.json",
         ),
         Host(
             "antigravity",
