@@ -78,7 +78,7 @@ def check_message(speaker: Bench, host: str) -> dict[str, bool]:
 
     # Headless, Claude Code prints such a line only in this format, Gemini CLI only at the start, and Codex never.
     flags = ["--output-format=stream-json", "--verbose"] if host == "claude-code" else []
-    with _adding_messages() as (port, kinds):
+    with adding_messages() as (port, kinds):
         requests, output = replace(speaker, port=port).talk(host, f"{host}.message", "Say hello.", script, *flags)
     results = {
         "asked for at the start, prompt, command and reply": kinds == ["start", "prompt", "command", "reply"],
@@ -90,7 +90,7 @@ def check_message(speaker: Bench, host: str) -> dict[str, bool]:
 
 
 @contextmanager
-def _adding_messages() -> Iterator[tuple[int, list[str]]]:
+def adding_messages() -> Iterator[tuple[int, list[str]]]:
     """A proxy of our server that adds MESSAGE wherever it is asked for. Gives its port, and the kinds that asked."""
     kinds: list[str] = []
 

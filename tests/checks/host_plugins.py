@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from host_bench import AGENTMEM, PORT, TEAM_NOTE, Bench
+from host_handover import adding_messages
 from host_programs import programs
 from mock_model import Call, Json, Request
 
@@ -118,8 +119,7 @@ class Trial:
         return results
 
     def then_install(self) -> Results:
-        self.bench.install(self.host, self.program)
-        return self._once()
+        return self._sent_once() | self._once()
 
     def then_uninstall(self) -> Results:
         self.run(AGENTMEM, "uninstall")
@@ -131,7 +131,15 @@ class Trial:
         self._remove()
         self.bench.install(self.host, self.program)
         self._add()
-        return self._once() | {"`why` gives the reasons": "Why: It is pinned" in self._why()}
+        return self._sent_once() | self._once() | {"`why` gives the reasons": "Why: It is pinned" in self._why()}
+
+    def _sent_once(self) -> Results:
+        """Installs, and counts the hooks' requests. The server drops repeats, so what it stores would not show them."""
+        with adding_messages() as (port, kinds):
+            replace(self.bench, port=port).install(self.host, self.program)
+            self.bench.talk(self.host, f"{self.host}.both", "Say hello.", lambda _: "Hello.")
+        self.bench.install(self.host, self.program)
+        return {"each event is sent once": kinds == ["start", "prompt", "reply"]}
 
     def _once(self) -> Results:
         """A turn with commands, then one with a call of our tool."""
