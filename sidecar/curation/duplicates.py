@@ -127,7 +127,7 @@ def _rarest_terms(index: Index, record: Record) -> list[str]:
 
 
 def _sharing_words(index: Index, rarest: list[str], peers: Array) -> Array:
-    keywords = Keywords(index, Query("", rarest, [], []), peers)
+    keywords = Keywords(index, Query("", rarest, [], []), peers, set(rarest))
     rows = keywords.candidates(peers, 4 * _NEIGHBOURS)
     return rows[best(keywords.by_term(rows).sum(axis=0), _NEIGHBOURS + 1)]
 

@@ -88,7 +88,7 @@ class Embeddings:
             return await RemoteEmbedder.open(self._settings, url)
 
         def load() -> Embedder:
-            from sidecar.models.local import LocalEmbedder  # half a second, and 60 MB
+            from sidecar.models.local import LocalEmbedder  # slow, and 40 MB
 
             return LocalEmbedder(self._settings.embedding_model)
 

@@ -1,26 +1,24 @@
-"""An ONNX model in this process, through fastembed."""
+"""A model in this process, and the threads that run it."""
 
 import asyncio
 import contextlib
-import hashlib
-import json
 import os
 import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from fastembed import TextEmbedding
-from fastembed.common.model_description import ModelSource, PoolingType
-from huggingface_hub.constants import HF_HUB_CACHE
-from loguru import logger
 
 from sidecar.models import fetch
 from sidecar.models.embedder import Floats, ModelError
+from sidecar.models.onnx_model import OnnxModel
+from sidecar.settings import DEFAULT_MODEL
 
-logger.disable("fastembed")  # its failures reach our own log as exceptions
+if TYPE_CHECKING:
+    from sidecar.models.listed import ListedModel
 
 # Inference time grows with length, and the start of a long query says what it is about.
 QUERY_CHARS = 1000
@@ -35,30 +33,18 @@ def _yield_to_requests() -> None:
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 3)
 
 
-def _known(name: str) -> bool:
-    return any(model["model"].lower() == name.lower() for model in TextEmbedding.list_supported_models())
-
-
-def _folder(name: str) -> Path:
+def _load(name: str) -> "OnnxModel | ListedModel":
     folder = Path(name).expanduser()
+    if name != DEFAULT_MODEL and not folder.is_absolute():
+        from sidecar.models import listed  # it takes 11 MB, so only when it may be needed
+
+        if listed.is_listed(name):
+            return listed.ListedModel(name)
     if folder.is_dir():
-        return folder
+        return OnnxModel(folder)
     if folder.is_absolute() or name.startswith("."):
         raise ModelError(f"there is no folder {folder}")
-    return fetch.from_hub(name)
-
-
-def _register(folder: Path) -> str:
-    """Register the model under a hash of its weights, so that stored vectors stay valid if the folder moves."""
-    weights = fetch.in_folder(folder)
-    with (folder / weights).open("rb") as file:
-        name = "onnx-" + hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    pooling = folder / "1_Pooling" / "config.json"
-    by_first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
-    if not _known(name):
-        method = PoolingType.CLS if by_first_token else PoolingType.MEAN
-        TextEmbedding.add_custom_model(name, method, True, ModelSource(hf=name), dim=0, model_file=weights)
-    return name
+    return OnnxModel(fetch.from_hub(name))
 
 
 class LocalEmbedder:
@@ -66,36 +52,21 @@ class LocalEmbedder:
 
     def __init__(self, name: str) -> None:
         """Blocks while it downloads and loads."""
-        folder = None if _known(name) else _folder(name)
-        self.id = _register(folder) if folder else name.lower()
-        self._model = TextEmbedding(
-            self.id,
-            cache_dir=str(folder or HF_HUB_CACHE),
-            specific_model_path=folder and str(folder),
-            threads=1,
-            cuda=False,
-        )
-        self.dimensions = len(self._query("size"))
+        self.model = _load(name)
+        self.id, self.dimensions = self.model.id, len(self.model.query("size"))
         # Queries have threads of their own, so that they never queue behind an import.
         self._queries = ThreadPoolExecutor(2, "embed-query")
         self._background = ThreadPoolExecutor(_WORKERS, "embed", _yield_to_requests)
 
-    def _query(self, text: str) -> Floats:
-        return np.asarray(next(iter(self._model.query_embed(text[:QUERY_CHARS]))), np.float32)
-
-    def _passages(self, texts: Sequence[str]) -> Floats:
-        # One at a time: in a batch, an int8 model's vector depends on the other texts.
-        return np.array(list(self._model.passage_embed(texts, batch_size=1)), np.float32)
-
     async def query(self, text: str) -> Floats:
-        return await asyncio.get_running_loop().run_in_executor(self._queries, self._query, text)
+        return await asyncio.get_running_loop().run_in_executor(self._queries, self.model.query, text[:QUERY_CHARS])
 
     async def passages(self, texts: Sequence[str]) -> Floats:
         loop = asyncio.get_running_loop()
         found = await asyncio.gather(
-            *(loop.run_in_executor(self._background, self._passages, [text]) for text in texts)
+            *(loop.run_in_executor(self._background, self.model.passage, each) for each in texts)
         )
-        return np.concatenate(found) if found else np.empty((0, self.dimensions), np.float32)
+        return np.array(found, np.float32).reshape(len(texts), self.dimensions)
 
     async def close(self) -> None:
         for pool in (self._queries, self._background):

@@ -31,7 +31,8 @@ class _Term:
 
 
 class Keywords:
-    def __init__(self, index: Index, query: Query, known: Array) -> None:
+    def __init__(self, index: Index, query: Query, known: Array, subject: Set[str]) -> None:
+        """`subject` is the query's terms without its authors and dates, which do not count towards `coverage`."""
         self._index = index
         self._total = total = int(np.count_nonzero(known))
         self._average = max(float(index["length"] @ known.astype(np.float32)) / max(total, 1), 1)
@@ -46,6 +47,13 @@ class Keywords:
         ]
         self._rarities = np.array([self._rarity(term) for term in self._terms], np.float32)
         self.weights = {each: self._rarity(term) for term in self._terms if term.holders for each in term.spellings}
+        shares = np.array([math.log((total + _UNSEEN_ROWS) / (term.holders + 1)) for term in self._terms])
+        if any(asked := [len(group) != 1 or group[0] in subject for group in groups]):
+            shares *= asked
+        self._shares = shares / max(shares.sum(), 1e-9)
+        self.shares = dict(
+            zip(query.terms, self._shares.tolist(), strict=False)
+        )  # prefixes come last, and are left out
 
     def _rarity(self, term: _Term) -> float:
         return math.log(1 + (self._total - term.holders + 0.5) / (term.holders + 0.5))
@@ -90,18 +98,9 @@ class Keywords:
         counts *= found == narrow
         return np.asarray(self._rarities[:, None] * counts / (counts + self._damping(rows)))
 
-    def weight_held(self, rows: Array, among: Set[str]) -> Array:
-        """The summed weights of those of these terms that each row holds."""
-        counted = np.array([not among.isdisjoint(term.spellings) for term in self._terms])
-        return np.asarray((self._rarities * counted) @ (self.by_term(rows) > 0))
-
-    def coverage(self, parts: Array, subject: set[str]) -> Array:
-        """The fraction of the query's terms in each row, weighted by rarity. Author and date words are left out."""
-        weights = np.array([math.log((self._total + _UNSEEN_ROWS) / (term.holders + 1)) for term in self._terms])
-        asked = np.array([len(term.spellings) != 1 or term.spellings[0] in subject for term in self._terms], bool)
-        if asked.any():
-            weights *= asked
-        return np.asarray(weights @ (parts > 0) / max(weights.sum(), 1e-9))
+    def coverage(self, parts: Array) -> Array:
+        """The fraction of the query's terms in each row, weighted by rarity."""
+        return np.asarray(self._shares @ (parts > 0))
 
 
 def _as_one_term(index: Index, group: list[str]) -> tuple[Array, Array]:

@@ -15,6 +15,7 @@ from sidecar.search.arrays import Array, best, distinct
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords
 from sidecar.search.neighbours import Neighbours
+from sidecar.search.proximity import Proximity
 from sidecar.search.query_hints import QueryHints
 from sidecar.search.semantic import Semantic
 from sidecar.text.terms import ASKS
@@ -40,6 +41,7 @@ WEIGHTS = {
 
 _NEAREST_PASSAGES = 400
 _SEEDS = 32
+_READ_FOR_PROXIMITY = 24
 _FRAGMENT_TERMS = 50  # around this length a text starts to stand on its own
 _SLIGHT_TERMS = 25
 _MOST_LIFT = 0.9
@@ -56,22 +58,23 @@ class Ranking:
     relevance: Array
     similarity: Array  # NaN without a vector
 
-    def adding(self, name: str, signal: Array) -> "Ranking":
-        scores = self.scores + signal
-        order = np.argsort(-scores, kind="stable")
-        signals = {each: values[order] for each, values in (self.signals | {name: signal}).items()}
-        return Ranking(self.rows[order], signals, scores[order], self.relevance[order], self.similarity[order])
-
 
 class Ranker:
     def __init__(
-        self, index: Index, keywords: Keywords, semantic: Semantic | None, hints: QueryHints, known: Array
+        self,
+        index: Index,
+        keywords: Keywords,
+        semantic: Semantic | None,
+        hints: QueryHints,
+        known: Array,
+        proximity: Proximity,
     ) -> None:
         self._index = index
         self._keywords = keywords
         self._semantic = semantic
         self._hints = hints
         self._known = known
+        self._proximity = proximity
 
     def rank(self, allowed: Array, by_words: Array, count: int) -> Ranking:
         """Rank about `count` allowed rows: the best of `by_words`, and of those nearest in meaning."""
@@ -85,8 +88,12 @@ class Ranker:
         signals |= self._lifts(neighbours, signals, parts, coverage, answers) | self._priors(rows)
         relevance = self._relevance(neighbours, coverage, similarity, answers)
         scores = _total(signals.values())
-        order = np.lexsort((-rows, -self._index["at"][rows], -scores))
-        order = order[allowed[rows[order]] & (relevance[order] > 0)]
+        shown = np.flatnonzero(allowed[rows] & (relevance > 0))
+        top = shown[best(scores[shown], _READ_FOR_PROXIMITY)]
+        signals["proximity"] = np.zeros(len(rows))
+        signals["proximity"][top] = WEIGHTS["proximity"] * self._proximity.of(rows[top], parts[:, top])
+        scores += signals["proximity"]
+        order = shown[np.lexsort((-rows[shown], -self._index["at"][rows[shown]], -scores[shown]))]
         ordered = {name: values[order] for name, values in signals.items()}
         return Ranking(rows[order], ordered, scores[order], relevance[order], similarity[order])
 
@@ -103,7 +110,7 @@ class Ranker:
     def _own(self, rows: Array) -> tuple[dict[str, Array], Array, Array, Array]:
         parts = self._keywords.by_term(rows)
         parts /= max(parts.sum(axis=0).max(initial=0), 1e-9)
-        coverage = self._keywords.coverage(parts, self._hints.subject)
+        coverage = self._keywords.coverage(parts)
         signals = {
             "keywords": parts.sum(axis=0, dtype=float),
             "author": self._hints.by_author(self._index, rows),

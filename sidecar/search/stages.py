@@ -11,11 +11,11 @@ import numpy as np
 from sidecar.fairness import paced
 from sidecar.memory.filters import Condition, Filters
 from sidecar.records import caveats
-from sidecar.search import proximity
 from sidecar.search.arrays import Array
 from sidecar.search.hits import Hit, Texts, choose, in_order
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords, may_hold_phrases
+from sidecar.search.proximity import Proximity
 from sidecar.search.query import Query
 from sidecar.search.query_hints import QueryHints
 from sidecar.search.ranking import Ranker, cut_off
@@ -73,7 +73,7 @@ def start(memories: Memories, index: Index, request: Request) -> Started:
     query = Query.parse(request.query)
     rows = _filter(memories, index, request, query)
     hints = QueryHints.read(request.query, index, rows.known, memories.now)
-    keywords = Keywords(index, query, rows.known)
+    keywords = Keywords(index, query, rows.known, hints.subject)
     candidates = _retrieve(keywords, rows, max(_DEEP_CANDIDATES if query.phrases else _CANDIDATES, 2 * request.limit))
     texts = _read_ahead(memories, index, candidates)
     baseline = Baseline(index, rows.known)
@@ -116,9 +116,9 @@ def _best(
 ) -> list[Hit]:
     """Score the candidates, cut off the irrelevant ones, and choose among the rest by their text."""
     request = search.request
-    ranker = Ranker(search.index, search.keywords, semantic, search.hints, search.rows.known)
+    proximity = Proximity(memories, search.index, search.keywords)
+    ranker = Ranker(search.index, search.keywords, semantic, search.hints, search.rows.known, proximity)
     ranking = ranker.rank(search.rows.allowed, *candidates)
-    ranking = proximity.rescored(memories, search.index, search.keywords, search.hints.subject, ranking)
     # An exact phrase is relevant however the rest of the query scores.
     least = 0 if search.query.phrases and request.min_relevance is None else request.min_relevance
     kept = cut_off(ranking, searched, semantic.far_above_baseline if semantic else 1, least)

@@ -47,7 +47,7 @@ class Corpus:
         """Projects of one size hold the same memories, whichever database they are in."""
         database_file.prepare(db)
         embedder = LocalEmbedder(DEFAULT_MODEL)
-        real = embedder._passages([message["title"] for message in self.messages[::6]])
+        real = np.array([embedder.model.passage(message["title"]) for message in self.messages[::6]])
         with closing(connect(db)) as connection:
             connection.execute("PRAGMA cache_size=-200000")
             for name, size in sizes.items():

@@ -149,19 +149,18 @@ async def quality(model: str, db: Path, projects: list[dict]) -> list[str]:
 
 
 def speed(models: list[str], projects: list[dict]) -> list[list[str]]:
-    """Median CPU time. The models take turns on each text, so that a busy machine affects them alike."""
+    """Median time. The models take turns on each text, so that a busy machine affects them alike."""
     queries = [query["query"] for project in projects for query in project["queries"]]
     prose = " ".join(memory["content"] for project in projects for memory in project["memories"]).encode()
     passages = [prose[at : at + PASSAGE_BYTES].decode(errors="ignore") for at in range(0, len(prose), PASSAGE_BYTES)]
     embedders, columns = [LocalEmbedder(model) for model in models], []
-    # These two methods run on the calling thread, whose clock leaves out other work.
-    for texts, embed in ((queries, LocalEmbedder._query), (passages, lambda each, text: each._passages([text]))):
+    for texts, embed in ((queries, "query"), (passages, "passage")):
         times = [[] for _ in embedders]
         for text in texts[:: max(len(texts) // TIMED_TEXTS, 1)]:
             for embedder, own in zip(embedders, times, strict=True):
-                began = time.thread_time()
-                embed(embedder, text)
-                own.append((time.thread_time() - began) * 1000)
+                began = time.perf_counter()
+                getattr(embedder.model, embed)(text)
+                own.append((time.perf_counter() - began) * 1000)
         medians = [statistics.median(own) for own in times]
         columns.append([f"{ms:.1f} ({ms / medians[0]:.1f}x)" for ms in medians])
     return [list(row) for row in zip(*columns, strict=True)]

@@ -55,7 +55,7 @@ def test_rare_words_and_titles_count_for_more(api):
 
 
 def test_in_long_texts_words_that_lie_together_beat_the_same_words_apart(api):
-    together, apart = "walrus sleeps" + " pebble sand" * 80, "walrus" + " gravel clay" * 80 + " sleeps"
+    together, apart = "walrus sleeps" + " pebble sand silt" * 70, "walrus" + " gravel clay mud" * 70 + " sleeps"
     fill(api, together={"content": together}, apart={"content": apart})
     hits = explained(api, "walrus sleeps")
     assert list(hits) == ["together", "apart"]
