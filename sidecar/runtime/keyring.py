@@ -93,7 +93,7 @@ class Keyring:
         return self._keys.get(id_)
 
     async def _verify(self, key: Key, token: str) -> bool:
-        digest = hmac.digest(self._pepper, token.encode(), "sha256")
+        digest = hashlib.blake2b(token.encode(), key=self._pepper).digest()  # hmac.digest would give up the GIL
         if key.id not in self._verified and hmac.compare_digest(key.hint, _hint(token)):
             async with self._hashing:
                 if key.id not in self._verified:

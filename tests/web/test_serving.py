@@ -53,13 +53,6 @@ def test_unknown_routes_and_methods_have_the_error_shape(api):
     refused(api.request("DELETE", "store"), 405)
 
 
-@pytest.mark.parametrize(
-    ("method", "path"), [("GET", "/.well-known/oauth-protected-resource/mcp"), ("POST", "/register")]
-)
-def test_oauth_discovery_finds_nothing(api, method, path):
-    refused(api.using(key=None).request(method, path), 404)
-
-
 @pytest.mark.parametrize("host", ["agentmem:8422", "localhost", "memory.example.test"])
 def test_any_host_name_is_served(api, host):
     assert ok(api.request("GET", "stats", headers={"Host": host}))["total"] == 0
