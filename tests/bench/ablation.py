@@ -4,7 +4,8 @@
 
 A set is gzipped JSON: {"projects": [{"name", "memories": [...], "queries": [{"query", "evidence"}]}]}.
 The database keeps the vectors between runs. It also reports how often one set's queries, asked of
-another set's first project, rightly find nothing.
+another set's first project, rightly find nothing. The last row is a baseline: BM25 and the best passage's cosine, each
+scaled from 0 to 1 over the project, and added.
 """
 
 import argparse
@@ -16,11 +17,13 @@ import statistics
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
+
 from sidecar.memory.caller import LOCAL
 from sidecar.operations import OPERATIONS
 from sidecar.operations.invoke import invoke
 from sidecar.runtime.process import open_runtime
-from sidecar.search import hits, ranking
+from sidecar.search import hits, keywords, ranking, stages
 from sidecar.settings import Settings
 from sidecar.telemetry import configure_logging
 
@@ -33,8 +36,22 @@ def grade(found: list[str], evidence: set[str]) -> tuple[float, float]:
     return len(earned) / len(evidence), sum(earned) / sum(gains[: len(evidence)])
 
 
-async def main(db: Path, paths: list[Path], only_full: bool) -> None:
+def blend(memories, search, vector, unrelated):
+    """Stands in for `stages.finish`."""
+    rows = np.flatnonzero(search.rows.known)
+    with mock.patch.object(keywords, "B", 0.75):
+        bm25 = search.keywords.by_term(rows).sum(axis=0)
+    cosine = search.index.vectors.best_passage(rows, [vector], lambda dots: dots)[:, 0]
+    scores = sum((each - each.min()) / max(np.ptp(each), 1e-9) for each in (bm25, cosine))
+    best = np.argsort(-scores)[:K]
+    search.texts.read(memories, search.index, rows[best])
+    return [hits.Hit(*search.texts[rows[at]], rows[at], 1, 1, {"blend": float(scores[at])}) for at in best]
+
+
+async def main(db: Path, paths: list[Path], only_full: bool, held_out: bool) -> None:
     sets = {path.name.split(".")[0]: json.loads(gzip.decompress(path.read_bytes()))["projects"] for path in paths}
+    for project in (project for projects in sets.values() for project in projects if held_out):
+        project["queries"] = project["queries"][1::2]
     async with open_runtime(Settings(db_path=db)) as runtime, runtime.background():
 
         async def call(name, project, **arguments):
@@ -78,6 +95,8 @@ async def main(db: Path, paths: list[Path], only_full: bool) -> None:
         ):
             with mock.patch.object(hits, name, value):
                 await report(label)
+        with mock.patch.object(stages, "finish", blend):
+            await report("a plain blend instead")
         for asked, projects in sets.items():
             for name in sets.keys() - {asked}:
                 empty = [not await search(sets[name][0], query) for p in projects for query in p["queries"]]
@@ -88,7 +107,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--db", type=Path, required=True)
     parser.add_argument("--only-full", action="store_true", help="skip the variants")
+    parser.add_argument("--held-out", action="store_true", help="only every second query; tune on the others")
     parser.add_argument("sets", type=Path, nargs="+")
     args = parser.parse_args()
     configure_logging("warning")
-    asyncio.run(main(args.db, args.sets, args.only_full))
+    asyncio.run(main(args.db, args.sets, args.only_full, args.held_out))
