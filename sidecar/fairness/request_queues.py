@@ -24,11 +24,11 @@ class RequestQueues:
         self._limits = limits
         self._lanes: defaultdict[tuple[str, bool], _Lane] = defaultdict(_Lane)
         self._last_tenant: str | None = None
-        self._last_at = self._contended_until = float("-inf")
+        self._last_at = self._other_at = float("-inf")
 
     def note_active(self, tenant: str) -> None:
         if tenant != self._last_tenant:
-            self._contended_until = self._last_at + self._limits.contended_seconds
+            self._other_at = self._last_at
         self._last_tenant, self._last_at = tenant, time.monotonic()
 
     @property
@@ -37,10 +37,12 @@ class RequestQueues:
 
     def _width(self, lane: _Lane, writes: bool) -> int:
         """How many of one tenant's reads, or writes, may run at once."""
-        if time.monotonic() > self._contended_until:
+        since_other = time.monotonic() - self._other_at
+        if since_other > self._limits.contended_seconds:
             return self._limits.running_alone
         if writes:
-            return self._limits.quick_writes_when_contended if lane.is_quick else 1
+            is_harmless = lane.is_quick and since_other > self._limits.burst_seconds
+            return self._limits.quick_writes_when_contended if is_harmless else 1
         return self._limits.reads_when_contended
 
     @asynccontextmanager

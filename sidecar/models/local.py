@@ -5,6 +5,7 @@ import contextlib
 import os
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 QUERY_CHARS = 1000
 # Texts are embedded side by side, on threads of low priority. That scales better than several threads for one text.
 _WORKERS = min(os.cpu_count() or 1, 4)
+_SPARE_A_CORE_SECONDS = 2  # after a query, since more are likely to follow
 
 
 def _yield_to_requests() -> None:
@@ -57,16 +59,21 @@ class LocalEmbedder:
         # Queries have threads of their own, so that they never queue behind an import.
         self._queries = ThreadPoolExecutor(2, "embed-query")
         self._background = ThreadPoolExecutor(_WORKERS, "embed", _yield_to_requests)
+        self._asked_at = float("-inf")
 
     async def query(self, text: str) -> Floats:
+        self._asked_at = time.monotonic()
         return await asyncio.get_running_loop().run_in_executor(self._queries, self.model.query, text[:QUERY_CHARS])
 
     async def passages(self, texts: Sequence[str]) -> Floats:
-        loop = asyncio.get_running_loop()
-        found = await asyncio.gather(
-            *(loop.run_in_executor(self._background, self.model.passage, each) for each in texts)
-        )
-        return np.array(found, np.float32).reshape(len(texts), self.dimensions)
+        is_searched = time.monotonic() - self._asked_at < _SPARE_A_CORE_SECONDS
+        room = asyncio.Semaphore(max(_WORKERS - is_searched, 1))
+
+        async def embed(text: str) -> Floats:
+            async with room:
+                return await asyncio.get_running_loop().run_in_executor(self._background, self.model.passage, text)
+
+        return np.array(await asyncio.gather(*map(embed, texts)), np.float32).reshape(len(texts), self.dimensions)
 
     async def close(self) -> None:
         for pool in (self._queries, self._background):

@@ -1,8 +1,7 @@
-"""A sentence model in a folder, run by ONNX Runtime. fastembed could run it, but cannot be told to idle its threads."""
+"""A sentence model in a folder, run by ONNX Runtime. Through fastembed it would take 11 MB more, and 0.4 ms a query."""
 
 import hashlib
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -12,9 +11,6 @@ from tokenizers import Tokenizer
 
 from sidecar.models import fetch
 from sidecar.models.embedder import Floats, ModelError
-
-# Two threads take a third off a query's time, and more add little.
-_THREADS = min(os.cpu_count() or 1, 2)
 
 
 def _tokenizer(folder: Path) -> Tokenizer:
@@ -38,8 +34,7 @@ class OnnxModel:
         self._by_first_token = pooling.is_file() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
         self._tokenizer = _tokenizer(folder)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _THREADS
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.intra_op_num_threads = 1  # a second thread speeds up long queries, but slows short ones and imports
         self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         self._inputs = [each.name for each in self._session.get_inputs()]
 

@@ -77,7 +77,8 @@ def as_structured(texts: list[str]) -> Json | None:
     if texts[0].startswith("{"):
         return None
     try:
-        value = json.loads(texts[0])
+        # The SDK encodes an object in one go, so a very large one would hold up other requests. That stays text.
+        value = texts[0] if len(texts[0]) > 2 * REPLY_CHARS else json.loads(texts[0])
     except ValueError:
         return None
     return {"result": value} | ({"notices": texts[1:]} if texts[1:] else {})
