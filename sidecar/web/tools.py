@@ -76,9 +76,10 @@ def as_structured(texts: list[str]) -> Json | None:
     """A result as an object, if its first text is JSON but not an object. Further texts are notices."""
     if texts[0].startswith("{"):
         return None
+    if len(texts[0]) > 2 * REPLY_CHARS:  # the SDK encodes an object in one go, which would hold up other requests
+        return {"note": "The result is too large to repeat here. It is in the text."}
     try:
-        # The SDK encodes an object in one go, so a very large one would hold up other requests. That stays text.
-        value = texts[0] if len(texts[0]) > 2 * REPLY_CHARS else json.loads(texts[0])
+        value = json.loads(texts[0])
     except ValueError:
         return None
     return {"result": value} | ({"notices": texts[1:]} if texts[1:] else {})
