@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sidecar.text.passages import Span, split
 from sidecar.text.terms import fold, terms
@@ -13,7 +13,6 @@ _SENTENCE_END = re.compile(r"[.!?]\s+|[。！？]")
 _PIECE_CHARS = 160
 _MOST_PASSAGES_READ = 8
 _FEW_PASSAGES = 3
-_SHORT_CHARS = 2000
 
 
 class Snippets:
@@ -23,54 +22,59 @@ class Snippets:
         self._weights = weights
         self._total = sum(weights.values()) or 1
         # A stem may differ from its word in the last letter.
-        self._openings = {term: term[: max(len(term) - 1, 3)] for term in weights}
+        self._openings = [(term[: max(len(term) - 1, 3)], weight) for term, weight in weights.items()]
+        # Every word that gives a term holds its start: "using" gives "use", and "max_size" gives "maxsiz".
+        self._starts = {term[: 3 if len(term) > 3 else 2] for term in weights}
 
-    def of(self, content: str, known_terms: Set[str], cosines: Sequence[tuple[Span, float]]) -> str:
-        """`known_terms` are the content's terms or, if it is long, those of its start."""
+    def of(self, content: str, cosines: Sequence[tuple[Span, float]]) -> str:
         if len(content) <= SNIPPET_CHARS:
             return one_line(content)
-        passages = cosines or [(span, 0.0) for span in split(content)]
-        weights = self._weights
-        if len(content) <= _SHORT_CHARS:  # so all its terms are known, and the query's others need no looking for
-            weights = {term: weights[term] for term in sorted(known_terms & weights.keys())}
-        start, end = self._densest(content, *self._best_passage(content, weights, passages), weights)
+        passage = self._best_passage(content, cosines or [(span, 0.0) for span in split(content)])
+        start, end = self._densest(content, *passage)
         return (
             ("… " if start else "") + one_line(content[start:end]) + (" …" if content[end : end + 80].strip() else "")
         )
 
-    def _best_passage(self, content: str, weights: Mapping[str, float], passages: Sequence[tuple[Span, float]]) -> Span:
+    def _best_passage(self, content: str, passages: Sequence[tuple[Span, float]]) -> Span:
         if len(passages) == 1:
             return passages[0][0]
 
         def roughly(passage: tuple[Span, float]) -> float:
-            found = self._seen_in(content[slice(*passage[0])], weights)
-            return passage[1] + 0.5 * math.fsum(map(weights.__getitem__, found)) / self._total
+            text = fold(content[slice(*passage[0])]).casefold()
+            return passage[1] + 0.5 * sum(weight for each, weight in self._openings if each in text) / self._total
 
         def exactly(passage: tuple[Span, float]) -> float:
-            found = weights.keys() & terms(content[slice(*passage[0])])
-            return passage[1] + 0.5 * math.fsum(map(weights.__getitem__, found)) / self._total
+            return passage[1] + 0.5 * self._weight(self._found_in(content[slice(*passage[0])])) / self._total
 
         if len(passages) <= _FEW_PASSAGES:
             return max(passages, key=roughly)[0]
         return max(sorted(passages, key=roughly, reverse=True)[:_MOST_PASSAGES_READ], key=exactly)[0]
 
-    def _seen_in(self, text: str, among: Iterable[str]) -> list[str]:
-        """The terms that the text seems to hold. A substring test is far cheaper than analysis."""
-        folded, openings = fold(text).casefold(), self._openings
-        return [term for term in among if openings[term] in folded]
+    def _weight(self, found: Iterable[str]) -> float:
+        return math.fsum(map(self._weights.__getitem__, found))
 
-    def _densest(self, content: str, start: int, end: int, weights: Mapping[str, float]) -> Span:
+    def _found_in(self, text: str) -> set[str]:
+        """The query's terms in the text. Analysis is slow, so a substring test first picks the words that need it."""
+        folded = fold(text)
+        lower = folded.casefold()
+        if not (starts := [each for each in self._starts if each in lower]):
+            return set()
+        words = list(zip(folded.split(), lower.split(), strict=True))
+        likely = {word for start in starts for word, lowered in words if start in lowered}
+        return self._weights.keys() & terms(" ".join(likely))
+
+    def _densest(self, content: str, start: int, end: int) -> Span:
         """The window with the most query words, by weight. If it has none, the match was semantic: keep the passage."""
-        if end - start <= SNIPPET_CHARS or not weights:
+        if end - start <= SNIPPET_CHARS:
             return start, end
         pieces = list(_pieces(content, start, end))
-        found = [self._seen_in(content[a:b], weights) for a, b in pieces]
+        found = [self._found_in(content[a:b]) for a, b in pieces]
         best, most, last = (start, end), 0.0, 0
         for first, (begin, _) in enumerate(pieces):
             while last + 1 < len(pieces) and pieces[last + 1][1] - begin <= SNIPPET_CHARS:
                 last += 1
             if found[first]:
-                weight = math.fsum(map(weights.__getitem__, set().union(*found[first : last + 1])))
+                weight = self._weight(set().union(*found[first : last + 1]))
                 if weight > most:
                     best, most = (begin, pieces[last][1]), weight
         return best

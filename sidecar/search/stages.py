@@ -133,5 +133,5 @@ def _with_snippets(memories: Memories, search: Started, semantic: Semantic | Non
     snippets = Snippets(search.keywords.weights)
     for hit in paced(hits, memories.project.name):
         hit.caveat = noted.get(hit.record.uid, "")
-        hit.snippet = snippets.of(hit.record.content, hit.terms, cosines.get(hit.row, []))
+        hit.snippet = snippets.of(hit.record.content, cosines.get(hit.row, []))
     return hits

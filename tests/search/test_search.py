@@ -195,6 +195,20 @@ def test_a_snippet_shows_the_matching_part(api):
     assert len(hit["snippet"]) < 1000
 
 
+def test_a_snippet_shows_the_word_itself_and_not_a_longer_one_that_holds_it(api):
+    filler, han = "Nothing else here. " * 22, "".join(map(chr, range(0x4E00, 0x4E00 + 1700)))
+    cases = {
+        "port": (f"An important report. {filler}", "The port is 8443."),
+        "go": (f"Good algorithms. {filler}", "Written in Go."),
+        "tried": (filler, "We try twice."),
+        "maxbatchbytes": (filler, "Set max_batch_bytes."),
+        "鲸鱼": (f"{han}。", "鲸鱼在这里。"),  # its terms are far longer than its text
+    }
+    api.batch([item(content=before + wanted) for before, wanted in cases.values()])
+    for query, (_, wanted) in cases.items():
+        assert wanted in api.search(query)[0]["snippet"]
+
+
 def test_relevance_is_comparable_between_queries(hybrid):
     hybrid.store(title="Note", content="The standby database lives in Oslo")
     hybrid.settle()
