@@ -20,7 +20,8 @@ def _tokenizer(folder: Path) -> Tokenizer:
     if not (known := [each for each in limits if isinstance(each, int) and 0 < each <= sys.maxsize]):
         raise ModelError(f"{folder / 'tokenizer_config.json'} needs a model_max_length")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.enable_truncation(min(known), direction=config.get("truncation_side") or "right")
+    side = config.get("truncation_side") or (tokenizer.truncation or {}).get("direction", "right")
+    tokenizer.enable_truncation(min(known), direction=side)
     tokenizer.no_padding()
     return tokenizer
 
