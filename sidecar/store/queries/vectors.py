@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sidecar.memory.filters import active
 from sidecar.memory.record import Record
-from sidecar.store.database import Tx
+from sidecar.store.database import Row, Tx
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.projects import Project
 from sidecar.store.queries.timeline import RECORD_COLUMNS, read_record
@@ -19,16 +19,20 @@ class PendingText(NamedTuple):
 
 
 def missing(tx: Tx, project_id: int, model: str, limit: int) -> list[PendingText]:
-    """Texts that lack this model's vectors: first those with none, then the rest. `change` holds the urgency."""
-    rows: list[tuple[int, bytes | None]] = []
-    for test, value in (("=", ""), (">", model), ("<", model)):
-        rows += tx.all(
-            "SELECT digest, CASE WHEN model = ? THEN data END FROM vectors "
+    """Texts that lack this model's vectors. The new and the unfinished come first, by the urgency in `change`."""
+
+    def tagged(test: str, value: str) -> list[Row]:
+        return tx.all(
+            "SELECT change, digest, CASE WHEN model = ? THEN data END FROM vectors "
             f"WHERE project_id = ? AND model {test} ? ORDER BY model DESC, change DESC LIMIT ?",
             [_UNFINISHED + model, project_id, value, limit],
         )
+
+    # Among equals the unfinished stay ahead, since their vectors are of no use until the last is made.
+    urgent = sorted(tagged("=", _UNFINISHED + model) + tagged("=", ""), key=lambda row: -row[0])
+    rows = {digest: data for _, digest, data in urgent + tagged(">", model) + tagged("<", model)}
     found = []
-    for digest, data in list(dict(rows).items())[:limit]:
+    for digest, data in list(rows.items())[:limit]:
         sql = f"SELECT {RECORD_COLUMNS} FROM records r WHERE r.project_id = ? AND r.digest = ? LIMIT 1"
         found += [PendingText(read_record(row), data or b"") for row in tx.all(sql, [project_id, digest])]
     return found
