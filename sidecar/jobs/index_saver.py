@@ -38,8 +38,13 @@ class IndexSaver:
             return
         if project := await self._services.db.read(self._next):
             began = clock.monotonic()
-            await self._save(project.name)
-            self._not_before = began + _REST * (clock.monotonic() - began)
+            try:
+                await self._save(project.name)
+            except Exception:  # the disk may be full, and the parts that were written would keep it so
+                await self._delete_spare_parts(project)
+                raise
+            finally:
+                self._not_before = began + _REST * (clock.monotonic() - began)
 
     def _next(self, tx: Tx) -> Project | None:
         searcher, now = self._services.searcher, clock.monotonic()
@@ -77,5 +82,8 @@ class IndexSaver:
         else:
             saved = Saved(edition, project.change, saving.header(identity, project, arrays, checksum))
             await db.write(partial(saved_indexes.publish, project=project, saved=saved, count=count))
-        while await db.write(lambda tx: saved_indexes.delete_spare_part(tx, project.id)):
+        await self._delete_spare_parts(project)
+
+    async def _delete_spare_parts(self, project: Project) -> None:
+        while await self._services.db.write(lambda tx: saved_indexes.delete_spare_part(tx, project.id)):
             pass

@@ -72,8 +72,9 @@ class Index:
     ) -> "Index":
         index = cls(identity, dimensions)
         index._change, index._erasures = change, erasures
-        for name, column in (index._columns | index.vectors.columns).items():
+        for name, column in (index._columns | (index.vectors.columns if identity.model else {})).items():
             column.replace(arrays[name])
+        index.vectors.add(len(index), [], [])
         index.names = {name: Codes.from_arrays(name, arrays) for name in index.names}
         index.postings.restore(arrays)
         index.chronology.catch_up(index["session"], index["at"])

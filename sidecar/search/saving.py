@@ -36,11 +36,13 @@ def header(identity: Identity, project: Project, arrays: Mapping[str, Array], ch
 
 
 def fits(saved: Saved, identity: Identity, project: Project) -> bool:
+    """Without a model, as while one is still loading, any model's copy will do."""
     try:
-        made_for = json.loads(saved.header)["for"]
+        layout, project_id, epoch, model, erasures = json.loads(saved.header)["for"]
     except (ValueError, LookupError, TypeError):
         return False
-    return bool(made_for == [_LAYOUT, *identity, project.erasures]) and saved.change <= project.change
+    made_for = layout, Identity(project_id, epoch, identity.model and model), erasures
+    return made_for == (_LAYOUT, identity, project.erasures) and saved.change <= project.change
 
 
 def load(memories: Memories, identity: Identity, dimensions: int) -> Index | None:

@@ -1,12 +1,15 @@
 """A large project's index is saved in the database, so that a server starts warm. The copy never changes a result."""
 
 import random
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 from support.people import Person
 from support.replies import eventually, ids, ok
 from support.samples import item
+
+from sidecar.store.queries import vectors
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +99,46 @@ def test_pins_and_recent_memories_are_embedded_before_an_old_import(new_server):
     ok(api.import_lines([item(id=str(year), content=f"In {year}", timestamp=f"{year}-01-01") for year in (2020, 2010)]))
     queue = "SELECT r.id FROM vectors v, records r WHERE r.digest = v.digest ORDER BY v.change DESC"
     assert [id_ for (id_,) in server.query(queue)] == [pinned["id"], noted["id"], "2020", "2010"]
+
+
+@pytest.mark.sqlite_only
+def test_a_long_text_is_finished_before_less_urgent_ones_are_begun(new_server):
+    server = new_server(AGENTMEM_WORKER="false").start()
+    api = server.client()
+    years = {"newer": 2022, "equal": 2021, "begun": 2021, "older": 2020, "other model": 2023}
+    api.batch([item(id=id_, content=id_, timestamp=f"{year}-01-01") for id_, year in years.items()])
+    tag = "UPDATE vectors SET model = ?, data = x'01' WHERE digest IN (SELECT digest FROM records WHERE id = ?)"
+    server.query(tag, "~new", "begun")
+    server.query(tag, "old", "other model")
+    [(project_id,)] = server.query("SELECT id FROM projects WHERE name = ?", api.project)
+    waiting = vectors.missing(SimpleNamespace(all=lambda sql, params: server.query(sql, *params)), project_id, "new", 9)
+    assert [each.record.id for each in waiting] == ["newer", "begun", "equal", "older", "other model"]
+    assert [each.done for each in waiting] == [b"", b"\x01", b"", b"", b""]
+
+
+@pytest.mark.sqlite_only
+def test_a_server_whose_model_has_not_loaded_starts_from_the_copy_that_was_made_with_it(new_server):
+    server = new_server(model=True).start()
+    api = server.client()
+    stored = api.batch([item(title="Same", content="filler " * 30)] * 1000)[0]
+    first = saved(server)
+    server.query("UPDATE records SET terms = 'lost' WHERE uid <> ?", stored["uid"])
+    server.restart(AGENTMEM_EMBEDDING_MODEL="/no/such/folder")
+    added = api.store(content="The walrus sleeps")
+    assert ids(api.search("walrus")) == [added["id"]]
+    assert len(api.search("filler")) > 1
+    assert saved(server) == first
+
+
+@pytest.mark.sqlite_only
+def test_a_save_that_fails_leaves_no_parts_behind(new_server):
+    server = new_server().start()
+    server.query(
+        "CREATE TRIGGER no_room BEFORE INSERT ON saved_index_parts WHEN NEW.part = 3 BEGIN SELECT RAISE(ABORT, ''); END"
+    )
+    fill(server.client())
+    eventually(lambda: "background_step_failed" in server.log(), "the save to fail")
+    assert server.query("SELECT part FROM saved_index_parts") == []
 
 
 @pytest.mark.parametrize("engine", ["postgres"], indirect=True)
