@@ -23,7 +23,7 @@ _RESTATED = 0.6
 SAME_MATCH = 0.8  # scores this close, for the same words, differ only by the model's noise
 _COMPARED_CHARS = 5000
 _COMPARED_HITS = 40
-_PRIORS = ("importance", "confidence", "recency", "origin", "date", "author")
+_PRIORS = ("importance", "confidence", "origin", "date", "author")
 
 
 class Text(NamedTuple):

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidecar.dates import time
 from sidecar.search.arrays import Array, best, distinct
 from sidecar.search.index import Index
 from sidecar.search.keywords import Keywords
@@ -35,7 +34,6 @@ WEIGHTS = {
     "fragment": 0.8,
     "importance": 0.4,
     "confidence": 0.3,
-    "recency": 0.05,
     "origin": 0.8,
 }
 
@@ -45,7 +43,6 @@ _READ_FOR_PROXIMITY = 24
 _FRAGMENT_TERMS = 50  # around this length a text starts to stand on its own
 _SLIGHT_TERMS = 25
 _MOST_LIFT = 0.9
-_RECENT = 90 * time.DAY
 
 
 @dataclass(frozen=True)
@@ -151,7 +148,7 @@ class Ranker:
         signals = {
             "reply": neighbour_weight * np.maximum(neighbours.shifted(match, 1) - match, 0) * (1 + answers),
             "nearby_words": WEIGHTS["keywords"] * neighbour_weight * np.maximum(beside - parts, 0).sum(axis=0),
-            "session": gap * (neighbour_weight + (neighbours.in_session - neighbour_weight) / 3),
+            "session": neighbour_weight * gap,
             "fragment": brevity
             * (1 - coverage**2)
             * (self._index["kind"][rows] == self._index.names["kind"].get("event")),
@@ -170,13 +167,11 @@ class Ranker:
 
     def _priors(self, rows: Array) -> dict[str, Array]:
         index = self._index
-        at, origin, origins = index["at"][rows], index["origin"][rows], index.names["origin"]
+        origin, origins = index["origin"][rows], index.names["origin"]
         return _weighted(
             {
                 "importance": index["importance"][rows] - 0.5,
                 "confidence": np.nan_to_num(index["confidence"][rows] - 0.8),
-                # From the newest row rather than from now, so that a score does not drift.
-                "recency": np.exp((at - at.max(initial=0)) / _RECENT),
                 "origin": -1.0 * (origin == origins.get("captured")) - 0.5 * (origin == origins.get("derived")),
             }
         )

@@ -25,7 +25,6 @@ def explained(client, query, **options):
     [
         ("importance", {"importance": 0.9}, {"importance": 0.2}),
         ("confidence", {"confidence": 1}, {"confidence": 0.3}),
-        ("recency", {"timestamp": ago(days=1)}, {}),
         ("author", {"agent": "ada"}, {"agent": "grace"}),
         ("origin", {}, {"metadata": {"source_path": "run.log"}}),
     ],
@@ -36,6 +35,11 @@ def test_a_signal_decides_between_equal_matches(either, signal, better, worse):
     hits = explained(either, "ada walrus sleeps")
     assert list(hits) == ["better", "worse"]
     assert hits["better"].get(signal, 0) > hits["worse"].get(signal, 0)
+
+
+def test_of_equal_matches_the_more_recent_ranks_first(either):
+    fill(either, recent={"timestamp": ago(days=1)}, old={})
+    assert ids(either.search("walrus sleeps")) == ["recent", "old"]
 
 
 def test_priors_do_not_beat_a_better_match(either):
