@@ -11,7 +11,7 @@ from sidecar.cli.client_source import method_name
 from sidecar.client import home, local_server
 from sidecar.client.failures import Failure, Refusal, no_answer, not_agentmem, read_reply
 from sidecar.client.repository import repository
-from sidecar.client.resolver import NO_PROJECT, Target, choose_project, find_server
+from sidecar.client.resolver import NO_PROJECT, Target, choose_project, covers, find_server
 from sidecar.client.variables import Sourced
 from sidecar.client.wire import project_path
 from sidecar.errors import Invalid, Unauthorized
@@ -144,8 +144,11 @@ def url_of(settings: Settings) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
 
 
-def _own_server(settings: Settings) -> Target | None:
-    """The server of `up` with the person's admin key, unless the settings name another database than its own."""
+def _own_server(settings: Settings, project: str | None) -> Target | None:
+    """The server of `up` with the person's admin key, unless the settings name another database than its own.
+
+    A named project must be one that their agents use. There it matters who acts: only its speaker can retract a note.
+    """
     if not (server := local_server.enabled()) or not (key := server["admin_key"]):
         return None
     if url := settings.database_url:
@@ -154,16 +157,19 @@ def _own_server(settings: Settings) -> Target | None:
         is_another = names_database(settings) and not names_same_database(settings, key)
     if is_another:
         return None
+    agents = find_server(project=project)
+    if project and not covers(agents.covered or [], project):
+        return None
     # The admin key covers every project, so the agents' key decides which one this folder has.
-    here = choose_project(find_server(), os.getcwd(), or_only=not repository(os.getcwd()))
-    return find_server()._replace(key=Sourced(key, home.saved_path()), named_project=here)
+    here = choose_project(agents, os.getcwd(), or_only=not repository(os.getcwd()))
+    return agents._replace(key=Sourced(key, home.saved_path()), named_project=here)
 
 
 def server_for_commands(settings: Settings, project: str | None = None) -> Target | None:
-    """The server that commands call, or None if they work on a database. docs/configuration.md gives the order."""
+    """The server that commands call, or None if they work on a database. docs/api.md gives the order."""
     if settings.url:
         return find_server(project=project)
-    if not project and (own := _own_server(settings)):
+    if own := _own_server(settings, project):
         return own
     if names_database(settings):
         return None

@@ -231,3 +231,17 @@ def test_an_invitation_is_no_key_and_dies_with_its_maker_its_successor_or_its_ti
     orphan = token()
     ok(api.server.admin.request("DELETE", f"/v1/keys/{ok(admin.request('GET', '/v1/whoami'))['key_id']}"))
     refused(redeem(api, orphan), 401, "no longer works")
+
+
+@pytest.mark.slow
+def test_the_line_that_retracts_a_rule_acts_as_its_speaker(machine):
+    """It names the project. Run as the database's local admin, it would leave the rule for teammates to restore."""
+    ada = machine()
+    assert ada.run("up").json
+    ada.prompt("We never log phone numbers")
+    (rule,) = eventually(lambda: ada.run("log").json, "the rule")
+    assert ada.run("forget", rule["id"], "--project=acme-shop", cwd=ada.home).json
+    assert ada.run("get", rule["id"], "--history").json["visibility"] == "owner"
+    # A script's own project stays on the database.
+    note = ada.run("remember", "The report is due on Mondays", "--project=scripts").json
+    assert ada.run("get", note["uid"], "--project=scripts").json["owner"] == "local:cli"
