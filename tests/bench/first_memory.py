@@ -2,7 +2,7 @@
 
 .venv/bin/python tests/bench/first_memory.py
 
-The package is installed already, and the embedding model is not: each run downloads it. Claude Code is the real
+The package is installed already. Each run downloads the embedding model, unless HF_HOME has it. Claude Code is the real
 program, with a scripted model. `tests/check-hosts claude-code` downloads it, into CLIENTS_CACHE.
 """
 
@@ -30,7 +30,7 @@ from mock_model import Request, serve
 # It is no rule, which every session would be given, so the prompt has to retrieve it.
 FACT, PROMPT = "The standby database lives in Oslo.", "Write a runbook for failing over to the standby database."
 COMMITS = 20
-FOR_DOWNLOADS = re.compile(r"HF_(ENDPOINT|HUB_DISABLE_XET)|\w+_PROXY|SSL_CERT_\w+|REQUESTS_CA_BUNDLE", re.I)
+FOR_DOWNLOADS = re.compile(r"HF_(HOME|ENDPOINT|HUB_DISABLE_XET)|\w+_PROXY|SSL_CERT_\w+|REQUESTS_CA_BUNDLE", re.I)
 
 
 def measure(folder: Path, cache: Path) -> dict[str, float]:
