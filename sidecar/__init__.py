@@ -1,3 +1,3 @@
 """agentmem: a memory sidecar for teams of coding agents."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

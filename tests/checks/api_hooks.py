@@ -137,6 +137,8 @@ def existing_id(path: str) -> str:
             return job(cancelled=path.endswith("retry"))
         case "keys":
             return call("POST", "/v1/keys", {"label": "spare", "projects": ["spare"]})["id"]
+        case "grants":
+            return chance.choice(SEEDED["grants"])
         case _:
             return "seeded"
 
@@ -159,10 +161,15 @@ def before_call(context: Any, case: Any, kwargs: dict[str, Any]) -> None:
     if isinstance(case.body, dict) and chance.random() < 0.7:
         if name == "update":  # the body has the fields of a fact
             place["id"] = memory("fact")
+        if name == "bulk":
+            case.body["ids"] = [memory(kind) for kind in chance.sample(list(KINDS), 2)]
         if name == "recall":
             case.body = {key: each for key, each in case.body.items() if key != "cursor"} | {"type": list(KINDS)}
         if name == "start_job":  # each kind refuses the fields of the others
             case.body = {key: each for key, each in case.body.items() if key == "kind" or chance.random() < 0.3}
+    if path == "/join" and chance.random() < 0.5:
+        invited = call("POST", "/v1/invitations", {"name": f"guest {next(numbers)}", "projects": ["spare"]})
+        case.headers = dict(case.headers or {}) | {"X-Invitation": invited["token"]}
     if name == "import":
         lines = (json.dumps(damaged(line)) for line in chance.sample(SEEDED["lines"], 5) if line["type"] != "policy")
         place["project"], case.body = f"imported{next(numbers)}", "\n".join([*lines, ascii(case.body)]).encode()

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from support.endpoint import Endpoint
+from support.oauth import Program
 from support.postgres import Postgres
-from support.replies import ok
+from support.replies import ids, ok
 from support.samples import ALL_KINDS, ago
 from support.server import Server
 
@@ -34,12 +35,16 @@ def seed(server: Server, endpoint: Endpoint) -> dict[str, Any]:
         admin.store(title=f"Day {days}", content=f"We decided to feed walrus {days}.", timestamp=ago(days=days))
     ok(admin.post("observe", {"events": [{"kind": "prompt", "text": "Where is the walrus?"}], "inject": True}))
     admin.run("digest")
+    program = Program(server)
+    for _ in range(20):
+        program.sign_in(admin)
     return {
         "url": server.url,
         "project": admin.project,
         "admin": admin.key,
         "writer": server.key("*"),
         "policies": {"/v1/policy": ok(admin.request("GET", "/v1/policy")), "/v1/projects/{project}/policy": policy},
+        "grants": ids(ok(admin.request("GET", "/v1/grants"))),
         "llm": endpoint.url,
         "lines": admin.export_lines(),
     }
@@ -72,7 +77,8 @@ def run(engine: str, options: argparse.Namespace) -> list[str]:
         endpoint = stack.enter_context(closing(Endpoint()))
         settings = {"AGENTMEM_EMBEDDING_API_URL": endpoint.url, "AGENTMEM_EMBEDDING_MODEL": "stand-in"}
         postgres = stack.enter_context(closing(Postgres())) if engine == "postgres" else None
-        server = stack.enter_context(closing(Server(folder, postgres, **settings))).start()
+        server = stack.enter_context(closing(Server(folder, postgres, **settings)))
+        server.start(AGENTMEM_PUBLIC_URL=server.url)
         (folder / "seeded.json").write_text(json.dumps(seed(server, endpoint) | {"seed": options.seed}))
         command = [options.schemathesis, "run", f"{server.url}/openapi.json", f"--checks={CHECKS}"]
         command += [f"--header=Authorization: Bearer {server.admin.key}", f"--seed={options.seed}"]
