@@ -29,4 +29,4 @@ def _sentence(memories: Memories, record: Record) -> str:
     command = shlex.join(["agentmem", "forget", record.id, f"--project={memories.project.name}"])
     # A note is announced each time that it grows, so quote its last line, which is the new part.
     words = spoken(record)[-1].partition(": ")[2] if type_ == "note" and record.is_learned else record.content
-    return f'{did}: "{one_line(words, _QUOTED_CHARS).removesuffix(".")}". To retract it: `{command}`.'
+    return f'{did}: "{one_line(words, _QUOTED_CHARS)}" (to retract it: `{command}`).'
