@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-
-from cryptography.fernet import Fernet, InvalidToken
 
 from sidecar.errors import Unavailable
 from sidecar.files import replacing
 from sidecar.settings import Settings
 from sidecar.text.values import Json
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
 
 PLAIN, SEALED = "llm_api_key", "sealed_api_key"
 LOST = (
@@ -25,10 +27,21 @@ LOST = (
 
 
 @cache
-def _cipher(secret: str) -> Fernet:
+def _cipher(secret: str) -> "Fernet":
     """The secret may be a password, so deriving the key is made slow."""
+    from cryptography.fernet import Fernet  # every command loads this module, and few have a saved key
+
     key = hashlib.scrypt(secret.encode(), salt=b"agentmem saved key", n=2**14, r=8, p=1, dklen=32)
     return Fernet(base64.urlsafe_b64encode(key))
+
+
+def _decrypted(secret: str, token: str) -> str | None:
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _cipher(secret).decrypt(token).decode()
+    except InvalidToken:
+        return None
 
 
 def _file(settings: Settings) -> Path:
@@ -76,17 +89,13 @@ def sealed(settings: Settings, saved: Json) -> Json:
 def opened(settings: Settings, saved: Json) -> Json:
     """The saved settings with their key in plain or, if no secret here opens it, still sealed."""
     for secret in _secrets(settings) if SEALED in saved else ():
-        with suppress(InvalidToken):
-            key = _cipher(secret).decrypt(saved[SEALED]).decode()
+        if (key := _decrypted(secret, saved[SEALED])) is not None:
             return {name: value for name, value in saved.items() if name != SEALED} | {PLAIN: key}
     return saved
 
 
 def is_outdated(settings: Settings, saved: Json) -> bool:
     """Whether the key is in plain, as the first release left it, or there is now a better secret than its own."""
-    if SEALED in saved and len(known := list(_secrets(settings))) > 1:
-        try:
-            _cipher(known[0]).decrypt(saved[SEALED])
-        except InvalidToken:
-            return PLAIN in opened(settings, saved)
+    if SEALED in saved and len(known := list(_secrets(settings))) > 1 and _decrypted(known[0], saved[SEALED]) is None:
+        return PLAIN in opened(settings, saved)
     return PLAIN in saved
