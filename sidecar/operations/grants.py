@@ -5,7 +5,7 @@ from pydantic import Field
 from sidecar import replies
 from sidecar.dates import time
 from sidecar.errors import NotFound, quoted
-from sidecar.memory.caller import EVERY_PROJECT, Caller
+from sidecar.memory.caller import Caller
 from sidecar.memory.inputs import Id, Input
 from sidecar.operations.call import Call
 from sidecar.operations.registry import NoInput, operation
@@ -28,14 +28,14 @@ def end(tx: Tx, caller: Caller, grant: Grant, reason: str) -> None:
 def end_uncovered(tx: Tx, caller: Caller, key: Key) -> None:
     """Otherwise they would be hidden from the list, and work again if the key got their project back."""
     for grant in grants.every(tx):
-        if grant.key_id == key.id and not {grant.project, EVERY_PROJECT} & set(key.projects):
+        if grant.key_id == key.id and not key.covers(grant.project):
             end(tx, caller, grant, "its key lost the project")
 
 
 def _managed(tx: Tx, caller: Caller) -> list[Grant]:
-    covered = {(key.id, project) for key in keys.every(tx) if key.works for project in key.projects}
+    parents = {key.id: key for key in keys.every(tx) if key.works}
     mine = (each for each in grants.every(tx) if each.owner == caller.owner or caller.has_role("admin"))
-    working = (each for each in mine if {(each.key_id, each.project), (each.key_id, EVERY_PROJECT)} & covered)
+    working = (each for each in mine if each.key_id in parents and parents[each.key_id].covers(each.project))
     return [each for each in working if caller.covers(each.project)]
 
 

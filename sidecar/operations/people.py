@@ -22,13 +22,8 @@ async def people(call: Call, args: NoInput) -> list[replies.Person]:
             return found.setdefault(owner, {"owner": owner, "name": name, "roles": [], "used_at": None, "hosts": []})
 
         for key in keys.every(memories.tx):
-            is_here = call.project in key.projects or EVERY_PROJECT in key.projects
-            if (
-                is_here
-                and key.works
-                and key.role != "metrics"
-                and (key.owner == call.caller.owner or call.caller.has_role("admin"))
-            ):
+            is_here = key.covers(call.project) and key.works and key.role != "metrics"
+            if is_here and (key.owner == call.caller.owner or call.caller.has_role("admin")):
                 holder = person(key.owner)
                 holder["roles"] = sorted({*holder["roles"], key.role})
                 holder["used_at"] = max(filter(None, [holder["used_at"], time.iso_or_none(key.used_at)]), default=None)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass, fields
 
 from sidecar.dates import time
-from sidecar.memory.caller import LOCAL, WORKER, Role
+from sidecar.memory.caller import EVERY_PROJECT, LOCAL, WORKER, Role
 from sidecar.store.database import Tx, slots
 from sidecar.text.values import dumps
 
@@ -24,6 +24,9 @@ class Key:
     expires_at: int | None = None
     revoked_at: int | None = None
     used_at: int | None = None
+
+    def covers(self, project: str) -> bool:
+        return project in self.projects or EVERY_PROJECT in self.projects
 
     @property
     def works(self) -> bool:
