@@ -74,6 +74,8 @@ def test_a_person_signs_a_program_in_and_out(console, api):
         expect(console.main).to_contain_text(f"127.0.0.1:{port} (a program on this computer)")
         console.fill({"Project": api.project, "It may": "write"}, console.main)
         console.button("Allow").click()
+        # The program can finish before the browser has shown its page, which would then interrupt the next one.
+        console.page.wait_for_url(f"{callback}?*")
         program.result(60)
     assert contents(api.recall(["events", "principles", "facts"])) == ["Refunds go through the ledger."]
 
