@@ -56,7 +56,7 @@ class Fairness:
 
     async def rest_after(self, worked_seconds: float) -> None:
         """For background work that fills a core. While requests pile up, it rests for most of the time."""
-        if self._queues.overloaded:
+        if self._queues.was_overloaded(worked_seconds):
             await asyncio.sleep(min(_REST * worked_seconds, 2))
 
     def close(self) -> None:

@@ -24,15 +24,18 @@ class RequestQueues:
         self._limits = limits
         self._lanes: defaultdict[tuple[str, bool], _Lane] = defaultdict(_Lane)
         self._last_tenant: str | None = None
-        self._last_at = self._other_at = float("-inf")
+        self._last_at = self._other_at = self._overloaded_at = float("-inf")
 
     def note_active(self, tenant: str) -> None:
         if tenant != self._last_tenant:
             self._other_at = self._last_at
         self._last_tenant, self._last_at = tenant, time.monotonic()
 
-    @property
-    def overloaded(self) -> bool:
+    def was_overloaded(self, seconds: float) -> bool:
+        """Whether requests piled up in the last `seconds`. One moment says little: a commit answers many at once."""
+        return self._is_overloaded() or time.monotonic() - self._overloaded_at < seconds
+
+    def _is_overloaded(self) -> bool:
         return sum(lane.running + len(lane.waiting) for lane in self._lanes.values()) >= self._limits.overloaded_from
 
     def _width(self, lane: _Lane, writes: bool) -> int:
@@ -53,6 +56,8 @@ class RequestQueues:
         else:
             lane.running += 1
         began = time.monotonic()
+        if self._is_overloaded():
+            self._overloaded_at = began
         try:
             with nullcontext() if writes else yielding.reading(tenant):
                 yield tenant
