@@ -13,7 +13,7 @@ from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.caller import Caller
 from sidecar.memory.kinds import EVENT, FACT, LESSON, SKILL, Kind
 from sidecar.records.writer import Writer
-from sidecar.store.database import Tx
+from sidecar.store.database import Tx, savepoint
 from sidecar.store.queries import projects, quota
 from sidecar.store.queries.job_payloads import OfText
 from sidecar.store.queries.jobs import Job
@@ -114,7 +114,7 @@ async def run(services: Services, job: Job[OfText]) -> Effects:
                     candidate["outcome"] = "would be stored"
                 else:
                     source = source or _keep_source(writer, text, audience)
-                    with writer.attempt():
+                    with savepoint(writer.tx):
                         extra = {"metadata": {**method, "extracted": True}, "sources": [source]}
                         candidate |= {"id": writer.store(kind, fields | extra, "derived").id, "outcome": "stored"}
             except Problem as problem:

@@ -16,6 +16,7 @@ from sidecar.operations.registry import operation
 from sidecar.records import anchors, branches, commits
 from sidecar.records.commits import Commit, Sha
 from sidecar.records.writer import Writer
+from sidecar.store.database import savepoint
 from sidecar.store.queries import audit, repositories
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.repositories import Holder
@@ -145,7 +146,7 @@ async def repository_report(call: Call, args: Report) -> replies.RepositoryRepor
         if project.rules.project.import_commits:
             for commit in args.commits:
                 try:
-                    with writer.attempt():
+                    with savepoint(writer.tx):
                         counts["imported"] += commits.add(writer, commit)
                 except (Invalid, Forbidden):  # for example by the policy `exclude`; later commits must still arrive
                     counts["refused"] += 1

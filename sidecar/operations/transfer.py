@@ -19,6 +19,7 @@ from sidecar.operations.registry import operation
 from sidecar.records.transfer import Importer, line_of
 from sidecar.records.writer import Writer
 from sidecar.replies import Page
+from sidecar.store.database import savepoint
 from sidecar.store.queries import audit
 from sidecar.store.queries.memories import Memories
 from sidecar.text.values import Json
@@ -87,7 +88,7 @@ def _take_all(writer: Writer, args: Import) -> replies.Imported:
     counts = Counter(dict.fromkeys(("added", "updated", "unchanged", "failed", "redacted"), 0))
     for number, line in enumerate(args.lines, 1):
         try:
-            with writer.attempt():
+            with savepoint(writer.tx):
                 counts[_take(writer, importer, line)] += 1
         except Problem as problem:
             counts["failed"] += 1

@@ -10,6 +10,7 @@ from sidecar.memory.kinds import Kind
 from sidecar.memory.record import Record
 from sidecar.records.presentation import stored_reply
 from sidecar.records.writer import Writer
+from sidecar.store.database import savepoint
 from sidecar.store.queries import projects, proposals, quota
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.proposals import Proposal
@@ -59,7 +60,7 @@ def write_or_hold(writer: Writer, kind: Kind, changes: Json, write: Callable[[],
     if not writer.project.rules.project.require_review:
         return write()
     try:
-        with writer.attempt():
+        with savepoint(writer.tx):
             return write()
     except NeedsReview as held:
         writer.take_redacted()

@@ -10,6 +10,7 @@ from sidecar.memory.kinds import FACT
 from sidecar.memory.record import Record
 from sidecar.records import derived, merges, replay
 from sidecar.records.writer import Writer
+from sidecar.store.database import savepoint
 from sidecar.store.queries import proposals, undone
 from sidecar.store.queries.proposals import Proposal
 
@@ -79,7 +80,7 @@ def undo(writer: Writer, writes: Writes, uids: Sequence[str]) -> list[Outcome]:
     for uid in uids:
         if history := writer.including(None).history(uid):
             try:
-                with writer.attempt():
+                with savepoint(writer.tx):
                     outcomes += reversed(list(_undo_one(writer, history, writes)))
             except Conflict:  # it would reveal private text, bring back outdated text, or take another memory's id
                 outcomes.append(Outcome("kept", history[-1], []))

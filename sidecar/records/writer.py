@@ -1,7 +1,5 @@
 """The rules for writing memories. Every store, update and forget goes through `Writer`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from sidecar import limits, replies
@@ -12,11 +10,10 @@ from sidecar.memory.kinds import EVENT, FACT, LESSON, OF_ONE_VALUE, REFERENCES, 
 from sidecar.memory.record import Lifecycle, NewFields, Origin, Record, fact_mark, looks_captured, new_uid
 from sidecar.records import branches
 from sidecar.records.revisions import Revisions, check_required, without_nulls
-from sidecar.store.database import Tx, savepoint
+from sidecar.store.database import Tx
 from sidecar.store.queries import projects, sessions
 from sidecar.store.queries.memories import only
 from sidecar.store.queries.projects import Project
-from sidecar.store.queries.timeline import Timeline
 from sidecar.text.analysis import AS_NEEDED, Analysis
 from sidecar.text.redaction import redact_json
 from sidecar.text.values import Json, one_line
@@ -68,17 +65,6 @@ class Writer(Revisions):
         if changes.get("content", record.content) != record.content and record.origin == "derived":
             record = replace(record, origin="deliberate")
         return self._change(record, changes, record.lifecycle)
-
-    @contextmanager
-    def attempt(self) -> Iterator[None]:
-        """Run a block in a savepoint, so that a Problem rolls back only that block."""
-        try:
-            with savepoint(self.tx):
-                yield
-        except Problem:
-            # The rollback may have removed the queued embedding job. A new Timeline will queue it again.
-            self.timeline = Timeline(self.tx, self.project, self._analysis)
-            raise
 
     def admit(self, given: Json | NewFields) -> Json:
         """Prepare the given fields for storage: redact secrets, and raise if the policy excludes them."""

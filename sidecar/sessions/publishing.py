@@ -7,6 +7,7 @@ from sidecar.memory.record import NewFields, Record
 from sidecar.records import derived, review
 from sidecar.records.writer import Writer
 from sidecar.sessions.drafts import Draft, spoken
+from sidecar.store.database import savepoint
 from sidecar.store.queries import announcements, jobs, proposals, quota, receipts, renames
 from sidecar.store.queries.memories import Memories
 from sidecar.telemetry import log
@@ -31,7 +32,7 @@ def is_closed(memories: Memories, note: Record) -> bool:
 def save(writer: Writer, draft: Draft, *, announce: bool) -> Record | None:
     """Returns the record if this made it or changed it."""
     try:
-        with writer.attempt():
+        with savepoint(writer.tx):
             record = _store(writer, draft, announce)
             quota.enforce(writer.tx, writer.project)
             return record

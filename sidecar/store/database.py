@@ -14,8 +14,16 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 
 
+class CachedRow(Protocol):
+    """A row that a transaction has locked, and may have changed in memory. It is immutable: a change replaces it."""
+
+    def save(self, tx: "Tx") -> None: ...
+
+
 class Tx(Protocol):
-    """Statements use `?` placeholders."""
+    """Statements use `?` placeholders. The engine saves the rows in `cache` before it commits."""
+
+    cache: dict[str, CachedRow]
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
 
@@ -49,16 +57,38 @@ def slots(values: Sized) -> str:
     return ",".join("?" * len(values)) or "NULL"
 
 
+def flush(tx: Tx) -> None:
+    """Save the cached rows, and empty the cache."""
+    while tx.cache:
+        tx.cache.popitem()[1].save(tx)
+
+
+class Savepoint:
+    """A point that the transaction can go back to, with its cache."""
+
+    def __init__(self, tx: Tx, name: str) -> None:
+        self._tx, self._name, self._cache = tx, name, tx.cache.copy()
+        tx.run(f"SAVEPOINT {name}")
+
+    def roll_back(self) -> None:
+        self._tx.run(f"ROLLBACK TO {self._name}")
+        self._tx.cache = self._cache
+        self.release()
+
+    def release(self) -> None:
+        self._tx.run(f"RELEASE {self._name}")
+
+
 @contextmanager
 def savepoint(tx: Tx, *, keep: bool = True) -> Iterator[None]:
     """If the block raises a Problem, or `keep` is false, undo what it wrote and keep the rest of the transaction."""
-    tx.run("SAVEPOINT part")
+    before = Savepoint(tx, "part")
     try:
         yield
     except Problem:
-        tx.run("ROLLBACK TO part")
-        tx.run("RELEASE part")
+        before.roll_back()
         raise
-    if not keep:
-        tx.run("ROLLBACK TO part")
-    tx.run("RELEASE part")
+    if keep:
+        before.release()
+    else:
+        before.roll_back()

@@ -16,7 +16,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from sidecar.errors import Invalid, Unavailable
 from sidecar.store import grouping
-from sidecar.store.database import Tx
+from sidecar.store.database import Tx, flush
 from sidecar.store.postgres import formats, scrubbing
 from sidecar.store.postgres.transaction import Connection, PostgresTx, readable_errors
 
@@ -128,7 +128,8 @@ class Postgres:
         with readable_errors():
             connection = self._begin(how)
             try:
-                result = work(PostgresTx(connection))
+                result = work(tx := PostgresTx(connection))
+                flush(tx)
                 connection.commit()
                 return result
             except errors.DeadlockDetected:
@@ -165,8 +166,9 @@ class Postgres:
         """Commit a project's waiting writes together, since they would only queue on its row lock.
 
         A savepoint for each would cost two more round trips. So if a write fails, those before it are run again.
+        A write that arrives after the start waits for the next group, because the policy is read only once.
         """
-        group = [waiting.popleft()]
+        group, room = [waiting.popleft()], len(waiting) + 1
         outcomes: list[grouping.Outcome] = []
         refused: list[grouping.Outcome] = []
 
@@ -180,7 +182,7 @@ class Postgres:
                     raise
                 except Exception as error:
                     raise _OneFailed(error) from None
-                if waiting and not refused and time.monotonic() < deadline:
+                if len(group) < room and not refused and time.monotonic() < deadline:
                     group.append(waiting.popleft())
 
         while group:

@@ -9,7 +9,7 @@ import psycopg
 from psycopg import errors
 
 from sidecar.errors import DiskFull, Invalid, Unavailable
-from sidecar.store.database import Row
+from sidecar.store.database import CachedRow, Row
 
 Connection = psycopg.Connection[Row]
 
@@ -23,20 +23,21 @@ class PostgresTx:
     engine: Final = "postgres"
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self._cursor = connection.cursor()
+        self.cache: dict[str, CachedRow] = {}
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
-        return self._connection.execute(_placeholders(sql), list(params)).fetchall()
+        return self._cursor.execute(_placeholders(sql), list(params)).fetchall()
 
     def run(self, sql: str, params: Sequence[Any] = ()) -> int:
-        return self._connection.execute(_placeholders(sql), list(params)).rowcount
+        return self._cursor.execute(_placeholders(sql), list(params)).rowcount
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self._connection.cursor().executemany(_placeholders(sql), [list(row) for row in rows])
+        self._cursor.executemany(_placeholders(sql), [list(row) for row in rows])
 
     def script(self, sql: str) -> None:
         # Without parameters the driver sends the text as it is, and the server finds where each statement ends.
-        self._connection.execute(sql.encode())
+        self._cursor.execute(sql.encode())
 
 
 @contextmanager

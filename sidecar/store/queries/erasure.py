@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sidecar.memory.kinds import PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.store.database import Row, Tx
-from sidecar.store.queries import deliveries, jobs, projects, proposals, quota, repositories, saved_indexes
+from sidecar.store.queries import deliveries, jobs, projects, proposals, repositories, saved_indexes
 from sidecar.store.queries.projects import Project
 from sidecar.text.values import dumps
 
@@ -40,13 +40,13 @@ def erase_versions(tx: Tx, project: Project, seqs: Sequence[int]) -> None:
 
 def _note_erasure(tx: Tx, project: Project) -> None:
     """Tell caches to drop the erased versions. The saved index holds their terms and vectors, so it goes too."""
-    tx.run("UPDATE projects SET erasures = erasures + 1 WHERE id = ?", [project.id])
+    projects.update(tx, project, "erasures = erasures + 1")
     saved_indexes.delete(tx, project.id)
 
 
 def _clear_traces(tx: Tx, project: Project, rows: list[Row]) -> None:
     """Remove what went with these deleted rows of `records`."""
-    quota.count(tx, project, -sum(size for _, _, size in rows))
+    projects.add_bytes(tx, project, -sum(size for _, _, size in rows))
     tx.many("DELETE FROM marks WHERE seq = ?", [(seq,) for seq, _, _ in rows])
     tx.many(
         "DELETE FROM vectors WHERE project_id = ? AND digest = ? "
@@ -82,6 +82,6 @@ def delete_project(tx: Tx, project: Project) -> int:
     [(count,)] = tx.all("SELECT COUNT(DISTINCT uid) FROM records WHERE project_id = ?", [project.id])
     for table in _PROJECT_TABLES:
         tx.run(f"DELETE FROM {table} WHERE project_id = ?", [project.id])
-    tx.run("UPDATE projects SET epoch = epoch + 1, created_at = 0, stored_bytes = 0 WHERE id = ?", [project.id])
+    projects.update(tx, project, "epoch = epoch + 1, created_at = 0, stored_bytes = 0")
     projects.set_policy(tx, project, project.rules.project.model_dump(include={"quota_mb"}, exclude_unset=True))
     return int(count)

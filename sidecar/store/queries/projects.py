@@ -1,23 +1,29 @@
-"""The projects table. Every write locks its project's row and increments the row's `change` counter."""
+"""The projects table. Every write locks its project's row, and each transaction raises the row's `change` counter.
 
+A transaction may hold hundreds of writes to one project. So the locked row is kept in the transaction's cache, its
+counters are changed there, and it is saved once. Use `update` to change any other column that a `Project` holds.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sidecar.dates import time
 from sidecar.memory.caller import EVERY_PROJECT
 from sidecar.memory.policy import Rules, rules
-from sidecar.store.database import Row, Tx
-from sidecar.store.queries import clock
+from sidecar.store.database import Tx, flush
+from sidecar.store.queries import clock, jobs
 from sidecar.text.values import Json, dumps
 
 _MOST_SCOPES = 5000
 _SERVER_POLICY = f"(SELECT s.policy FROM projects s WHERE s.name = '{EVERY_PROJECT}')"
-_COLUMNS = "id, name, created_at, updated_at, change, epoch, erasures, id_day, id_count, stored_bytes, policy, "
+_COLUMNS = "id, name, created_at, updated_at, change, epoch, erasures, stored_bytes, id_day, id_count, policy, "
 _COLUMNS += _SERVER_POLICY
 
 
 @dataclass(slots=True)
 class Project:
-    """A project as one transaction sees it. One that was never written to has id 0."""
+    """A project as one write or read sees it. One that was never written to has id 0."""
 
     id: int
     name: str
@@ -26,41 +32,77 @@ class Project:
     change: int
     epoch: int
     erasures: int
-    id_day: str
-    id_count: int
-    stored_bytes: int  # when the transaction began
+    stored_bytes: int  # when the write began
     rules: Rules
     # Never before the last write, so that a clock that steps back cannot hide what was stored.
     now: int
-    # How much more this transaction may write, in bytes of JSON. None is no limit.
+    # How much more this write may store, in bytes of JSON. None is no limit.
     may_write: int | None = None
 
 
-def _project(row: Row) -> Project:
-    project = Project(*row[:-2], rules(*row[-2:]), time.now())  # type: ignore[call-arg]
-    project.now = max(project.now, project.updated_at)
-    return project
+class _Row(NamedTuple):
+    id: int
+    name: str
+    created_at: int
+    updated_at: int
+    change: int
+    epoch: int
+    erasures: int
+    stored_bytes: int
+    id_day: str
+    id_count: int
+    policy: str
+    server_policy: str | None
+    is_changed: bool = False
+    is_embedding_queued: bool = False
+
+    def project(self, now: int) -> Project:
+        return Project(*self[:8], rules(self.policy, self.server_policy), max(now, self.updated_at))
+
+    def save(self, tx: Tx) -> None:
+        if self.is_changed:
+            sql = "UPDATE projects SET updated_at = ?, stored_bytes = ?, id_day = ?, id_count = ? WHERE id = ?"
+            tx.run(sql, [self.updated_at, self.stored_bytes, self.id_day, self.id_count, self.id])
+
+
+def _cached(tx: Tx, name: str) -> _Row | None:
+    row = tx.cache.get(name)
+    return row if isinstance(row, _Row) else None
+
+
+def _select(tx: Tx, where: str, params: Sequence[object]) -> list[Project]:
+    return [_Row(*row).project(time.now()) for row in tx.all(f"SELECT {_COLUMNS} FROM projects WHERE {where}", params)]
 
 
 def find(tx: Tx, name: str) -> Project:
-    rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE name = ?", [name])
-    return _project(
-        rows[0] if rows else (0, name, 0, 0, 0, 0, 0, "", 0, 0, "{}", tx.all(f"SELECT {_SERVER_POLICY}")[0][0])
-    )
+    if row := _cached(tx, name):
+        return row.project(time.now())
+    if found := _select(tx, "name = ?", [name]):
+        return found[0]
+    [(server_policy,)] = tx.all(f"SELECT {_SERVER_POLICY}")
+    return _Row(0, name, 0, 0, 0, 0, 0, 0, "", 0, "{}", server_policy).project(time.now())
 
 
 def every(tx: Tx) -> list[Project]:
-    rows = tx.all(f"SELECT {_COLUMNS} FROM projects WHERE created_at > 0 AND name <> ?", [EVERY_PROJECT])
-    return sorted(map(_project, rows), key=lambda project: project.name)
+    return sorted(_select(tx, "created_at > 0 AND name <> ?", [EVERY_PROJECT]), key=lambda project: project.name)
 
 
 def larger_than(tx: Tx, stored_bytes: int) -> list[Project]:
-    return list(map(_project, tx.all(f"SELECT {_COLUMNS} FROM projects WHERE stored_bytes > ?", [stored_bytes])))
+    return _select(tx, "stored_bytes > ?", [stored_bytes])
 
 
 def lock(tx: Tx, name: str) -> Project:
     """Start a write: lock the project's row, creating it if needed, so that `change` increases in commit order."""
     now = time.now()
+    row = _locked(tx, name, now)
+    if now > row.updated_at:
+        row = tx.cache[name] = row._replace(updated_at=now, is_changed=True)
+    return row.project(now)
+
+
+def _locked(tx: Tx, name: str, now: int) -> _Row:
+    if row := _cached(tx, name):
+        return row
     while not (
         rows := tx.all(
             "UPDATE projects SET change = change + 1, "
@@ -74,12 +116,45 @@ def lock(tx: Tx, name: str) -> Project:
             "INSERT INTO projects (name, created_at, updated_at) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
             [name, now, now],
         )
-    project = _project(rows[0])
-    if clock.is_ahead(project.updated_at, now):
-        clock.rewind(tx, project.id, project.updated_at, now)
-        project = find(tx, name)
-    project.now = project.updated_at
-    return project
+    row = _Row(*rows[0])
+    if clock.is_ahead(row.updated_at, now):
+        clock.rewind(tx, row.id, row.updated_at, now)
+        return _locked(tx, name, now)
+    tx.cache[name] = row
+    return row
+
+
+def update(tx: Tx, project: Project, assignments: str, params: Sequence[object] = ()) -> None:
+    """Change the row in the database. Every cached row is dropped, since each holds the server's policy too."""
+    flush(tx)
+    tx.run(f"UPDATE projects SET {assignments} WHERE id = ?", [*params, project.id])
+
+
+def set_policy(tx: Tx, project: Project, policy: Json) -> None:
+    update(tx, project, "policy = ?", [dumps(policy)])
+
+
+def add_bytes(tx: Tx, project: Project, added: int) -> None:
+    if row := _cached(tx, project.name):
+        tx.cache[project.name] = row._replace(stored_bytes=row.stored_bytes + added, is_changed=True)
+    else:
+        update(tx, project, "stored_bytes = stored_bytes + ?", [added])
+
+
+def next_dated_id(tx: Tx, project: Project) -> str:
+    row, day = _locked(tx, project.name, project.now), time.iso(project.now)[:10]
+    count = row.id_count + 1 if row.id_day == day else 1
+    while tx.all("SELECT 1 FROM records WHERE project_id = ? AND id = ? LIMIT 1", [row.id, id_ := f"{day}-{count:03}"]):
+        count += 1
+    tx.cache[project.name] = row._replace(id_day=day, id_count=count, is_changed=True)
+    return id_
+
+
+def queue_embedding(tx: Tx, project: Project) -> None:
+    """One job serves every text that the transaction writes, since it cannot start before the commit."""
+    if not (row := _locked(tx, project.name, project.now)).is_embedding_queued:
+        jobs.enqueue(tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)
+        tx.cache[project.name] = row._replace(is_embedding_queued=True)
 
 
 def private_scopes(tx: Tx, name: str, owner: str) -> tuple[str, ...]:
@@ -90,22 +165,3 @@ def private_scopes(tx: Tx, name: str, owner: str) -> tuple[str, ...]:
         [name, owner, _MOST_SCOPES],
     )
     return tuple(scope for (scope,) in rows)
-
-
-def set_policy(tx: Tx, project: Project, policy: Json) -> None:
-    tx.run("UPDATE projects SET policy = ? WHERE id = ?", [dumps(policy), project.id])
-
-
-def next_dated_id(tx: Tx, project: Project) -> str:
-    day = time.iso(project.now)[:10]
-    if project.id_day != day:
-        project.id_day, project.id_count = day, 0
-    while True:
-        project.id_count += 1
-        id_ = f"{day}-{project.id_count:03}"
-        if tx.run(
-            "UPDATE projects SET id_day = ?, id_count = ? WHERE id = ? "
-            "AND NOT EXISTS (SELECT 1 FROM records WHERE project_id = ? AND id = ?)",
-            [day, project.id_count, project.id, project.id, id_],
-        ):
-            return id_

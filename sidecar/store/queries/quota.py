@@ -2,9 +2,9 @@
 
 from sidecar.errors import OverQuota
 from sidecar.store.database import Tx
+from sidecar.store.queries import projects
 from sidecar.store.queries.projects import Project
 
-_STORED = "SELECT stored_bytes FROM projects WHERE id = ?"
 _WAITING = (
     "SELECT COALESCE(SUM(LENGTH(payload)), 0) FROM jobs WHERE project_id = ? AND owner IS NOT NULL",
     "SELECT COALESCE(SUM(LENGTH(payload)), 0) FROM proposals "
@@ -12,26 +12,26 @@ _WAITING = (
 )
 
 
-def count(tx: Tx, project: Project, added: int) -> None:
-    tx.run("UPDATE projects SET stored_bytes = stored_bytes + ? WHERE id = ?", [added, project.id])
-
-
 def is_used_up(project: Project) -> bool:
     return project.rules.quota_bytes is not None and project.stored_bytes >= project.rules.quota_bytes
 
 
 def enforce(tx: Tx, project: Project, times: int = 1) -> None:
-    """Raise if this transaction has grown the project, and its size now exceeds `times` times its quota."""
+    """Raise if this write has grown the project, and its size now exceeds `times` times its quota."""
     most = project.rules.quota_bytes
-    if most and tx.all(_STORED, [project.id])[0][0] > max(most * times, project.stored_bytes):
+    if most and _stored_now(tx, project) > max(most * times, project.stored_bytes):
         raise _refusal(most)
 
 
 def enforce_on_waiting(tx: Tx, project: Project) -> None:
     """Raise if the stored memories, plus the payloads of callers' jobs and held writes, exceed the quota."""
     most = project.rules.quota_bytes
-    if most and sum(tx.all(sql, [project.id])[0][0] for sql in (_STORED, *_WAITING)) > most:
+    if most and _stored_now(tx, project) + sum(tx.all(sql, [project.id])[0][0] for sql in _WAITING) > most:
         raise _refusal(most)
+
+
+def _stored_now(tx: Tx, project: Project) -> int:
+    return projects.find(tx, project.name).stored_bytes
 
 
 def _refusal(most: int) -> OverQuota:

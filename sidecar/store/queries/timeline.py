@@ -9,7 +9,7 @@ from sidecar.errors import TooLarge
 from sidecar.memory.kinds import STATE
 from sidecar.memory.record import Record
 from sidecar.store.database import Row, Tx, slots
-from sidecar.store.queries import jobs, quota
+from sidecar.store.queries import projects
 from sidecar.store.queries.projects import Project
 from sidecar.text.analysis import AS_NEEDED, Analysis
 from sidecar.text.terms import ASKS, asks
@@ -47,7 +47,6 @@ class Timeline:
         self.tx = tx
         self.project = project
         self._analysis = analysis
-        self._embedding_queued = False
 
     def insert(self, record: Record) -> Record:
         """Write a version with its keywords and, if its text is new, the job that will embed it."""
@@ -56,7 +55,7 @@ class Timeline:
         written = dumps(given)
         size = len(written.encode(errors="replace"))
         self._spend(record, size)
-        quota.count(self.tx, project, size)
+        projects.add_bytes(self.tx, project, size)
         [(seq,)] = self.tx.all(
             _INSERT,
             [
@@ -83,9 +82,8 @@ class Timeline:
             f"INSERT INTO vectors (project_id, digest, change) VALUES (?, ?, ?) ON CONFLICT {if_known}",
             [project.id, digest, _urgency(record, project.now)],
         )
-        if new_text and not self._embedding_queued:
-            jobs.enqueue(self.tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)
-            self._embedding_queued = True
+        if new_text:
+            projects.queue_embedding(self.tx, project)
         return Record(*_plain_values(record), given, seq)  # type: ignore[call-arg]
 
     def _spend(self, record: Record, size: int) -> None:

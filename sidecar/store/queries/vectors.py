@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sidecar.memory.filters import active
 from sidecar.memory.record import Record
 from sidecar.store.database import Row, Tx
+from sidecar.store.queries import projects
 from sidecar.store.queries.memories import Memories
 from sidecar.store.queries.projects import Project
 from sidecar.store.queries.timeline import RECORD_COLUMNS, read_record
@@ -69,5 +70,5 @@ def count_missing(memories: Memories, model: str | None) -> int:
 
 
 def forget_all(tx: Tx, project: Project) -> int:
-    tx.run("UPDATE projects SET epoch = epoch + 1 WHERE id = ?", [project.id])
+    projects.update(tx, project, "epoch = epoch + 1")
     return tx.run("UPDATE vectors SET model = '', data = NULL WHERE project_id = ?", [project.id])

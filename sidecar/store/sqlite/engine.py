@@ -15,7 +15,7 @@ import aiosqlite
 
 from sidecar.errors import DiskFull, Problem, Unavailable
 from sidecar.store import grouping, migrations
-from sidecar.store.database import Row, Tx
+from sidecar.store.database import CachedRow, Row, Savepoint, Tx, flush
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ class SqliteTx:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self.cache: dict[str, CachedRow] = {}
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         return self._connection.execute(sql, params).fetchall()
@@ -76,7 +77,8 @@ def connect(path: Path) -> sqlite3.Connection:
 def transaction(connection: sqlite3.Connection, begin: str = "BEGIN") -> Iterator[SqliteTx]:
     connection.execute(begin)
     try:
-        yield SqliteTx(connection)
+        yield (tx := SqliteTx(connection))
+        flush(tx)
         connection.execute("COMMIT")
     finally:
         if connection.in_transaction:
@@ -189,16 +191,17 @@ class Sqlite:
                 self._check_format(tx)
                 deadline = time.monotonic() + grouping.GROUP_SECONDS
                 for work, done in group:
-                    tx.run("SAVEPOINT one")
+                    before = Savepoint(tx, "one")
                     try:
                         with readable_errors(self.path):
                             outcomes.append((done, work(tx), None))
                     except Exception as error:
                         if not connection.in_transaction:  # SQLite rolled back the whole transaction
                             raise
-                        tx.run("ROLLBACK TO one")
+                        before.roll_back()
                         outcomes.append((done, None, error))
-                    tx.run("RELEASE one")
+                    else:
+                        before.release()
                     if self._waiting and time.monotonic() < deadline:
                         group.append(self._waiting.popleft())
         except (Problem, sqlite3.Error, MemoryError) as error:
