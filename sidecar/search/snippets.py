@@ -1,8 +1,10 @@
 """The part of a memory that matched."""
 
+import heapq
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 
 from sidecar.text.passages import Span, split
 from sidecar.text.terms import fold, terms
@@ -48,19 +50,26 @@ class Snippets:
 
         if len(passages) <= _FEW_PASSAGES:
             return max(passages, key=roughly)[0]
-        return max(sorted(passages, key=roughly, reverse=True)[:_MOST_PASSAGES_READ], key=exactly)[0]
+        estimates = [(roughly(each), each) for each in passages]
+        best, most = passages[0][0], -math.inf
+        for estimate, passage in heapq.nlargest(_MOST_PASSAGES_READ, estimates, key=itemgetter(0)):
+            if estimate <= most:  # the estimate errs on the high side, so no later passage will be better
+                break
+            if (score := exactly(passage)) > most:
+                best, most = passage[0], score
+        return best
 
     def _weight(self, found: Iterable[str]) -> float:
         return math.fsum(map(self._weights.__getitem__, found))
 
     def _found_in(self, text: str) -> set[str]:
         """The query's terms in the text. Analysis is slow, so a substring test first picks the words that need it."""
-        folded = fold(text)
-        lower = folded.casefold()
-        if not (starts := [each for each in self._starts if each in lower]):
-            return set()
-        words = list(zip(folded.split(), lower.split(), strict=True))
-        likely = {word for start in starts for word, lowered in words if start in lowered}
+        words = fold(text).split()
+        lower, likely = " ".join(words).casefold(), []
+        for start in [each for each in self._starts if each in lower]:
+            place = -1
+            while (place := lower.find(start, place + 1)) >= 0:
+                likely.append(words[lower.count(" ", 0, place)])
         return self._weights.keys() & terms(" ".join(likely))
 
     def _densest(self, content: str, start: int, end: int) -> Span:
