@@ -1,6 +1,7 @@
 """What an operation is handed: a store that is already bound to one project and one caller."""
 
-from collections.abc import Callable, Iterable
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ from sidecar.store.queries.receipts import Shown
 from sidecar.text.analysis import AS_NEEDED, Analysis
 
 T = TypeVar("T")
+Wait = Callable[[], Awaitable[object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +29,7 @@ class Call:
     project: str
     retry: Retry | None = None
     analysis: Analysis = AS_NEEDED
+    disconnect: Wait = asyncio.Future  # ends when the caller hangs up; the default never does
 
     async def read(self, work: Callable[[Memories], T], *, gated: bool = True) -> T:
         """Run `work` on a snapshot. Policy operations pass `gated=False`, so an admin can reopen a closed project."""

@@ -1,10 +1,11 @@
 """The server's side of hooks: it stores what they capture, and returns what little to inject."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
@@ -19,7 +20,7 @@ from sidecar.records.writer import Writer
 from sidecar.sessions import announcing, capture, context_block, notices, reports
 from sidecar.sessions.context_block import ContextBlock
 from sidecar.sessions.observations import Observation
-from sidecar.store.queries import deliveries, receipts
+from sidecar.store.queries import announcements, deliveries, receipts
 from sidecar.store.queries.receipts import Shown
 from sidecar.text.redaction import redact
 
@@ -38,6 +39,13 @@ class Observe(Input):
     budget_tokens: Budget = 2000
 
 
+class _Recorded(NamedTuple):
+    reply: replies.Observed
+    seen: dict[str, int] | None  # None if the policy lets nothing be injected
+    announces: bool
+    stored_bytes: int
+
+
 async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Observed:
     session = redact(args.session)[0] if args.session else call.caller.session
     if not session:
@@ -49,7 +57,7 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
         caller = replace(caller, branch=last.branch and redact(last.branch)[0], commit=last.commit)
     call = replace(call, retry=None, caller=caller)
 
-    def record(writer: Writer) -> tuple[replies.Observed, dict[str, int] | None, int]:
+    def record(writer: Writer) -> _Recorded:
         writer.importing = args.archive
         counts = Counter(capture.store(writer, event) if capturing else "ignored" for event in args.events)
         if not args.archive:
@@ -62,17 +70,34 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
             "refused": counts["refused"],
             "capture": rules.project.capture if rules.is_open("write") else "off",
             "readable": rules.is_open("read"),
-            "message": announcing.next_line(writer) if last.notify and rules.is_open("read") else "",
+            "message": "",
             "text": "",
             "items": [],
         }
         seen = receipts.seen(writer) if rules.project.inject and reply["readable"] else None
-        return reply, seen, writer.project.stored_bytes
+        announces = last.notify and reply["readable"] and announcements.are_waiting(writer)
+        return _Recorded(reply, seen, announces, writer.project.stored_bytes)
 
-    reply, seen, stored_bytes = await call.write(record, gated=False)
+    reply, seen, announces, stored_bytes = await call.write(record, gated=False)
+    made, silent = context_block.assemble(reports.PREFACE, [], args.budget_tokens, {}), list[Shown]()
     if args.inject and args.events and not args.archive and seen is not None:
-        return {**reply, **(await _injection(call, args, seen, stored_bytes, may_store=capturing)).present()}
-    return reply
+        made, silent = await _injection(call, args, seen, stored_bytes, may_store=capturing)
+    if not (made.items or silent or announces):
+        return reply
+    hung_up = asyncio.ensure_future(call.disconnect())
+    await asyncio.sleep(0)  # so that it is done if the hook has already gone
+
+    def hand_over(writer: Writer) -> tuple[ContextBlock, str]:
+        if hung_up.done():  # The hook gave up waiting. With no receipts, the session's next event brings it all again.
+            return made, ""
+        return _note_given(writer, made, silent, seen or {}), announcing.next_line(writer) if announces else ""
+
+    try:
+        given, message = await call.write(hand_over, gated=False)
+    finally:
+        hung_up.cancel()
+    call.runtime.uses.update(item.record.uid for item in given.items if item.record and item.layer == "relevant")
+    return {**reply, **given.present(), "message": message}
 
 
 async def finder_for(call: Call, ready_by: float | None = None) -> "Finder":
@@ -85,39 +110,32 @@ async def finder_for(call: Call, ready_by: float | None = None) -> "Finder":
 
 async def _injection(
     call: Call, args: Observe, seen: Mapping[str, int], stored_bytes: int, *, may_store: bool
-) -> ContextBlock:
+) -> tuple[ContextBlock, list[Shown]]:
     from sidecar.search.saving import SLOW_FROM_BYTES
     from sidecar.sessions.injection import compose
 
     runtime = call.runtime
     may_be_slow = runtime.in_background and stored_bytes > SLOW_FROM_BYTES
     finder = await finder_for(call, time.monotonic() + _INDEX_SECONDS if may_be_slow else None)
-    given = await _deliver(
-        call, *await compose(finder, args.events, seen, args.budget_tokens, may_store=may_store), seen
-    )
-    runtime.uses.update(item.record.uid for item in given.items if item.record and item.layer == "relevant")
-    return given
+    return await compose(finder, args.events, seen, args.budget_tokens, may_store=may_store)
 
 
-async def _deliver(call: Call, made: ContextBlock, silent: list[Shown], seen: Mapping[str, int]) -> ContextBlock:
+def _note_given(writer: Writer, made: ContextBlock, silent: list[Shown], seen: Mapping[str, int]) -> ContextBlock:
     """Save the receipts, and drop any item that a concurrent call, such as a duplicate event, has just shown."""
-
-    def note(writer: Writer) -> ContextBlock:
-        meanwhile = receipts.seen(writer).items() - seen.items()
-        new = replace(made, items=[item for item in made.items if item.receipts[0] not in meanwhile])
-        receipts.note_shown(writer, [*silent, *new.receipts])
-        deliveries.record(writer, new.deliveries)
-        return new
-
-    return await call.write(note, gated=False) if made.items or silent else made
+    meanwhile = receipts.seen(writer).items() - seen.items()
+    new = replace(made, items=[item for item in made.items if item.receipts[0] not in meanwhile])
+    receipts.note_shown(writer, [*silent, *new.receipts])
+    deliveries.record(writer, new.deliveries)
+    return new
 
 
 async def corrections_for(call: Call) -> str:
     """Notices of changes to what the session was shown. Agents without hooks get them with an MCP tool result."""
     (told, silent), seen = await call.read(lambda m: (notices.corrections(reports.Reporter(m)), receipts.seen(m)))
-    return (
-        await _deliver(call, context_block.assemble(reports.PREFACE, told, _NOTICE_TOKENS, seen), silent, seen)
-    ).text
+    made = context_block.assemble(reports.PREFACE, told, _NOTICE_TOKENS, seen)
+    if not (made.items or silent):
+        return ""
+    return (await call.write(lambda writer: _note_given(writer, made, silent, seen), gated=False)).text
 
 
 @operation("POST P/observe", "write")

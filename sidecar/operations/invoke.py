@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from sidecar.errors import Forbidden, Invalid, Problem
 from sidecar.memory.caller import EVERY_PROJECT, Caller
 from sidecar.memory.inputs import Input, Label, ProjectName, validate
-from sidecar.operations.call import Call
+from sidecar.operations.call import Call, Wait
 from sidecar.operations.registry import Operation
 from sidecar.operations.schemas import from_text
 from sidecar.runtime.process import Runtime
@@ -40,6 +40,7 @@ async def invoke(
     arguments: Json,
     idempotency_key: str | None = None,
     render: Callable[[Any, str], Awaitable[Any]] | None = None,
+    disconnect: Wait | None = None,
 ) -> Any:
     """Run the operation and return its reply, or raise a Problem.
 
@@ -49,6 +50,7 @@ async def invoke(
     started, outcome = time.perf_counter(), "ok"
     try:
         call = authorise(runtime, operation, caller, claims)
+        call = replace(call, disconnect=disconnect) if disconnect else call
         async with runtime.fairness.turn(call.project, caller.key_id, writes=operation.changes_data) as tenant:
             reply = await _run(operation, call, arguments, idempotency_key)
             return await render(reply, tenant) if render else reply

@@ -45,9 +45,9 @@ def _route(runtime: Runtime, bodies: Bodies, path: str, by_method: dict[str, Ope
                 raise
             if operation.stream == "out":
                 return await streams.send(run, arguments)
-            response: Response = await run(
-                arguments, request.headers.get("idempotency-key"), partial(_respond, operation)
-            )
+            retry = request.headers.get("idempotency-key")
+            # Once a body has been read, the only message left to receive is that the client has gone.
+            response: Response = await run(arguments, retry, partial(_respond, operation), request.receive)
             return response
 
     return Route(path.replace("{id}", "{id:path}"), endpoint, methods=list(by_method), name=path)

@@ -9,6 +9,11 @@ def add(memories: Memories, record: Record) -> None:
     memories.tx.run(sql, [memories.project.id, record.owner, record.uid])
 
 
+def are_waiting(memories: Memories) -> bool:
+    sql = "SELECT 1 FROM announcements WHERE project_id = ? AND owner = ? LIMIT 1"
+    return bool(memories.tx.all(sql, [memories.project.id, memories.caller.owner]))
+
+
 def take(memories: Memories, limit: int) -> list[Record]:
     """Remove the caller's oldest announcements from the queue, and return the memories that are still active."""
     theirs, params = "project_id = ? AND owner = ?", [memories.project.id, memories.caller.owner]
