@@ -179,8 +179,11 @@ def _undo(writer: Writer, args: Undo) -> replies.Undone:
     titles = [_held_title(writer, each) for each in held]
     proposals.delete(writer.tx, [each.id for each in held])
     found = defaultdict[str, list[replies.Named]](list)
-    for what, record, fields in undoing.undo(writer, writes, list(dict.fromkeys(each.uid for each in versions))):
-        found[what].append(named(writer, record, fields))
+    outcomes = undoing.undo(writer, writes, list(dict.fromkeys(each.uid for each in versions)))
+    withdrawn = {each.uid for each in writer.withdrawn}
+    for what, record, fields in outcomes:
+        if what != "kept" or record.uid not in withdrawn:  # someone else's change does not save it once its source goes
+            found[what].append(named(writer, record, fields))
     reply: replies.Undone = {
         "dry_run": args.dry_run,
         "changed": bool(found["removed"] or found["restored"] or held),

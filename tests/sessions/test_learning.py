@@ -406,3 +406,13 @@ def test_the_fitted_model_is_that_of_the_examples():
     described = list(map(features, sentences))
     fresh, saved = OnFeatures.fitted(described, labels), examples.on_words()
     assert abs(fresh.scores(described) - saved.scores(described)).max() < 0.05
+
+
+def test_an_undo_does_not_call_a_rule_kept_that_goes_with_its_conversation(ada, bob):
+    ada.session(*PHONE_RULE)
+    (rule,) = bob.rules()
+    bob.api.forget(rule["uid"])
+    bob.api.restore(rule["uid"])
+    reply = ok(ada.api.post("undo", {"session": ada.api.session}))
+    assert [each["uid"] for each in reply["withdrawn"]] == [rule["uid"]]
+    assert (reply["kept"], bob.rules()) == ([], [])
