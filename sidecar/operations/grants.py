@@ -27,8 +27,8 @@ def end(tx: Tx, caller: Caller, grant: Grant, reason: str) -> None:
 
 def end_uncovered(tx: Tx, caller: Caller, key: Key) -> None:
     """Otherwise they would be hidden from the list, and work again if the key got their project back."""
-    for grant in grants.every(tx):
-        if grant.key_id == key.id and not key.covers(grant.project):
+    for grant in grants.of_key(tx, key.id):
+        if not key.covers(grant.project):
             end(tx, caller, grant, "its key lost the project")
 
 

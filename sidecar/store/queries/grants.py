@@ -68,6 +68,11 @@ def every(tx: Tx) -> list[Grant]:
     return list(map(Grant._make, tx.all(sql, [time.now()])))
 
 
+def of_key(tx: Tx, key_id: str) -> list[Grant]:
+    sql = f"SELECT {_COLUMNS} FROM grants g WHERE expires_at > ? AND key_id = ?"
+    return list(map(Grant._make, tx.all(sql, [time.now(), key_id])))
+
+
 def delete(tx: Tx, grant_id: str) -> bool:
     existed = bool(tx.run("DELETE FROM grants WHERE id = ?", [grant_id]))
     tx.run("DELETE FROM grant_tokens WHERE grant_id = ?", [grant_id])

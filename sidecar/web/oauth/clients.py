@@ -24,6 +24,10 @@ _FETCH_SECONDS, _KEPT_SECONDS, _MOST_KEPT, _MOST_FETCHING = 5, 300, 100, 8
 _TRANSLATED = [ipaddress.ip_network(each) for each in ("64:ff9b::/96", "2002::/16", "::ffff:0:0/96", "::/96")]
 
 
+def scopes_up_to(widest: str) -> tuple[Role, ...]:
+    return SCOPES[: SCOPES.index(widest) + 1]
+
+
 class Client(OAuthClientInformationFull):
     @property
     def name(self) -> str:

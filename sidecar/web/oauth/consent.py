@@ -16,7 +16,7 @@ from sidecar.store.database import Tx
 from sidecar.store.queries import grants
 from sidecar.store.queries.grants import Grant
 from sidecar.text.values import Json
-from sidecar.web.oauth.clients import MOST_BYTES, SCOPES, Client
+from sidecar.web.oauth.clients import MOST_BYTES, Client, scopes_up_to
 from sidecar.web.oauth.provider import Provider
 
 _MOST_GRANTS_A_KEY = 100
@@ -47,7 +47,7 @@ async def answer(provider: Provider, caller: Caller, asked: Consent) -> Json:
     if caller == LOCAL:
         raise Forbidden("a program acts under a person's key, so sign out, and sign in with yours")
     widest = client.validate_scope(" ".join(request.scopes or ()))[-1]
-    roles = [each for each in SCOPES[: SCOPES.index(widest) + 1] if caller.has_role(each)]
+    roles = [each for each in scopes_up_to(widest) if caller.has_role(each)]
     if asked.allow is None:
         published_by = client.client_id if client.client_id.startswith("https://") else None
         return {
@@ -78,7 +78,7 @@ async def answer(provider: Provider, caller: Caller, asked: Consent) -> Json:
         )
 
         def write(tx: Tx) -> str:
-            if sum(each.key_id == caller.key_id for each in grants.every(tx)) >= _MOST_GRANTS_A_KEY:
+            if len(grants.of_key(tx, caller.key_id)) >= _MOST_GRANTS_A_KEY:
                 raise Conflict(f"this key has signed in {_MOST_GRANTS_A_KEY} programs; revoke some first")
             grants.insert(tx, grant)
             managing.note(tx, caller, "grant_create", grant)

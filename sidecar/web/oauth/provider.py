@@ -28,14 +28,14 @@ from sidecar.store.database import Tx
 from sidecar.store.queries import grants
 from sidecar.store.queries.grants import Grant, Purpose, Token
 from sidecar.telemetry import log
-from sidecar.web.oauth.clients import SCOPES, Client, Documents
+from sidecar.web.oauth.clients import Client, Documents, scopes_up_to
 
 _REGISTRATIONS_A_MINUTE = 60
 _KEPT_FIELDS = {"client_id", "client_name", "redirect_uris", "token_endpoint_auth_method"}
 
 
 def _scopes(grant: Grant) -> list[str]:
-    return list(SCOPES[: SCOPES.index(grant.role) + 1])
+    return list(scopes_up_to(grant.role))
 
 
 def _normal(url: str) -> str:
