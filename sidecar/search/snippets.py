@@ -1,10 +1,8 @@
 """The part of a memory that matched."""
 
-import heapq
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from operator import itemgetter
 
 from sidecar.text.passages import Span, split
 from sidecar.text.terms import fold, terms
@@ -23,8 +21,8 @@ class Snippets:
     def __init__(self, weights: Mapping[str, float]) -> None:
         self._weights = weights
         self._total = sum(weights.values()) or 1
-        # A stem may differ from its word in the last letter.
-        self._openings = [(term[: max(len(term) - 1, 3)], weight) for term, weight in weights.items()]
+        # For an estimate. A stem may differ from its word in the last letter, so that is left off.
+        self._stems = [(term[: max(len(term) - 1, 3)], weight) for term, weight in weights.items()]
         # Every word that gives a term holds its start: "using" gives "use", and "max_size" gives "maxsiz".
         self._starts = {term[: 3 if len(term) > 3 else 2] for term in weights}
 
@@ -43,33 +41,26 @@ class Snippets:
 
         def roughly(passage: tuple[Span, float]) -> float:
             text = fold(content[slice(*passage[0])]).casefold()
-            return passage[1] + 0.5 * sum(weight for each, weight in self._openings if each in text) / self._total
+            return passage[1] + 0.5 * sum(weight for each, weight in self._stems if each in text) / self._total
 
         def exactly(passage: tuple[Span, float]) -> float:
             return passage[1] + 0.5 * self._weight(self._found_in(content[slice(*passage[0])])) / self._total
 
         if len(passages) <= _FEW_PASSAGES:
             return max(passages, key=roughly)[0]
-        estimates = [(roughly(each), each) for each in passages]
-        best, most = passages[0][0], -math.inf
-        for estimate, passage in heapq.nlargest(_MOST_PASSAGES_READ, estimates, key=itemgetter(0)):
-            if estimate <= most:  # the estimate errs on the high side, so no later passage will be better
-                break
-            if (score := exactly(passage)) > most:
-                best, most = passage[0], score
-        return best
+        return max(sorted(passages, key=roughly, reverse=True)[:_MOST_PASSAGES_READ], key=exactly)[0]
 
     def _weight(self, found: Iterable[str]) -> float:
         return math.fsum(map(self._weights.__getitem__, found))
 
     def _found_in(self, text: str) -> set[str]:
         """The query's terms in the text. Analysis is slow, so a substring test first picks the words that need it."""
-        words = fold(text).split()
-        lower, likely = " ".join(words).casefold(), []
-        for start in [each for each in self._starts if each in lower]:
-            place = -1
-            while (place := lower.find(start, place + 1)) >= 0:
-                likely.append(words[lower.count(" ", 0, place)])
+        folded = fold(text)
+        lower = folded.casefold()
+        if not (starts := [each for each in self._starts if each in lower]):
+            return set()
+        words = list(zip(folded.split(), lower.split(), strict=True))
+        likely = {word for start in starts for word, lowered in words if start in lowered}
         return self._weights.keys() & terms(" ".join(likely))
 
     def _densest(self, content: str, start: int, end: int) -> Span:

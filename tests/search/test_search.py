@@ -195,6 +195,14 @@ def test_a_snippet_shows_the_matching_part(api):
     assert len(hit["snippet"]) < 1000
 
 
+@pytest.mark.postgres_once
+@pytest.mark.parametrize(("query", "wanted"), [("using", "We are using Redis."), ("max_size", "Set max_size to 40.")])
+def test_a_snippet_finds_a_word_that_does_not_begin_with_its_term(api, query, wanted):
+    filler = "The harbour was calm, and nothing else happened that day. " * 16
+    api.store(content="\n\n".join([f"The max of the size is unknown. {filler}", filler, f"{wanted} {filler}", filler]))
+    assert wanted in api.search(query)[0]["snippet"]
+
+
 def test_a_snippet_shows_the_word_itself_and_not_a_longer_one_that_holds_it(api):
     filler, han = "Nothing else here. " * 22, "".join(map(chr, range(0x4E00, 0x4E00 + 1700)))
     cases = {
