@@ -91,6 +91,7 @@ class Index:
         self.numbering += 1
 
     def follow(self, memories: Memories) -> None:
+        """Catch up with a read's snapshot. Never call it in a write: later writes may share its change number."""
         project = memories.project
         if project.change == self._change:
             return

@@ -21,8 +21,9 @@ class CachedRow(Protocol):
 
 
 class Tx(Protocol):
-    """Statements use `?` placeholders. The engine saves the rows in `cache` before it commits."""
+    """Statements use `?` placeholders."""
 
+    # The locked projects' rows, by name. The engine saves them before it commits, and a rollback replaces this dict.
     cache: dict[str, CachedRow]
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
@@ -63,8 +64,8 @@ def flush(tx: Tx) -> None:
         tx.cache.popitem()[1].save(tx)
 
 
-class Savepoint:
-    """A point that the transaction can go back to, with its cache."""
+class NestedTransaction:
+    """A savepoint, whose rollback restores the cache too."""
 
     def __init__(self, tx: Tx, name: str) -> None:
         self._tx, self._name, self._cache = tx, name, tx.cache.copy()
@@ -82,13 +83,13 @@ class Savepoint:
 @contextmanager
 def savepoint(tx: Tx, *, keep: bool = True) -> Iterator[None]:
     """If the block raises a Problem, or `keep` is false, undo what it wrote and keep the rest of the transaction."""
-    before = Savepoint(tx, "part")
+    nested = NestedTransaction(tx, "part")
     try:
         yield
     except Problem:
-        before.roll_back()
+        nested.roll_back()
         raise
     if keep:
-        before.release()
+        nested.release()
     else:
-        before.roll_back()
+        nested.roll_back()

@@ -166,9 +166,9 @@ class Postgres:
         """Commit a project's waiting writes together, since they would only queue on its row lock.
 
         A savepoint for each would cost two more round trips. So if a write fails, those before it are run again.
-        A write that arrives after the start waits for the next group, because the policy is read only once.
+        A write that arrives later waits for the next group, so that it sees any change to the server's policy.
         """
-        group, room = [waiting.popleft()], len(waiting) + 1
+        group, most = [waiting.popleft()], len(waiting) + 1
         outcomes: list[grouping.Outcome] = []
         refused: list[grouping.Outcome] = []
 
@@ -182,7 +182,7 @@ class Postgres:
                     raise
                 except Exception as error:
                     raise _OneFailed(error) from None
-                if len(group) < room and not refused and time.monotonic() < deadline:
+                if len(group) < most and not refused and time.monotonic() < deadline:
                     group.append(waiting.popleft())
 
         while group:

@@ -6,6 +6,7 @@ import psycopg
 
 from sidecar.errors import Invalid, Unavailable
 from sidecar.store import migrations
+from sidecar.store.database import flush
 from sidecar.store.postgres.transaction import Connection, PostgresTx, readable_errors
 from sidecar.telemetry import log
 
@@ -35,6 +36,7 @@ def prepare(connection: Connection) -> None:
                 return
             if not version or not (others := _other_writers(tx)):
                 _migrate(tx, version)
+                flush(tx)
                 return
         if time.monotonic() > deadline:
             raise migrations.in_use(_WHERE, f"other connections ({', '.join(others[:5])})")

@@ -53,14 +53,15 @@ class _Row(NamedTuple):
     id_count: int
     policy: str
     server_policy: str | None
-    is_changed: bool = False
+    is_unsaved: bool = False
     is_embedding_queued: bool = False
 
     def project(self, now: int) -> Project:
+        # The two classes begin with the same eight fields.
         return Project(*self[:8], rules(self.policy, self.server_policy), max(now, self.updated_at))
 
     def save(self, tx: Tx) -> None:
-        if self.is_changed:
+        if self.is_unsaved:
             sql = "UPDATE projects SET updated_at = ?, stored_bytes = ?, id_day = ?, id_count = ? WHERE id = ?"
             tx.run(sql, [self.updated_at, self.stored_bytes, self.id_day, self.id_count, self.id])
 
@@ -71,7 +72,8 @@ def _cached(tx: Tx, name: str) -> _Row | None:
 
 
 def _select(tx: Tx, where: str, params: Sequence[object]) -> list[Project]:
-    return [_Row(*row).project(time.now()) for row in tx.all(f"SELECT {_COLUMNS} FROM projects WHERE {where}", params)]
+    rows = (_Row(*row) for row in tx.all(f"SELECT {_COLUMNS} FROM projects WHERE {where}", params))
+    return [(_cached(tx, row.name) or row).project(time.now()) for row in rows]
 
 
 def find(tx: Tx, name: str) -> Project:
@@ -94,13 +96,13 @@ def larger_than(tx: Tx, stored_bytes: int) -> list[Project]:
 def lock(tx: Tx, name: str) -> Project:
     """Start a write: lock the project's row, creating it if needed, so that `change` increases in commit order."""
     now = time.now()
-    row = _locked(tx, name, now)
+    row = _row_for_writing(tx, name, now)
     if now > row.updated_at:
-        row = tx.cache[name] = row._replace(updated_at=now, is_changed=True)
+        row = tx.cache[name] = row._replace(updated_at=now, is_unsaved=True)
     return row.project(now)
 
 
-def _locked(tx: Tx, name: str, now: int) -> _Row:
+def _row_for_writing(tx: Tx, name: str, now: int) -> _Row:
     if row := _cached(tx, name):
         return row
     while not (
@@ -119,13 +121,13 @@ def _locked(tx: Tx, name: str, now: int) -> _Row:
     row = _Row(*rows[0])
     if clock.is_ahead(row.updated_at, now):
         clock.rewind(tx, row.id, row.updated_at, now)
-        return _locked(tx, name, now)
+        return _row_for_writing(tx, name, now)
     tx.cache[name] = row
     return row
 
 
 def update(tx: Tx, project: Project, assignments: str, params: Sequence[object] = ()) -> None:
-    """Change the row in the database. Every cached row is dropped, since each holds the server's policy too."""
+    """Change the row in the database. All cached rows are saved and dropped first: each holds the server's policy."""
     flush(tx)
     tx.run(f"UPDATE projects SET {assignments} WHERE id = ?", [*params, project.id])
 
@@ -136,23 +138,23 @@ def set_policy(tx: Tx, project: Project, policy: Json) -> None:
 
 def add_bytes(tx: Tx, project: Project, added: int) -> None:
     if row := _cached(tx, project.name):
-        tx.cache[project.name] = row._replace(stored_bytes=row.stored_bytes + added, is_changed=True)
+        tx.cache[project.name] = row._replace(stored_bytes=row.stored_bytes + added, is_unsaved=True)
     else:
         update(tx, project, "stored_bytes = stored_bytes + ?", [added])
 
 
 def next_dated_id(tx: Tx, project: Project) -> str:
-    row, day = _locked(tx, project.name, project.now), time.iso(project.now)[:10]
+    row, day = _row_for_writing(tx, project.name, project.now), time.iso(project.now)[:10]
     count = row.id_count + 1 if row.id_day == day else 1
     while tx.all("SELECT 1 FROM records WHERE project_id = ? AND id = ? LIMIT 1", [row.id, id_ := f"{day}-{count:03}"]):
         count += 1
-    tx.cache[project.name] = row._replace(id_day=day, id_count=count, is_changed=True)
+    tx.cache[project.name] = row._replace(id_day=day, id_count=count, is_unsaved=True)
     return id_
 
 
 def queue_embedding(tx: Tx, project: Project) -> None:
     """One job serves every text that the transaction writes, since it cannot start before the commit."""
-    if not (row := _locked(tx, project.name, project.now)).is_embedding_queued:
+    if not (row := _row_for_writing(tx, project.name, project.now)).is_embedding_queued:
         jobs.enqueue(tx, project.id, jobs.EMBED, dedupe=jobs.EMBED)
         tx.cache[project.name] = row._replace(is_embedding_queued=True)
 

@@ -15,7 +15,7 @@ import aiosqlite
 
 from sidecar.errors import DiskFull, Problem, Unavailable
 from sidecar.store import grouping, migrations
-from sidecar.store.database import CachedRow, Row, Savepoint, Tx, flush
+from sidecar.store.database import CachedRow, NestedTransaction, Row, Tx, flush
 
 T = TypeVar("T")
 
@@ -191,17 +191,17 @@ class Sqlite:
                 self._check_format(tx)
                 deadline = time.monotonic() + grouping.GROUP_SECONDS
                 for work, done in group:
-                    before = Savepoint(tx, "one")
+                    nested = NestedTransaction(tx, "one")
                     try:
                         with readable_errors(self.path):
                             outcomes.append((done, work(tx), None))
                     except Exception as error:
                         if not connection.in_transaction:  # SQLite rolled back the whole transaction
                             raise
-                        before.roll_back()
+                        nested.roll_back()
                         outcomes.append((done, None, error))
                     else:
-                        before.release()
+                        nested.release()
                     if self._waiting and time.monotonic() < deadline:
                         group.append(self._waiting.popleft())
         except (Problem, sqlite3.Error, MemoryError) as error:
