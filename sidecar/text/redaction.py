@@ -79,6 +79,22 @@ _VALUE = (
 )
 _ASSIGNMENT = rf"(?i){_NAME}(?:\\?[\"']\]?)?(?P<sign>(?:: ?str)?[ \t]*(?::=|=>|=(?!=)|:(?!:))[ \t]*){_VALUE}"
 _FLAG = rf"(?i)(?<![\w-])--[a-z-]{{0,40}}?{_NAME}(?P<sign>[ \t]+)(?!-){_VALUE}"
+# In prose, only the value's shape shows that it is a secret: "the password for staging is Blue-Heron-42".
+_SPOKEN = (
+    r"(?i)\b(?P<name>pass(?:word|phrase|wort)|pwd?|token|secret|key)"
+    r"(?:(?: (?:for|of|to|on)(?: [\w.@-]{1,40}){1,3}?)? (?P<verb>is|was|ist)(?: now)?| to|'s)? [\"'`]?"
+    r"(?P<value>(?=[^\s\"'`]{0,40}\d)[^\s\"'`]{8,200})"
+)
+_LOGIN = (
+    r"(?i)\b(?:log ?in|sign ?in|creds|credentials)\b[^\n/]{0,60}?(?: is| are| with| as|:) [\w.@-]{1,40} ?/ ?"
+    r"(?P<value>(?=[^\s\"'`/]{0,40}\d)[^\s\"'`/]{8,60})(?![^\s\"'`])"
+)
+_SPOKEN_HINTS = ("pass", "pw", "token", "secret", "key")
+_LOGIN_HINTS = ("login", "log in", "signin", "sign in", "cred")
+# Names of algorithms, sizes, tickets and addresses, which often follow the word "password".
+_NO_PASSWORD = (
+    r"(?i:argon|sha|md\d|base\d|utf|pbkdf|aes|oauth|scram|[\d.]+-?[a-z]*\Z|[a-z]+://|[\w.-]+@[\w-]+\.)|[A-Z]+-\d+\Z"
+)
 _SECRET_KEY = rf"(?i)(?:{_NAME}|^pass|authorization)\Z"
 _PLACEHOLDER = (
     r"(?i)\$[a-z_][a-z_]*\Z|(?-i:\$[A-Z_][A-Z0-9_]*\Z)|\$[{(]|\$env:|\{\{|\{[\w.]*\}|<[^<>]*(?:>|\Z)|%\(|%\w+%\Z"
@@ -94,6 +110,7 @@ _CODE = (
 _WORDS = r"[^\W\d]+(?:[/-][^\W\d]+){0,9}"
 # Searching inside matched values rescans text. This caps how many times, which keeps the time linear.
 _MOST_SCANS = 4
+_RANDOM_FROM = 3
 
 _Span = tuple[int, int, str]  # a secret's start, end and kind
 
@@ -181,6 +198,10 @@ def _redact_once(text: str, kinds: list[str]) -> str:
         spans += _assigned_values(_FLAG, text)
     if ("=" in text or ":" in text) and _has_any(lower, _NAME_HINTS) and _may_assign(lower):
         spans += _assigned_values(_ASSIGNMENT, text)
+    if _has_any(lower, _SPOKEN_HINTS) and any(map(str.isdigit, text)):
+        spans += _spoken_values(_SPOKEN, text)
+    if "/" in text and _has_any(lower, _LOGIN_HINTS):
+        spans += _spoken_values(_LOGIN, text)
     # Find all spans before replacing any, since one match's value may be the name that identifies another secret.
     return _replace_spans(spans, text, kinds) if spans else text
 
@@ -284,12 +305,35 @@ def _is_assigned_secret(match: "re.Match[str]", value: str) -> bool:
     return is_password and match["sign"] == ": " and following in "\r\n" and value == match["bare"]
 
 
+def _spoken_values(pattern: str, text: str) -> list[_Span]:
+    spans = []
+    for match in _regex(pattern).finditer(text):
+        said, value = match.groupdict(), match["value"].rstrip(".,;:?)")
+        kind = _kind_of(said.get("name", "password"))
+        is_secret = _is_password(value, is_named=bool(said.get("verb"))) if kind == "password" else _is_random(value)
+        if is_secret and not (_is_placeholder(value) or _regex(_CODE).match(value)):
+            spans.append((match.start("value"), match.start("value") + len(value), kind))
+    return spans
+
+
+def _is_password(value: str, *, is_named: bool) -> bool:
+    """It holds a digit. Unless the text says "the password is", it must also mix cases or hold a symbol."""
+    is_mixed = value not in (value.lower(), value.upper()) or _has_any(value, ("!", "#", "$", "%", "*"))
+    return (is_named or is_mixed) and not _regex(_NO_PASSWORD).match(value)
+
+
+def _is_random(value: str) -> bool:
+    """Whether digits are scattered among letters of both cases, as they are in no name and no hash."""
+    is_mixed = value not in (value.lower(), value.upper()) and "/" not in value
+    return is_mixed and len(value) >= _SHORTEST_TOKEN and len(_regex(r"\d[A-Za-z]").findall(value)) >= _RANDOM_FROM
+
+
 def _is_placeholder(value: str) -> bool:
     return not value or value.startswith(_MARK) or _regex(_PLACEHOLDER).match(value) is not None
 
 
 def _kind_of(name: str) -> str:
-    return "password" if _has_any(name.lower(), ("pass", "pwd")) else "secret"
+    return "password" if _has_any(name.lower(), ("pass", "pw")) else "secret"
 
 
 def _marker(kind: str, kinds: list[str]) -> str:

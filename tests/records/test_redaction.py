@@ -19,6 +19,11 @@ HARMLESS = [
     "Authorization: Bearer $TOKEN",
     "postgres://app:${PASSWORD}@db:5432/main",
     "use the --password option",
+    "The password is argon2id hashed, and the old password was SHA256-salted.",
+    "Reset the password for ticket AUTH-12345, and mail the password to ops2@example.com",
+    "The password is 12-character at least; see password v2-migration and password Validator2.check(x)",
+    "The cache key is userProfileV2Cache2024, and the token 3f2a3f2a3f2a3f2a3f2a is a commit",
+    "The login page is in web/LoginForm2.tsx, and sign in breaks on iOS / Android14",
     f"The file starts with {BEGIN} and is long.",
 ]
 
@@ -53,6 +58,24 @@ def test_private_tags(span: str, rest: str) -> None:
 @pytest.mark.parametrize("text", HARMLESS)
 def test_lookalikes_stay(text: str) -> None:
     assert redact(text) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "secret", "kind"),
+    [
+        ("the sftp password is {}.", "Blue-Heron-42", "password"),
+        ("the password for the staging db is now {}, port 5432", "hunter22", "password"),
+        ("use mailer with pw {}, port 587", "hunter2Blau", "password"),
+        ('set the password to "{}" there', "Otter!2291", "password"),
+        ("das Passwort ist {}", "Gurke2291", "password"),
+        ("cant log in to grafana with ops / {}, check ldap", "Zebra!4471x", "password"),
+        ("the staging login is admin/{}", "Otter#2291", "password"),
+        ("their token is {} btw", "lab_live_" + "9fK2xQ7mVb31ZpT8", "secret"),
+        ("use key {}", "q7Rw2LmZ9x" + "Pa4TnB6c", "secret"),
+    ],
+)
+def test_a_secret_said_in_prose_is_redacted(line: str, secret: str, kind: str) -> None:
+    assert redact(line.format(secret)) == (line.format(f"[REDACTED:{kind}]"), [kind])
 
 
 def test_a_variable_and_a_url_in_one_text() -> None:
