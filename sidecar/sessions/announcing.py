@@ -10,6 +10,7 @@ from sidecar.text.values import one_line
 
 _AT_ONCE = 3
 _QUOTED_CHARS = 200
+_BARE_CHARS = 20
 
 
 def next_line(memories: Memories) -> str:
@@ -27,6 +28,14 @@ def _sentence(memories: Memories, record: Record) -> str:
     else:
         did = f"kept a {type_} for you alone"
     command = shlex.join(["agentmem", "forget", record.id, f"--project={memories.project.name}"])
-    # A note is announced each time that it grows, so quote its last line, which is the new part.
-    words = spoken(record)[-1].partition(": ")[2] if type_ == "note" and record.is_learned else record.content
+    words = _new_part(record) if type_ == "note" and record.is_learned else record.content
     return f'{did}: "{one_line(words, _QUOTED_CHARS)}" (to retract it: `{command}`).'
+
+
+def _new_part(note: Record) -> str:
+    """A note is announced each time that it grows, so this is its last line. A bare "yes" comes with its question."""
+    last = spoken(note)[-1]
+    words, before = last.partition(": ")[2], note.content.rpartition(f"\n{last}")[0].rpartition("\n")[2]
+    if len(words) < _BARE_CHARS and before.startswith("Agent: "):
+        return f"{words} (in answer to: {before.removeprefix('Agent: ')})"
+    return words

@@ -106,5 +106,6 @@ class Classifier:
 
     async def _fit_on_vectors(self, embedder: Embedder) -> OnVectors | None:
         labels, sentences = await asyncio.to_thread(examples.load)
-        vectors = await self._embed(embedder, sentences)
-        return None if vectors is None else await asyncio.to_thread(OnVectors.fitted, vectors, labels)
+        # Half of them are enough, and all would keep a new server from learning for a minute.
+        vectors = await self._embed(embedder, sentences[::2])
+        return None if vectors is None else await asyncio.to_thread(OnVectors.fitted, vectors, labels[::2])

@@ -30,10 +30,10 @@ async def classify(classifier: Classifier, text: str) -> tuple[Kind, Json]:
     if speech.is_small_talk(statement) and len(text) <= _READ_CHARS:
         raise Invalid("text: holds nothing to remember; what is marked <private> is never stored")
     predictions = await classifier.read_words(sentences)
-    title = one_line(next((each for each in sentences if not speech.is_small_talk(each)), opening), _TITLE_CHARS)
-    fields: Json = {"content": text.strip(), "metadata": {"change": change_in(predictions)}}
-
     said = [Sentence(each, "", prediction) for each, prediction in zip(sentences, predictions, strict=True)]
+    title = one_line(next((each for each in sentences if not speech.is_small_talk(each)), opening), _TITLE_CHARS)
+    fields: Json = {"content": text.strip(), "metadata": {"change": change_in(said)}}
+
     is_rule = any(each.standing >= max(_RULE_FROM, min(each.chance(*DECIDING), 1 - each.standing)) for each in said)
     if len(text) <= _RULE_CHARS and predictions and predictions[0].chance("preference") >= _PREFERENCE_FROM:
         return PRINCIPLE, fields | {"name": title, "visibility": "owner"}

@@ -1,19 +1,24 @@
 """A note or rule that has been picked out of a conversation, and is not yet stored."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sidecar.memory.record import Record
-from sidecar.sessions.classifier import Prediction
-from sidecar.sessions.turns import Step
+from sidecar.sessions.turns import Sentence, Step
 
 # How the text says that it affects an earlier decision: it changes a part, replaces it, or withdraws it.
 Change = Literal["none", "part", "replacement", "reversal"]
 
 _SIGNALS_FROM = 0.3
 _REVERSAL_FROM = 0.5
+# Mistaking a partial change for a reversal would hide what still holds, so these words overrule the classifier.
+_KEEPS_A_PART = re.compile(
+    r"\b(?:keep (?:the|that|our) \w+(?: \w+)?(?:[.,;]|$)|stays?(?: as| the same|[.,;]|$)|unchanged|everything else)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,14 @@ def spoken(note: Record) -> list[str]:
     return [line for line in note.content.splitlines() if not line.startswith(("Agent: ", " "))]
 
 
-def change_in(predictions: Sequence[Prediction]) -> Change:
+def change_in(sentences: Sequence[Sentence]) -> Change:
     part, replacement, reversal = (
-        max((each.chance(label) for each in predictions), default=0) for label in ("amendment", "change", "reversal")
+        max((each.chance(label) for each in sentences), default=0) for label in ("amendment", "change", "reversal")
     )
     if part + replacement + reversal < _SIGNALS_FROM:
         return "none"
+    if any(_KEEPS_A_PART.search(each.text) for each in sentences):
+        return "part"
     if reversal >= _REVERSAL_FROM and part < _SIGNALS_FROM:
         return "reversal"
     return "replacement" if replacement + reversal > part else "part"

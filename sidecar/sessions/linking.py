@@ -13,7 +13,7 @@ import numpy as np
 from sidecar.curation import conflicts
 from sidecar.jobs.handler import Effects, Services
 from sidecar.memory.caller import SHARED, Caller
-from sidecar.memory.filters import Filters
+from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import EVENT, PRINCIPLE
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
@@ -39,12 +39,14 @@ _COMPARED_CHARS = 4000
 # How alike two memories must be to count as one subject: less so when the later one says that it changes something.
 _SAME_SUBJECT = 0.58
 _SAME_SUBJECT_IF_CHANGED = 0.4
+_IN_THE_SAME_FILE = 0.2
 _SURELY_THE_SAME = 0.5
 _SAME_WITHOUT_A_SHARED_SUBJECT = 0.7
 # Any two long texts from one project are somewhat alike, so subtract a penalty that grows with their length.
 _LENGTHS, _ALIKE_BY_CHANCE = (150, 1200), (0, 0.2)
 _ONE_STATEMENT_CHARS = 400
 _NEAR_THE_BEST = 0.85
+_DECISIONS = [*active(EVENT.name), Condition("type", "in", ["decision"]), Condition("origin", "in", NOT_CAPTURED)]
 _SPEAKER = re.compile(r"^[^:\n]{1,40}: ", re.MULTILINE)
 
 
@@ -52,6 +54,11 @@ class _Link(NamedTuple):
     newer: Record
     older: Record
     likeness: float
+
+    @property
+    def closeness(self) -> float:
+        """A terse change may share few words with what it changes, but it is often made in the same file."""
+        return self.likeness + _IN_THE_SAME_FILE * (not set(self.newer.paths).isdisjoint(self.older.paths))
 
 
 async def run(classifier: Classifier, services: Services, job: Job[OfMemory]) -> Effects:
@@ -62,13 +69,13 @@ async def run(classifier: Classifier, services: Services, job: Job[OfMemory]) ->
     scores = await _likeness(classifier, services, job, record, others)
     pairs = (sorted((record, other), key=amendments.order) for other in others)
     links = [_Link(newer, older, score) for (older, newer), score in zip(pairs, scores, strict=True)]
-    links = sorted(filter(_is_one_subject, links), key=lambda link: -link.likeness)[:_MOST_LINKS]
+    links = sorted(filter(_is_one_subject, links), key=lambda link: -link.closeness)[:_MOST_LINKS]
 
     def save(tx: Tx) -> None:
         project = projects.lock(tx, job.project)
         project.rules.require_open("write")
         for link in links:
-            if link.likeness >= _NEAR_THE_BEST * links[0].likeness:
+            if link.closeness >= _NEAR_THE_BEST * links[0].closeness:
                 _apply(Writer(tx, project, _author(link.newer, job.project)), link, is_best=link is links[0])
 
     return save
@@ -96,13 +103,15 @@ async def _candidates(services: Services, job: Job, record: Record) -> list[Reco
     async def read(work: Callable[[Memories], T]) -> T:
         return await services.read(job, lambda memories: work(memories.within(scopes)))
 
-    query, found = _text(record).replace('"', " "), []
+    of_its_files = [*_DECISIONS, Condition("mark", "in", [f"file:{path}" for path in record.paths])]
+    found = await read(lambda memories: memories.newest(of_its_files, _CANDIDATES)) if record.paths else []
+    query = _text(record).replace('"', " ")
     for kind, types in ((PRINCIPLE, None), (EVENT, ["decision"])):
         request = Request(query, [kind.name], Filters(origin=NOT_CAPTURED, type=types), _CANDIDATES, min_relevance=0)
         found += [hit.record for hit in await services.searcher.search(job.project, read, request)]
     return [
         each
-        for each in found
+        for each in {each.uid: each for each in found}.values()
         if each.uid != record.uid
         and each.branch_status != "dropped"
         and each.id.startswith("preference-") == is_preference
@@ -155,7 +164,7 @@ def _is_one_subject(link: _Link) -> bool:
     if link.older.kind == PRINCIPLE.name and replacement.withdraws_something_else(*map(_text, link[:2])):
         return False
     # A shared memory must not point at a private one.
-    return link.likeness >= least and link.older.scope in (SHARED, link.newer.scope)
+    return link.closeness >= least and link.older.scope in (SHARED, link.newer.scope)
 
 
 def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:

@@ -17,14 +17,14 @@ from sidecar.text.values import one_line
 # Probability thresholds for a rule, interpolated over the length of the user's turns: in longer turns, more sentences
 # sound like rules by chance. A sentence is "unmarked" if it has no word such as "always" or "everywhere", and then
 # needs a higher probability.
-_TURN_CHARS = (120, 420)
-_RULE_FROM = (0.42, 0.85)
-_UNMARKED_RULE_FROM = (0.45, 0.98)
+_TURN_CHARS = (140, 380)
+_RULE_FROM = (0.42, 0.98)
+_UNMARKED_RULE_FROM = (0.44, 0.98)
 _MARKS = ("ALWAYS", "NEVER", "EVERY", "SCOPE", "MUST")
 # Amid a discussion of one feature, even "always" and "never" are mostly about that feature.
-_IN_A_DISCUSSION_FROM = 0.8
+_IN_A_DISCUSSION_FROM = 0.68
 # A higher threshold for a subject's first sentence, which usually describes a symptom.
-_UNMARKED_OPENING_FROM = 0.88
+_UNMARKED_OPENING_FROM = 0.92
 _PREFERENCE_FROM = 0.5
 _ADOPTION_FROM = 0.5
 _BELONGS_FROM = 0.5
@@ -89,8 +89,8 @@ class _Thresholds(NamedTuple):
 def _bars(so_far: Sequence[Turn]) -> _Thresholds:
     lengths = [sum(len(each.text) for each in turn.sentences) for turn in so_far]
     ranges = [_RULE_FROM, _UNMARKED_RULE_FROM]
-    if len(so_far) > 1 and (so_far[-1].is_answer or any(map(_decides, so_far[1:-1]))):
-        ranges = [(_IN_A_DISCUSSION_FROM, max(most, 0.95)) for _, most in ranges]
+    if len(so_far) > 1 and (so_far[-1].offer or any(map(_decides, so_far[1:-1]))):
+        ranges = [(_IN_A_DISCUSSION_FROM, most) for _, most in ranges]
     return _Thresholds(*(float(np.interp(max(lengths[-1], fmean(lengths)), _TURN_CHARS, each)) for each in ranges))
 
 
@@ -103,6 +103,7 @@ def _is_rule(sentence: Sentence, bars: _Thresholds, *, opens: bool) -> bool:
         and not sentence.is_question
         and (bool(sentence.literal) or not sentence.text.endswith(":"))
         and "HEDGE" not in wording
+        and "[REDACTED:" not in sentence.text
         and len(sentence.text) <= _MOST_CHARS
         and len(terms(sentence.text + sentence.literal)) >= _FEWEST_TERMS
     )
@@ -126,7 +127,7 @@ def _found(type_: str, turn: Turn, sentences: list[Sentence], confidence: float,
         said_at=turn.prompt.at,
         sources=[turn.prompt],
         confidence=confidence,
-        change=change_in([each.prediction for each in turn.sentences]),
+        change=change_in(turn.sentences),
         files=[],
         speaker=turn.speaker,
     )

@@ -26,6 +26,7 @@ _FROM_A_PROGRAM = re.compile(
     r"""[\[(]?(?:\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\d\d:\d\d:\d\d|[A-Z][a-z]{2}\ +\d+\ \d\d:\d\d)  # a time stamp
     | \[?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|FAIL(?:ED)?|PASS(?:ED)?)\b[\]:\ ]
     | [\w.]*(?:Error|Exception|Warning):\  | Traceback\ \( | (?:error|warning|fatal|panic)(?:\[\w+\])?:\  | npm\ ERR
+    | thread\ '[^']*'\ panicked
     | \S+\.\w{1,5}(?::\d+|\(\d+,\d+\))(?:[:\ ]-?\ |:\d)  # a compiler's position
     | @@\  | \+\+\+\  | ---\ a/ | diff\ --git | E\ {3} | \s+(?:at\ |File\ ")
     """,
@@ -38,12 +39,14 @@ _INTRODUCES_A_QUOTATION = re.compile(
     r"blog|article|e-?mail|post|thread|logs?|output|trace|contributing)|schreibt|escribió|écrit)\b",
     re.IGNORECASE,
 )
+_PASSES_ON = re.compile(r"\b(?:(?:sent|got|received)(?: me| us)? this|pasting|forwarded|says$|wrote$)", re.IGNORECASE)
+_SALUTATION = re.compile(r"Dear (?!Claude)[\w ]{1,30}[,!]")
 _REPORTS = re.compile(
     r"(?:here(?:'?s| is)|this is) what (?!I |we |you )[^.:]{1,40}? (?:told|said|says|wrote|sent|replied)\b",
     re.IGNORECASE,
 )
 # A short quotation is a literal, such as a label's wording. One of several sentences is someone else's text.
-_LONG_QUOTATION = re.compile(r'(?<!\S)["“](?=[^"“”]{0,300}?[.!] )[^"“”]{80,}+["”]')
+_LONG_QUOTATION = re.compile(r'(?<!\S)["“](?=[^"“”]{0,300}?[.!] )[^"“”]{60,}+["”]')
 _SMALL_TALK = STOP_WORDS | frozenset(
     """ok okay k kk yes yeah yep yup y no nope nah n sure fine good great nice cool perfect right alright all well
     hi hello hey yo morning afternoon evening night there again bye thanks thank thx ty cheers please pls lot much
@@ -59,7 +62,7 @@ _LineKind = Literal["prose", "item", "quotation", "output", "code"]
 
 class Statement(NamedTuple):
     text: str
-    literal: str = ""  # a short list or block of code that it introduces with a colon
+    literal: str = ""  # a short list that follows it, or a block of code that it introduces with a colon
 
 
 class Pasted(NamedTuple):
@@ -87,7 +90,8 @@ def split(prompt: str) -> Speech:
     is_introduced = False
     for kind, line in _lines(prompt):
         text = one_line(_ITEM.sub("", line, 1) if kind == "item" else line)
-        is_literal = is_introduced and (kind == "code" or (kind == "item" and len(text.split()) < _ITEM_WORDS))
+        is_listed = kind == "item" and len(text.split()) < _ITEM_WORDS
+        is_literal = is_introduced and (is_listed or (kind == "code" and statements[-1].text.endswith(":")))
         if is_literal and len((last := statements[-1]).literal) <= _LITERAL_CHARS:
             statements[-1] = Statement(last.text, f"{last.literal}\n{line.rstrip()}")
         if kind in ("quotation", "output", "code"):
@@ -97,7 +101,7 @@ def split(prompt: str) -> Speech:
             own, reported = _without_reported(sentences(_LONG_QUOTATION.sub('"…"', text)))
             statements += map(Statement, own)
             pasted += [("quotation", each) for each in reported]
-        is_introduced = is_literal or (kind == "prose" and bool(statements) and statements[-1].text.endswith(":"))
+        is_introduced = is_literal or (kind == "prose" and bool(statements) and not statements[-1].text.endswith("?"))
     whole = [each if len(each.literal) <= _LITERAL_CHARS else Statement(each.text) for each in statements]
     if len(whole) > _MOST_SENTENCES:
         del whole[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
@@ -161,16 +165,35 @@ def _labelled(lines: list[str]) -> Iterator[tuple[_LineKind, str]]:
         elif stripped.startswith(">"):
             quoting_from = None  # the quotation marks its own end
             yield "quotation", line
+        elif _SALUTATION.match(stripped):
+            quoting_from = place
+            yield "quotation", line
         elif quoting_from is not None and not quoting_from < remark_at <= place:
             yield "quotation", line
-        elif _ITEM.match(line[:_LINE_START]):
+        elif _ITEM.match(line[:_LINE_START]) or _is_in_a_table(lines, place):
             yield "item", line
         elif _CODE.match(line[:_LINE_START]) or shapes[_shape(line)] > 2:
             yield "code", line
         else:
-            introduces = stripped.endswith(":") and _INTRODUCES_A_QUOTATION.search(stripped[-_LINE_START:])
-            quoting_from = place + 1 if introduces else None
+            quoting_from = place + 1 if _introduces_a_quotation(stripped, lines[place + 1 : place + 2]) else None
             yield "prose", line
+
+
+def _introduces_a_quotation(line: str, following: list[str]) -> bool:
+    """A line such as "their readme says:" does. So does "got this from the vendor", if a blank line follows."""
+    if line.endswith(":"):
+        return bool(_INTRODUCES_A_QUOTATION.search(line[-_LINE_START:]))
+    return following == [""] and len(line) < _WRAPPED_FROM and bool(_PASSES_ON.search(line))
+
+
+def _is_in_a_table(lines: list[str], place: int) -> bool:
+    """Whether it is one of several short lines that each hold a value, such as "Story: 15 XP"."""
+
+    def is_row(line: str) -> bool:
+        is_short = len(line) < _WRAPPED_FROM and len(line.split()) < _ITEM_WORDS
+        return is_short and bool(_DIGITS.search(line)) and line.strip()[-1] not in ".!?:;" and not _CODE.match(line)
+
+    return place > 0 and is_row(lines[place]) and sum(map(is_row, lines[place - 1 : place + 2])) > 1
 
 
 def _opens_quotation(line: str) -> bool:

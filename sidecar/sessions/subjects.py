@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from sidecar.sessions import offers
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.turns import Turn
 from sidecar.text.terms import terms
@@ -14,6 +15,7 @@ _FEWEST_TERMS = 4
 # for a request or question, since answers and corrections seldom change the subject.
 _LIKE_IF_IT_ASKS = 0.38
 _LIKE_OTHERWISE = 0.2
+_A_NEW_REQUEST_FROM = 0.7
 _OPENING = ("task", "report", "question", "general", "amendment", "reversal")
 _IDENTIFIER = re.compile(r"\b[A-Za-z]\w*+(?:[./]\w++)+|\b[A-Za-z][A-Za-z0-9]*+_\w++|\b[a-z]++[A-Z]\w++")
 
@@ -44,11 +46,19 @@ async def split(classifier: Classifier, turns: Sequence[Turn]) -> list[list[Turn
 async def _opens_another(classifier: Classifier, subject: list[Turn], turn: Turn) -> bool:
     said = _said(turn)
     earlier = [text for each in subject for text in (_said(each), _replied(each)) if text]
-    if len(set(terms(said))) < _FEWEST_TERMS or identifiers(said) & identifiers(" ".join(earlier)):
+    if _responds(turn) or len(set(terms(said))) < _FEWEST_TERMS or identifiers(said) & identifiers(" ".join(earlier)):
         return False
     asks = sum(each.chance(*_OPENING) * len(each.text) for each in turn.sentences) / len(said)
     least = _LIKE_OTHERWISE + (_LIKE_IF_IT_ASKS - _LIKE_OTHERWISE) * asks * (0.5 if turn.is_answer else 1)
     return await _likeness(classifier, said, earlier) < least
+
+
+def _responds(turn: Turn) -> bool:
+    """Whether it answers the agent. An answer often shares no word with its question."""
+    if not turn.sentences or turn.sentences[0].chance("task", "general") >= _A_NEW_REQUEST_FROM:
+        return turn.chooses
+    takes_a_side = turn.refuses or turn.agrees
+    return turn.chooses or (bool(turn.offer) and (takes_a_side or offers.is_open_question(turn.heard[-1])))
 
 
 async def _likeness(classifier: Classifier, said: str, earlier: list[str]) -> float:

@@ -16,7 +16,7 @@ from sidecar.memory.filters import Condition, Filters, active
 from sidecar.memory.kinds import EVENT
 from sidecar.memory.record import Record
 from sidecar.records.writer import Writer
-from sidecar.sessions import capture, learning, speech, subjects, turns
+from sidecar.sessions import capture, learning, offers, speech, subjects, turns
 from sidecar.sessions.classifier import Classifier
 from sidecar.sessions.turns import Screen, Sentence, Step, Turn
 from sidecar.store.queries import keys, repositories, sessions
@@ -81,7 +81,7 @@ async def _shareable(
         if record.uid in spoken and record.type == "prompt":
             is_private_turn = record.uid in private
         if (text := texts.get(record.uid)) and with_conversation and capture.UNSHARED not in record.metadata:
-            title = one_line([*turns.reply_sentences(text), text][0], 100)
+            title = one_line([*offers.reply_sentences(text), text][0], 100)
             kept.append(replace(record, fields=record.fields | {"title": title, "content": text}))
         elif record.uid not in spoken and not (is_private_turn and record.is_capture):
             kept.append(record)
@@ -107,8 +107,8 @@ def _shareable_parts(turn: Turn, screen: Screen) -> dict[str, str]:
     parts = {turn.prompt.uid: " ".join(each.text for each in said if not speech.is_small_talk(each.text))}
     if not (turn.is_guarded or any(map(_is_for_a_note, turn.sentences))):
         for reply in turn.replies:
-            sentences = turns.reply_sentences(reply.text)
-            passing = screen.passing(each for each in sentences if not turns.is_offer(each))
+            sentences = offers.reply_sentences(reply.text)
+            passing = screen.passing(each for each in sentences if not offers.is_offer(each))
             parts[reply.uid] = reply.text if len(passing) == len(sentences) else "\n\n".join(passing)
     return parts
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sidecar.fairness import paced
 from sidecar.hosts import host_text
 from sidecar.memory.record import Record
-from sidecar.sessions import speech
+from sidecar.sessions import offers, speech
 from sidecar.sessions.classifier import Classifier, Prediction
 from sidecar.text import prose
 from sidecar.text.terms import terms
@@ -26,12 +26,15 @@ ASKING = ("task", "question", "general")
 
 _WITHHELD_FROM = 0.45
 _SURE = 0.7
+_ASSENT_FROM = 0.5
+_A_SYMPTOM_FROM = 0.5
 # Explicit wording can override the classifier in the cases below, where a mistake costs most.
 _SAYS_IT_IS_NOT_FOR_OTHERS = re.compile(
-    r"\b(?:suppose|imagine|hypothetically|what if|thinking (?:out )?a?loud|this once|this time|today only|"
-    r"(?:just|only) for (?:today|tonight)|personally|I (?:like|prefer|love|hate)(?! (?:it|that|this|the idea)))\b",
+    r"\b(?:suppose|imagine|hypothetically|what if|thinking (?:out )?a?loud|this time|"
+    r"personally|I (?:like|prefer|love|hate)(?! (?:it|that|this|the idea)))\b",
     re.IGNORECASE,
 )
+_SAYS_IT_IS_FOR_ONCE = re.compile(r"\b(?:this once|today only|(?:just|only) for (?:today|tonight))\b", re.IGNORECASE)
 _ASKS_FOR_SECRECY = re.compile(
     r"\b(?:keep (?:all )?(?:this|that|it) (?:private|quiet|secret|confidential|to yourself|between)|"
     r"(?:this|it|that)(?: is|'s) (?:strictly |still )?(?:confidential|a secret|not public)|this is private|"
@@ -51,11 +54,6 @@ _SAYS_IT_IS_A_RULE = re.compile(
 )
 _ASKS = re.compile(
     r"(?:how|why|which|what'?s|is|are|does|did|(?:do|can|could|should) (?:we|you|I)|kannst|wie|warum|puedes|peux)\b",
-    re.IGNORECASE,
-)
-_OFFER = re.compile(
-    r"\b(?:I(?: can| could|'d| would| suggest| propose| recommend)|(?:shall|should) (?:I|we)|we (?:could|should)|"
-    r"want me to|(?:if|would) you(?:'d)? (?:like|want|prefer))\b|[?？]$",
     re.IGNORECASE,
 )
 
@@ -90,11 +88,17 @@ class Sentence:
     def is_withheld(self) -> bool:
         """A one-off, a supposition or something personal, none of which may reach a teammate."""
         says_so = _SAYS_IT_IS_NOT_FOR_OTHERS.search(self.text) and self.chance(*DECIDING) < _SURE
-        return self.is_secret or bool(says_so) or self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
+        is_for_once = _SAYS_IT_IS_FOR_ONCE.search(self.text)
+        return self.is_secret or bool(says_so or is_for_once) or self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
 
     @property
     def is_private(self) -> bool:
         return self.is_secret or self.chance("personal") >= _WITHHELD_FROM
+
+    @property
+    def kept_literal(self) -> str:
+        """The list or code that follows it, unless that only shows a symptom."""
+        return self.literal if self.chance("report") < _A_SYMPTOM_FROM else ""
 
     @property
     def is_question(self) -> bool:
@@ -135,7 +139,22 @@ class Turn:
     @property
     def offer(self) -> list[str]:
         """What the agent had asked or proposed."""
-        return [each for each in self.heard[-4:] if is_offer(each)]
+        return [each for each in self.heard[-4:] if offers.is_offer(each)]
+
+    @property
+    def agrees(self) -> bool:
+        """Whether it begins by accepting what the agent proposed, perhaps with a change."""
+        return any(offers.agrees(each.text) or each.chance("assent") >= _ASSENT_FROM for each in self.sentences[:1])
+
+    @property
+    def chooses(self) -> bool:
+        """Whether it begins by picking one of the agent's options."""
+        has_options = offers.lists_options(self.heard) or bool(self.offer)
+        return has_options and any(offers.chooses(each.text) for each in self.sentences[:1])
+
+    @property
+    def refuses(self) -> bool:
+        return any(offers.refuses(each.text) for each in self.sentences[:1])
 
     @property
     def shareable(self) -> list[Sentence]:
@@ -166,14 +185,6 @@ class Turn:
         return self.is_private or bool(self.pasted.quoted) or any(each.is_withheld for each in self.sentences)
 
 
-def is_offer(sentence: str) -> bool:
-    return bool(_OFFER.search(sentence))
-
-
-def reply_sentences(text: str) -> list[str]:
-    return [each for part in prose.sentences(text, len(text)) for each in speech.sentences(part)]
-
-
 async def read(classifier: Classifier, speaker: str, steps: Sequence[Step]) -> list[Turn]:
     parsed = await asyncio.to_thread(_parse, speaker, steps)
     predictions = iter(await classifier.read([each.text for _, statements in parsed for each in statements]))
@@ -194,7 +205,7 @@ def _parse(speaker: str, steps: Sequence[Step]) -> list[tuple[Turn, list[speech.
             parsed.append((Turn(speaker, step, [], heard, said.pasted), said.statements))
         elif last and step.type == "reply":
             last.replies.append(step)
-            last.said_back = reply_sentences(step.text)
+            last.said_back = offers.reply_sentences(step.text)
         elif last and step.type == "file":
             last.edits.append(step)
     return parsed

@@ -15,7 +15,7 @@ _PROGRAMS = "git|make|npm|npx|pnpm|yarn|pip|uv|pytest|python3?|cargo|go|docker|k
 _COMMAND = re.compile(rf"^[ \t]*\$ +(\S.*)|`((?:{_PROGRAMS}) [^`\n]+|\./[^`\n]+)`", re.MULTILINE)
 
 DECIDED = re.compile(
-    r"\b(?:(?<!not )(?<!n't )(?<!yet )decided|decision:|"
+    r"\b(?:(?<!not )(?<!n't )(?<!yet )(?<!nothing )(?<!nothing is )(?<!nothing's )decided|decision:|"
     r"we (?:chose|picked|agreed|settled|will use|went with)|agreed (?:to|that|on)|"
     r"we(?:'re| are) going with|we switched (?:from|to))",
     re.IGNORECASE,

@@ -83,7 +83,7 @@ _FLAG = rf"(?i)(?<![\w-])--[a-z-]{{0,40}}?{_NAME}(?P<sign>[ \t]+)(?!-){_VALUE}"
 _SPOKEN = (
     r"(?i)\b(?P<name>pass(?:word|phrase|wort)|pwd?|token|secret|key)"
     r"(?:(?: (?:for|of|to|on)(?: [\w.@-]{1,40}){1,3}?)? (?P<verb>is|was|ist)(?: now)?| to|'s)? [\"'`]?"
-    r"(?P<value>(?=[^\s\"'`]{0,40}\d)[^\s\"'`]{8,200})"
+    r"(?P<value>(?=[^\s\"'`]{0,40}[\d-])[^\s\"'`]{8,200})"
 )
 _LOGIN = (
     r"(?i)\b(?:log ?in|sign ?in|creds|credentials)\b[^\n/]{0,60}?(?: is| are| with| as|:) [\w.@-]{1,40} ?/ ?"
@@ -111,6 +111,7 @@ _WORDS = r"[^\W\d]+(?:[/-][^\W\d]+){0,9}"
 # Searching inside matched values rescans text. This caps how many times, which keeps the time linear.
 _MOST_SCANS = 4
 _RANDOM_FROM = 3
+_PASSPHRASE_HYPHENS = 3
 
 _Span = tuple[int, int, str]  # a secret's start, end and kind
 
@@ -198,7 +199,7 @@ def _redact_once(text: str, kinds: list[str]) -> str:
         spans += _assigned_values(_FLAG, text)
     if ("=" in text or ":" in text) and _has_any(lower, _NAME_HINTS) and _may_assign(lower):
         spans += _assigned_values(_ASSIGNMENT, text)
-    if _has_any(lower, _SPOKEN_HINTS) and any(map(str.isdigit, text)):
+    if _has_any(lower, _SPOKEN_HINTS):
         spans += _spoken_values(_SPOKEN, text)
     if "/" in text and _has_any(lower, _LOGIN_HINTS):
         spans += _spoken_values(_LOGIN, text)
@@ -317,7 +318,9 @@ def _spoken_values(pattern: str, text: str) -> list[_Span]:
 
 
 def _is_password(value: str, *, is_named: bool) -> bool:
-    """It holds a digit. Unless the text says "the password is", it must also mix cases or hold a symbol."""
+    """After "the password is", a digit or four joined words suffice. Elsewhere it also needs a capital or a symbol."""
+    if not any(map(str.isdigit, value)):
+        return is_named and value.count("-") >= _PASSPHRASE_HYPHENS
     is_mixed = value not in (value.lower(), value.upper()) or _has_any(value, ("!", "#", "$", "%", "*"))
     return (is_named or is_mixed) and not _regex(_NO_PASSWORD).match(value)
 

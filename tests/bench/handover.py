@@ -5,10 +5,11 @@
 Ada's chats go through the Claude Code hook. Ben then opens a session for each task, and everything that the hook
 adds to it is searched for the task's quotations, ignoring case and punctuation. No LLM takes part.
 
-A set is JSON, gzipped or not. The default, conversations.json, is made up and model-labelled.
+A set is JSON, gzipped or not. conversations.json, the default, and held_out.json are made up and model-labelled.
+Nothing is tuned on held_out.json: keep it so.
 
     set      {"noise": [chat], "projects": [{"name", "chats": [chat], "commits": [commit], "tasks": [task]}]}
-    chat     [{"role": "user" or "assistant", "text"}]; a project's chats are oldest first
+    chat     [{"role": "user" or "assistant", "text"}], oldest first; an assistant's turn may list the files "edited"
     commit   {"patch", "message"}
     task     {"id", "prompt", "points": [[quotation]], "reject": [quotation]}, and optionally
              "module" (a path) with "repro" (a test's source), both of which the agent reads after the prompt
@@ -92,6 +93,9 @@ class Person:
         session = str(uuid.uuid4())
         self.hook(session, "SessionStart", source="startup")
         for turn in chat:
+            for path in turn.get("edited", ()):
+                edit = {"tool_name": "Edit", "tool_input": {"file_path": str(self.repo / path)}, "tool_response": {}}
+                self.hook(session, "PostToolUse", **edit)
             if turn["role"] == "assistant":
                 self.hook(session, "Stop", stop_hook_active=False, last_assistant_message=turn["text"])
             else:
