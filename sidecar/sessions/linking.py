@@ -39,7 +39,7 @@ _COMPARED_CHARS = 4000
 # How alike two memories must be to count as one subject: less so when the later one says that it changes something.
 _SAME_SUBJECT = 0.58
 _SAME_SUBJECT_IF_CHANGED = 0.4
-_IN_THE_SAME_FILE = 0.2
+_IN_ONE_FILE, _IN_OTHER_FILES = 0.2, -0.08
 _SURELY_THE_SAME = 0.5
 _SAME_WITHOUT_A_SHARED_SUBJECT = 0.7
 # Any two long texts from one project are somewhat alike, so subtract a penalty that grows with their length.
@@ -58,7 +58,9 @@ class _Link(NamedTuple):
     @property
     def closeness(self) -> float:
         """A terse change may share few words with what it changes, but it is often made in the same file."""
-        return self.likeness + _IN_THE_SAME_FILE * (not set(self.newer.paths).isdisjoint(self.older.paths))
+        if not (self.newer.paths and self.older.paths):
+            return self.likeness
+        return self.likeness + (_IN_OTHER_FILES if set(self.newer.paths).isdisjoint(self.older.paths) else _IN_ONE_FILE)
 
 
 async def run(classifier: Classifier, services: Services, job: Job[OfMemory]) -> Effects:
