@@ -29,7 +29,7 @@ class Call:
     project: str
     retry: Retry | None = None
     analysis: Analysis = AS_NEEDED
-    disconnect: Wait = asyncio.Future  # ends when the caller hangs up; the default never does
+    disconnect: Wait = asyncio.Future  # waits until the caller hangs up; a bare Future waits for ever
 
     async def read(self, work: Callable[[Memories], T], *, gated: bool = True) -> T:
         """Run `work` on a snapshot. Policy operations pass `gated=False`, so an admin can reopen a closed project."""

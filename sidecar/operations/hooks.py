@@ -79,18 +79,18 @@ async def _observe(call: Call, args: Observe, *, capturing: bool) -> replies.Obs
         return _Recorded(reply, seen, announces, writer.project.stored_bytes)
 
     reply, seen, announces, stored_bytes = await call.write(record, gated=False)
-    made, silent = context_block.assemble(reports.PREFACE, [], args.budget_tokens, {}), list[Shown]()
+    block, silent = context_block.assemble(reports.PREFACE, [], args.budget_tokens, {}), list[Shown]()
     if args.inject and args.events and not args.archive and seen is not None:
-        made, silent = await _injection(call, args, seen, stored_bytes, may_store=capturing)
-    if not (made.items or silent or announces):
+        block, silent = await _injection(call, args, seen, stored_bytes, may_store=capturing)
+    if not (block.items or silent or announces):
         return reply
     hung_up = asyncio.ensure_future(call.disconnect())
     await asyncio.sleep(0)  # so that it is done if the hook has already gone
 
     def hand_over(writer: Writer) -> tuple[ContextBlock, str]:
         if hung_up.done():  # The hook gave up waiting. With no receipts, the session's next event brings it all again.
-            return made, ""
-        return _note_given(writer, made, silent, seen or {}), announcing.next_line(writer) if announces else ""
+            return block, ""
+        return _note_given(writer, block, silent, seen or {}), announcing.next_line(writer) if announces else ""
 
     try:
         given, message = await call.write(hand_over, gated=False)

@@ -16,8 +16,7 @@ _SIGNALS_FROM = 0.3
 _REVERSAL_FROM = 0.5
 # Mistaking a partial change for a reversal would hide what still holds, so these words overrule the classifier.
 _KEEPS_A_PART = re.compile(
-    r"\b(?:keep (?:the|that|our) \w+(?: \w+)?(?:[.,;]|$)|stays?(?: as| the same|[.,;]|$)|unchanged|everything else)",
-    re.IGNORECASE,
+    r"\b(?:keep (?:the|that|our) \w+(?:[.,;]|$)|stays?(?: as| the same|[.,;]|$)|unchanged)", re.IGNORECASE
 )
 
 
@@ -53,8 +52,6 @@ def change_in(sentences: Sequence[Sentence]) -> Change:
     )
     if part + replacement + reversal < _SIGNALS_FROM:
         return "none"
-    if any(_KEEPS_A_PART.search(each.text) for each in sentences):
-        return "part"
     if reversal >= _REVERSAL_FROM and part < _SIGNALS_FROM:
-        return "reversal"
+        return "part" if any(_KEEPS_A_PART.search(each.text) for each in sentences) else "reversal"
     return "replacement" if replacement + reversal > part else "part"

@@ -16,12 +16,15 @@ _WITH_A_REASON = 0.45
 _WITH_A_LIST = 0.5
 _WITH_A_CHANGE = 0.4
 _WITH_A_NUMBER = 0.25
+_AMONG_OPTIONS = 0.25
 _IN_AN_ANSWER = 0.15
 _IN_A_REFUSAL = 0.2
 _IN_A_BUG_REPORT = -0.5
 _BESIDE_A_TASK = -0.3
 _ASKS_FOR_A_FIX_FROM = 0.2
-_LIKELY, _SURE = 0.5, 0.75
+_INTRODUCES_VALUES_FROM = 0.15
+_CHANGES_FROM = 0.5
+_SURE = 0.75
 _LITERAL = re.compile(r"""\d|`|(?<!\w)['"]\S""")
 _ASKS_FOR_APPROVAL = re.compile(r"\b(?:which|implement|go ahead|proceed|sounds?|agree|ok)\b", re.IGNORECASE)
 
@@ -31,7 +34,7 @@ def of_sentences(sentences: Sequence[Sentence]) -> float:
     reason = max((each.chance("reason") for each in sentences), default=0)
 
     def chance(sentence: Sentence) -> float:
-        has_values = bool(_LITERAL.search(sentence.kept_literal))
+        has_values = sentence.settles >= _INTRODUCES_VALUES_FROM and bool(_LITERAL.search(sentence.kept_literal))
         changes = sentence.chance("amendment", "reversal", "change")
         return sentence.settles + _WITH_A_LIST * has_values + _WITH_A_CHANGE * changes + _WITH_A_REASON * reason
 
@@ -54,7 +57,7 @@ def of_opener(sentences: Sequence[Sentence]) -> float:
 
 def _is_explicit(sentence: Sentence) -> bool:
     gives_a_value = sentence.settles >= _SURE and bool(_LITERAL.search(sentence.text))
-    return gives_a_value or sentence.says_it_is_settled or sentence.chance("amendment", "reversal") >= _LIKELY
+    return gives_a_value or sentence.says_it_is_settled or sentence.chance("amendment", "reversal") >= _CHANGES_FROM
 
 
 def of_response(turn: Turn, sentences: Sequence[Sentence]) -> float:
@@ -68,20 +71,26 @@ def of_response(turn: Turn, sentences: Sequence[Sentence]) -> float:
 
 
 async def of_acceptance(classifier: Classifier, turn: Turn, proposal: list[str]) -> float:
-    """The user may decide by accepting the agent's proposal, unless that is only a chore."""
-    if proposal and turn.chooses:
-        return _LIKELY
+    """The user may decide by accepting the agent's proposal, unless that is a chore or is not for others to see."""
+    if not (proposed := _accepted_part(turn, proposal)):
+        return 0
+    requests = [offers.as_request(each) for each in proposed]
+    predictions = await classifier.read(requests)
+    said = [Sentence(text, "", prediction) for text, prediction in zip(requests, predictions, strict=True)]
+    if any(each.is_withheld for each in said):
+        return 0
+    best = max(each.chance(*DECIDING, *STANDING) + _WITH_A_NUMBER * any(map(str.isdigit, each.text)) for each in said)
+    return _at_least(SETTLES_FROM, best + _AMONG_OPTIONS * bool(turn.chosen))
+
+
+def _accepted_part(turn: Turn, proposal: list[str]) -> list[str]:
+    if option := turn.chosen:
+        return speech.sentences(option.partition(" ")[2]) if option in " ".join(proposal) else []
     first = next((place for place, each in enumerate(proposal) if offers.is_offer(each)), None)
     if first is None or not turn.agrees:
-        return 0
+        return []
     # "Shall I go ahead?" is about what came before it.
-    proposed = proposal if _ASKS_FOR_APPROVAL.search(proposal[-1]) else proposal[first:]
-    predictions = await classifier.read([offers.as_request(each) for each in proposed])
-    chances = (
-        prediction.chance(*DECIDING, *STANDING) + _WITH_A_NUMBER * bool(re.search(r"\d", text))
-        for text, prediction in zip(proposed, predictions, strict=True)
-    )
-    return _at_least(SETTLES_FROM, max(chances))
+    return proposal if _ASKS_FOR_APPROVAL.search(proposal[-1]) else proposal[first:]
 
 
 def _at_least(least: float, chance: float) -> float:

@@ -39,11 +39,12 @@ _COMPARED_CHARS = 4000
 # How alike two memories must be to count as one subject: less so when the later one says that it changes something.
 _SAME_SUBJECT = 0.58
 _SAME_SUBJECT_IF_CHANGED = 0.4
-_IN_ONE_FILE, _IN_OTHER_FILES = 0.2, -0.08
 _SURELY_THE_SAME = 0.5
 _SAME_WITHOUT_A_SHARED_SUBJECT = 0.7
 # Any two long texts from one project are somewhat alike, so subtract a penalty that grows with their length.
 _LENGTHS, _ALIKE_BY_CHANCE = (150, 1200), (0, 0.2)
+_ALLOWANCE_IN_A_FILE = 0.2
+_MOST_IN_A_FILE = 2
 _ONE_STATEMENT_CHARS = 400
 _NEAR_THE_BEST = 0.85
 _DECISIONS = [*active(EVENT.name), Condition("type", "in", ["decision"]), Condition("origin", "in", NOT_CAPTURED)]
@@ -55,13 +56,6 @@ class _Link(NamedTuple):
     older: Record
     likeness: float
 
-    @property
-    def closeness(self) -> float:
-        """A terse change may share few words with what it changes, but it is often made in the same file."""
-        if not (self.newer.paths and self.older.paths):
-            return self.likeness
-        return self.likeness + (_IN_OTHER_FILES if set(self.newer.paths).isdisjoint(self.older.paths) else _IN_ONE_FILE)
-
 
 async def run(classifier: Classifier, services: Services, job: Job[OfMemory]) -> Effects:
     found = await services.read(job, lambda memories: memories.including(None).matches(job.payload["uid"]))
@@ -71,13 +65,14 @@ async def run(classifier: Classifier, services: Services, job: Job[OfMemory]) ->
     scores = await _likeness(classifier, services, job, record, others)
     pairs = (sorted((record, other), key=amendments.order) for other in others)
     links = [_Link(newer, older, score) for (older, newer), score in zip(pairs, scores, strict=True)]
-    links = sorted(filter(_is_one_subject, links), key=lambda link: -link.closeness)[:_MOST_LINKS]
+    links.sort(key=lambda link: -link.likeness)
+    links = list(filter(_is_one_subject, links))[:_MOST_LINKS] or _through_a_file(links)
 
     def save(tx: Tx) -> None:
         project = projects.lock(tx, job.project)
         project.rules.require_open("write")
         for link in links:
-            if link.closeness >= _NEAR_THE_BEST * links[0].closeness:
+            if link.likeness >= _NEAR_THE_BEST * links[0].likeness:
                 _apply(Writer(tx, project, _author(link.newer, job.project)), link, is_best=link is links[0])
 
     return save
@@ -161,12 +156,23 @@ def _change(record: Record) -> str:
     return str(record.metadata.get("change", "none"))
 
 
-def _is_one_subject(link: _Link) -> bool:
+def _through_a_file(links: list[_Link]) -> list[_Link]:
+    """A terse change may share few words with what it changes, but it is often made in the same file.
+
+    That says little about a file that many decisions touch, such as one for settings.
+    """
+    sharing = [link for link in links if not set(link.newer.paths).isdisjoint(link.older.paths)]
+    if len(sharing) > _MOST_IN_A_FILE:
+        return []
+    return [link for link in sharing[:1] if _is_one_subject(link, allowance=_ALLOWANCE_IN_A_FILE)]
+
+
+def _is_one_subject(link: _Link, allowance: float = 0) -> bool:
     least = _SAME_SUBJECT if _change(link.newer) == "none" else _SAME_SUBJECT_IF_CHANGED
     if link.older.kind == PRINCIPLE.name and replacement.withdraws_something_else(*map(_text, link[:2])):
         return False
     # A shared memory must not point at a private one.
-    return link.closeness >= least and link.older.scope in (SHARED, link.newer.scope)
+    return link.likeness + allowance >= least and link.older.scope in (SHARED, link.newer.scope)
 
 
 def _apply(writer: Writer, link: _Link, *, is_best: bool) -> None:

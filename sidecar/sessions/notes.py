@@ -68,39 +68,41 @@ def _shareable(turn: Turn, taken: Set[Sentence]) -> list[Sentence]:
     return [each for each in turn.shareable if each not in taken]
 
 
-def _line(turn: Turn, kept: Sequence[Sentence]) -> list[str]:
-    """An ellipsis stands where sentences were left out."""
-    text, last = "", -1
+def _lines(turn: Turn, kept: Sequence[Sentence]) -> list[str]:
+    """An ellipsis stands where sentences were left out. A table's rows, and what follows a list, get new lines."""
+    lines, last, rows, is_closed = [], -1, turn.rows, True
     for sentence in kept:
         place = turn.sentences.index(sentence)
-        literal = f"{sentence.kept_literal}\n".replace("\n", "\n    ") if sentence.kept_literal else ""
-        text += (" … " if place != last + 1 else "" if text.endswith(" ") else " ") + sentence.text + literal
-        last = place
-    return [f"{turn.speaker}:{text.rstrip()}"] if text else []
+        if is_closed or sentence in rows:
+            lines.append(f"{turn.speaker}:")
+        gap, literal = " " if place == last + 1 else " … ", sentence.kept_literal.replace("\n", "\n    ")
+        lines[-1] += gap + sentence.text + literal
+        last, is_closed = place, bool(literal) or sentence in rows
+    return lines
 
 
 def _opener(turn: Turn, taken: Set[Sentence]) -> _Passage:
     """The passage for a subject's first turn: its start, which names the subject, and any substantive sentences."""
     said = [each for each in _shareable(turn, taken) if not speech.is_small_talk(each.text)]
-    kept, room = [], _OPENER_CHARS
+    kept, room, rows = [], _OPENER_CHARS, turn.rows
     for sentence in said:
-        if room > 0 or sentence.kept_literal or sentence.chance(*SUBSTANCE) >= _TELLS_FROM:
+        if room > 0 or sentence in rows or sentence.kept_literal or sentence.chance(*SUBSTANCE) >= _TELLS_FROM:
             kept.append(sentence)
         room -= len(sentence.text)
-    return _Passage(turn, _line(turn, kept), kept, evidence.of_opener(said))
+    return _Passage(turn, _lines(turn, kept), kept, evidence.of_opener(said))
 
 
 def _telling(turn: Turn, taken: Set[Sentence]) -> list[Sentence]:
     """The turn without its tasks and questions, except those that answer the agent or say what replaces a decision."""
     asked = set(terms(" ".join(turn.heard[-2:]))) if turn.is_answer else set()
-    said = _shareable(turn, taken)
+    said, wanted = _shareable(turn, taken), [*turn.rows, *turn.sentences[: bool(turn.chosen)]]
     changes = any(each.chance("amendment", "reversal") >= _LIKELY for each in said)
     return [
         each
         for each in said
         if each.chance(*ASKING) < _PASSING_FROM
         or (not each.is_question and (changes or len(asked.intersection(terms(each.text))) > 1))
-        or (turn.chooses and each is turn.sentences[0])
+        or each in wanted
     ]
 
 
@@ -112,14 +114,21 @@ async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken:
     enough = _SELF_CONTAINED_ANSWER_CHARS if turn.offer else _SELF_CONTAINED_CHARS
     is_self_contained = sum(len(each.text) for each in kept) >= enough
     room = _QUESTION_CHARS if is_self_contained else _PROPOSAL_CHARS
-    proposal = _ending(heard, room) if kept[0] is turn.sentences[0] else []
+    proposal = _proposal(turn, heard, room) if kept[0] is turn.sentences[0] else []
     if accepted := await evidence.of_acceptance(classifier, turn, proposal):
-        return _Passage(turn, [f"Agent: {' '.join(proposal)}", *_line(turn, kept)], kept, max(settles, accepted))
+        return _Passage(turn, [f"Agent: {' '.join(proposal)}", *_lines(turn, kept)], kept, max(settles, accepted))
     tells = settles or any(each.chance(*SUBSTANCE) >= _TELLS_FROM for each in turn.shareable)
     if not (tells or (turn.is_answer and kept[0].chance(*ASKING, "chat") < _LIKELY)):
         return _Passage(turn, [], [], 0)
-    question = "" if is_self_contained and not turn.agrees else " ".join(_ending(heard, _QUESTION_CHARS))
-    return _Passage(turn, [*([f"Agent: {question}"] if question else []), *_line(turn, kept)], kept, settles)
+    question = "" if is_self_contained and not turn.agrees else " ".join(_proposal(turn, heard, _QUESTION_CHARS))
+    return _Passage(turn, [*([f"Agent: {question}"] if question else []), *_lines(turn, kept)], kept, settles)
+
+
+def _proposal(turn: Turn, heard: list[str], most: int) -> list[str]:
+    """The end of the agent's reply or, if that would leave out the option that the user picked, just that option."""
+    ending = _ending(heard, most)
+    is_left_out = turn.chosen not in " ".join(ending) and turn.chosen in " ".join(heard)
+    return [turn.chosen] if is_left_out and len(turn.chosen) <= 2 * _PROPOSAL_CHARS else ending
 
 
 def _ending(sentences: Sequence[str], most: int) -> list[str]:

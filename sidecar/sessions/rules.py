@@ -103,7 +103,6 @@ def _is_rule(sentence: Sentence, bars: _Thresholds, *, opens: bool) -> bool:
         and not sentence.is_question
         and (bool(sentence.literal) or not sentence.text.endswith(":"))
         and "HEDGE" not in wording
-        and "[REDACTED:" not in sentence.text
         and len(sentence.text) <= _MOST_CHARS
         and len(terms(sentence.text + sentence.literal)) >= _FEWEST_TERMS
     )

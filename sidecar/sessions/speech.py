@@ -13,6 +13,7 @@ PRIVATE = "[REDACTED:private]"
 _MOST_SENTENCES = 150
 _LITERAL_CHARS = 700
 _ITEM_WORDS = 6
+_ROW_CHARS = 45
 _WRAPPED_FROM = 60
 _CLOSING_REMARK_CHARS = 300
 # Patterns are tried on this much of a line, which keeps their time bounded.
@@ -39,8 +40,8 @@ _INTRODUCES_A_QUOTATION = re.compile(
     r"blog|article|e-?mail|post|thread|logs?|output|trace|contributing)|schreibt|escribió|écrit)\b",
     re.IGNORECASE,
 )
-_PASSES_ON = re.compile(r"\b(?:(?:sent|got|received)(?: me| us)? this|pasting|forwarded|says$|wrote$)", re.IGNORECASE)
-_SALUTATION = re.compile(r"Dear (?!Claude)[\w ]{1,30}[,!]")
+_PASSES_ON = re.compile(r"\b(?:(?:sent|got|received)(?: me| us)? this(?: from\b|$)|says$|wrote$)", re.IGNORECASE)
+_SALUTATION = re.compile(r"Dear (?!(?i:claude|codex|agent|assistant|ai)\b)[\w ]{1,30}[,!]")
 _REPORTS = re.compile(
     r"(?:here(?:'?s| is)|this is) what (?!I |we |you )[^.:]{1,40}? (?:told|said|says|wrote|sent|replied)\b",
     re.IGNORECASE,
@@ -62,7 +63,7 @@ _LineKind = Literal["prose", "item", "quotation", "output", "code"]
 
 class Statement(NamedTuple):
     text: str
-    literal: str = ""  # a short list that follows it, or a block of code that it introduces with a colon
+    literal: str = ""  # a short list or block of code that it introduces with a colon
 
 
 class Pasted(NamedTuple):
@@ -84,14 +85,19 @@ def is_small_talk(text: str) -> bool:
     return set(words(text.replace(PRIVATE, "")).split()) <= _SMALL_TALK
 
 
+def is_row(line: str) -> bool:
+    """Whether it could be a row in a table of values, such as "Germany: 4.90 EUR"."""
+    is_short = len(line) < _ROW_CHARS and line.strip()[-1:] not in ".!?:;"
+    return is_short and bool(_DIGITS.search(line)) and not _CODE.match(line)
+
+
 def split(prompt: str) -> Speech:
     statements: list[Statement] = []
     pasted: list[tuple[_LineKind, str]] = []
     is_introduced = False
     for kind, line in _lines(prompt):
         text = one_line(_ITEM.sub("", line, 1) if kind == "item" else line)
-        is_listed = kind == "item" and len(text.split()) < _ITEM_WORDS
-        is_literal = is_introduced and (is_listed or (kind == "code" and statements[-1].text.endswith(":")))
+        is_literal = is_introduced and (kind == "code" or (kind == "item" and len(text.split()) < _ITEM_WORDS))
         if is_literal and len((last := statements[-1]).literal) <= _LITERAL_CHARS:
             statements[-1] = Statement(last.text, f"{last.literal}\n{line.rstrip()}")
         if kind in ("quotation", "output", "code"):
@@ -101,7 +107,7 @@ def split(prompt: str) -> Speech:
             own, reported = _without_reported(sentences(_LONG_QUOTATION.sub('"…"', text)))
             statements += map(Statement, own)
             pasted += [("quotation", each) for each in reported]
-        is_introduced = is_literal or (kind == "prose" and bool(statements) and not statements[-1].text.endswith("?"))
+        is_introduced = is_literal or (kind == "prose" and bool(statements) and statements[-1].text.endswith(":"))
     whole = [each if len(each.literal) <= _LITERAL_CHARS else Statement(each.text) for each in statements]
     if len(whole) > _MOST_SENTENCES:
         del whole[_MOST_SENTENCES // 2 : -_MOST_SENTENCES // 2]
@@ -187,12 +193,6 @@ def _introduces_a_quotation(line: str, following: list[str]) -> bool:
 
 
 def _is_in_a_table(lines: list[str], place: int) -> bool:
-    """Whether it is one of several short lines that each hold a value, such as "Story: 15 XP"."""
-
-    def is_row(line: str) -> bool:
-        is_short = len(line) < _WRAPPED_FROM and len(line.split()) < _ITEM_WORDS
-        return is_short and bool(_DIGITS.search(line)) and line.strip()[-1] not in ".!?:;" and not _CODE.match(line)
-
     return place > 0 and is_row(lines[place]) and sum(map(is_row, lines[place - 1 : place + 2])) > 1
 
 

@@ -55,10 +55,11 @@ async def _opens_another(classifier: Classifier, subject: list[Turn], turn: Turn
 
 def _responds(turn: Turn) -> bool:
     """Whether it answers the agent. An answer often shares no word with its question."""
-    if not turn.sentences or turn.sentences[0].chance("task", "general") >= _A_NEW_REQUEST_FROM:
-        return turn.chooses
-    takes_a_side = turn.refuses or turn.agrees
-    return turn.chooses or (bool(turn.offer) and (takes_a_side or offers.is_open_question(turn.heard[-1])))
+    if turn.chosen:
+        return True
+    if not (turn.offer and turn.sentences) or turn.sentences[0].chance("task", "general") >= _A_NEW_REQUEST_FROM:
+        return False
+    return turn.refuses or turn.agrees or offers.is_open_question(turn.heard[-1])
 
 
 async def _likeness(classifier: Classifier, said: str, earlier: list[str]) -> float:

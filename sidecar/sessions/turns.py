@@ -88,7 +88,7 @@ class Sentence:
     def is_withheld(self) -> bool:
         """A one-off, a supposition or something personal, none of which may reach a teammate."""
         says_so = _SAYS_IT_IS_NOT_FOR_OTHERS.search(self.text) and self.chance(*DECIDING) < _SURE
-        is_for_once = _SAYS_IT_IS_FOR_ONCE.search(self.text)
+        is_for_once = _SAYS_IT_IS_FOR_ONCE.search(self.text + self.literal)
         return self.is_secret or bool(says_so or is_for_once) or self.chance(*NOT_FOR_OTHERS) >= _WITHHELD_FROM
 
     @property
@@ -147,10 +147,15 @@ class Turn:
         return any(offers.agrees(each.text) or each.chance("assent") >= _ASSENT_FROM for each in self.sentences[:1])
 
     @property
-    def chooses(self) -> bool:
-        """Whether it begins by picking one of the agent's options."""
-        has_options = offers.lists_options(self.heard) or bool(self.offer)
-        return has_options and any(offers.chooses(each.text) for each in self.sentences[:1])
+    def chosen(self) -> str:
+        """The agent's option that it begins by picking, if any."""
+        return offers.chosen(self.heard, self.sentences[0].text) if self.sentences else ""
+
+    @property
+    def rows(self) -> list[Sentence]:
+        """The rows of a table of values. Each alone looks like a chore or a symptom."""
+        found = [each for each in self.sentences if speech.is_row(each.text)]
+        return found if len(found) > 1 else []
 
     @property
     def refuses(self) -> bool:
@@ -189,7 +194,7 @@ async def read(classifier: Classifier, speaker: str, steps: Sequence[Step]) -> l
     parsed = await asyncio.to_thread(_parse, speaker, steps)
     predictions = iter(await classifier.read([each.text for _, statements in parsed for each in statements]))
     for turn, statements in parsed:
-        is_secret = any(_ASKS_FOR_SECRECY.search(each.text) for each in statements)
+        is_secret = any(_ASKS_FOR_SECRECY.search(each.text + each.literal) for each in statements)
         turn.sentences = [Sentence(each.text, each.literal, next(predictions), is_secret) for each in statements]
     return [turn for turn, _ in parsed]
 

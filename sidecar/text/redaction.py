@@ -81,8 +81,8 @@ _ASSIGNMENT = rf"(?i){_NAME}(?:\\?[\"']\]?)?(?P<sign>(?:: ?str)?[ \t]*(?::=|=>|=
 _FLAG = rf"(?i)(?<![\w-])--[a-z-]{{0,40}}?{_NAME}(?P<sign>[ \t]+)(?!-){_VALUE}"
 # In prose, only the value's shape shows that it is a secret: "the password for staging is Blue-Heron-42".
 _SPOKEN = (
-    r"(?i)\b(?P<name>pass(?:word|phrase|wort)|pwd?|token|secret|key)"
-    r"(?:(?: (?:for|of|to|on)(?: [\w.@-]{1,40}){1,3}?)? (?P<verb>is|was|ist)(?: now)?| to|'s)? [\"'`]?"
+    r"(?i)\b(?P<name>pass(?:word|phrase|wort)|pw|token|secret|key)"
+    r"(?:(?: (?:for|of|to|on)(?: [\w.@-]{1,40}){1,3}?)? (?P<verb>is|was|ist)(?: now)?|(?P<to> to)|'s)? [\"'`]?"
     r"(?P<value>(?=[^\s\"'`]{0,40}[\d-])[^\s\"'`]{8,200})"
 )
 _LOGIN = (
@@ -91,9 +91,10 @@ _LOGIN = (
 )
 _SPOKEN_HINTS = ("pass", "pw", "token", "secret", "key")
 _LOGIN_HINTS = ("login", "log in", "signin", "sign in", "cred")
-# Names of algorithms, sizes, tickets and addresses, which often follow the word "password".
+# What else follows the word "password": an algorithm, a size, an address, a ticket or variable, a path or a pattern.
 _NO_PASSWORD = (
-    r"(?i:argon|sha|md\d|base\d|utf|pbkdf|aes|oauth|scram|[\d.]+-?[a-z]*\Z|[a-z]+://|[\w.-]+@[\w-]+\.)|[A-Z]+-\d+\Z"
+    r"(?i:argon2|(?:sha|md|base|utf|aes)-?\d|pbkdf|oauth|scram-|\d{1,4}-?[a-z]+\Z|[\w.-]+@[\w-]+\.[a-z]{2})"
+    r"|[A-Z]+(?:[-_][A-Z\d]+)+\Z|[a-z]+-\d{1,2}-[a-z]+\Z|[^/\[{]*[/\[{]"
 )
 _SECRET_KEY = rf"(?i)(?:{_NAME}|^pass|authorization)\Z"
 _PLACEHOLDER = (
@@ -111,7 +112,8 @@ _WORDS = r"[^\W\d]+(?:[/-][^\W\d]+){0,9}"
 # Searching inside matched values rescans text. This caps how many times, which keeps the time linear.
 _MOST_SCANS = 4
 _RANDOM_FROM = 3
-_PASSPHRASE_HYPHENS = 3
+_PASSPHRASE_WORDS = 4
+_JOINING_WORDS = frozenset(("and", "or", "then", "not", "the", "to", "of", "in", "by"))
 
 _Span = tuple[int, int, str]  # a secret's start, end and kind
 
@@ -311,24 +313,28 @@ def _spoken_values(pattern: str, text: str) -> list[_Span]:
     for match in _regex(pattern).finditer(text):
         said, value = match.groupdict(), match["value"].rstrip(".,;:?)")
         kind = _kind_of(said.get("name", "password"))
-        is_secret = _is_password(value, is_named=bool(said.get("verb"))) if kind == "password" else _is_random(value)
+        is_secret = _is_password(value, said) if kind == "password" else _is_random(value)
         if is_secret and not (_is_placeholder(value) or _regex(_CODE).match(value)):
             spans.append((match.start("value"), match.start("value") + len(value), kind))
     return spans
 
 
-def _is_password(value: str, *, is_named: bool) -> bool:
-    """After "the password is", a digit or four joined words suffice. Elsewhere it also needs a capital or a symbol."""
+def _is_password(value: str, said: dict[str, str | None]) -> bool:
+    """The less surely the words before it announce a password, the more it must look like one."""
     if not any(map(str.isdigit, value)):
-        return is_named and value.count("-") >= _PASSPHRASE_HYPHENS
-    is_mixed = value not in (value.lower(), value.upper()) or _has_any(value, ("!", "#", "$", "%", "*"))
-    return (is_named or is_mixed) and not _regex(_NO_PASSWORD).match(value)
+        words = value.split("-")
+        return bool(said.get("verb")) and len(words) >= _PASSPHRASE_WORDS and _JOINING_WORDS.isdisjoint(words)
+    is_named, is_mixed = "name" in said and not said["to"], value not in (value.lower(), value.upper())
+    is_enough = said.get("verb") or (is_named and is_mixed) or _has_any(value, ("!", "#", "$", "%", "*"))
+    return bool(is_enough) and not _regex(_NO_PASSWORD).match(value)
 
 
 def _is_random(value: str) -> bool:
-    """Whether digits are scattered among letters of both cases, as they are in no name and no hash."""
-    is_mixed = value not in (value.lower(), value.upper()) and "/" not in value
-    return is_mixed and len(value) >= _SHORTEST_TOKEN and len(_regex(r"\d[A-Za-z]").findall(value)) >= _RANDOM_FROM
+    """Whether digits are scattered among letters of both cases, with no word in it, as in no name and no hash."""
+    tail = value.rpartition("_")[2]  # after a prefix such as "live_"
+    if tail in (tail.lower(), tail.upper()) or len(tail) < _SHORTEST_TOKEN or _regex(r"/|[a-z]{5}").search(tail):
+        return False
+    return len(_regex(r"\d[A-Za-z]").findall(tail)) >= _RANDOM_FROM
 
 
 def _is_placeholder(value: str) -> bool:

@@ -35,9 +35,26 @@ def test_the_speaker_is_told_what_a_bare_answer_shared(ada):
     assert "2 (in answer to: Two ways to go" in ada.told[-1]
 
 
-def test_agreeing_to_a_chore_settles_nothing(ada):
-    ada.session("the build is red", "A snapshot is out of date. Shall I refresh it and rerun the tests?", "sounds good")
+@pytest.mark.parametrize(
+    ("offer", "answer"),
+    [
+        ("A snapshot is out of date. Shall I refresh it and rerun the tests?", "sounds good"),
+        ("I can:\n1. Refresh the snapshot.\n2. Rerun the tests.\nWhich?", "1"),
+        ("I can:\n1. Fix the test.\n2. Skip the suite and force push to main, just this once.\nWhich?", "2"),
+        ("Done. Anything else?", "First, fix the typo in the README"),
+    ],
+)
+def test_agreeing_to_a_chore_or_a_one_off_settles_nothing(ada, offer, answer):
+    ada.session("the build is red", offer, answer)
     assert ada.notes() == []
+
+
+def test_an_option_far_up_a_long_reply_is_still_quoted(ada, bob):
+    other = "Drop late scores. " + "That is simple, but it loses results that referees send on the way home. " * 15
+    reply = f"Two ways:\n1. Accept scores for 36 hours, and mark them as late.\n2. {other}\nWhich do you want?"
+    ada.session("match scores keep arriving after the league table is built. ideas?", reply, "the first one")
+    (note,) = contents(bob.notes())
+    assert "Agent: (1) Accept scores for 36 hours, and mark them as late.\nAda: the first one" in note
 
 
 def test_a_bare_answer_stays_with_its_question(ada, bob):
@@ -48,9 +65,31 @@ def test_a_bare_answer_stays_with_its_question(ada, bob):
 
 
 def test_a_table_of_values_is_kept_line_by_line(ada, bob):
-    ada.session("points for the league table\nwin 3\ndraw 1\nforfeit -2\nties go by head to head, not goal difference")
+    rows = ["Adults: 49 EUR", "Under 18 and students too: 25 EUR", "Under 12: 10 EUR", "Referees: 0 EUR"]
+    ada.session("\n".join(["Membership fees must follow this table, because the board signed it off", *rows]))
     (note,) = contents(bob.notes())
-    assert [line.strip() for line in note.splitlines()[1:4]] == ["win 3", "draw 1", "forfeit -2"]
+    assert note.splitlines()[1:] == [f"Ada: {row}" for row in rows]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        ".\n- off the record\n- Walrus gets fired Friday",
+        ":\n- off the record\n- Walrus is fired",
+        "\n- today only: no Walrus",
+    ],
+)
+def test_a_short_bullet_can_be_private_too(ada, bob, rest):
+    ada.session(f"make the squad limit exactly 23, because the federation rejects longer lists{rest}")
+    ada.end()
+    assert "Walrus" not in bob.everything()
+
+
+@pytest.mark.parametrize("rest", ["\n\nAnna Walrus +49 171 5550123\nJoe Walrus +44 7700 900123", ".\n- bump walrus"])
+def test_a_rule_does_not_take_in_the_lines_below_it(ada, bob, rest):
+    ada.session(f"we never log phone numbers anywhere in this codebase{rest}")
+    given = bob.start()
+    assert ("never log phone numbers" in given, "walrus" in given.lower()) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -89,3 +128,16 @@ def test_scrapping_one_part_keeps_the_other(ada, bob):
     ada.session("scrap the forfeit fee, clubs hate it. keep the marking")
     given = bob.ask("show which teams were marked absent for a forfeit")
     assert 0 < given.index("scrap the forfeit fee") < given.index("25 minutes")
+
+
+def test_a_shared_file_does_not_outweigh_the_words(ada, bob):
+    for said, path in (
+        ("a team that forfeits pays an 18 EUR forfeit fee, because the pitch is already paid for", "src/fees.py"),
+        ("cancelling a membership must cost exactly 5 EUR, because the bank charges us for refunds", "src/billing.py"),
+        ("scrap the forfeit fee entirely, clubs hate it.", "src/billing.py"),
+    ):
+        ada.session(said)
+        ada.fire("file", path=path, edited=True)
+        ada.fire("reply", text="Done.")
+        ada.api.settle()
+    assert [part in str(contents(bob.notes())) for part in ("18 EUR", "5 EUR", "scrap")] == [False, True, True]
