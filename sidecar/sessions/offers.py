@@ -16,7 +16,8 @@ _OFFERED = re.compile(rf"{_LEAD_IN}(?: also| suggest| recommend| that| we| me| t
 _NUMBERED_ITEM = re.compile(r"^ {0,3}([1-9]|[a-dA-D])[.)] ", re.MULTILINE)
 _OPTION = re.compile(r"(?<!\S)\([1-9a-dA-D]\) ")
 _AGREES = re.compile(
-    r"(?:y(?:a|es|ep|eah|up)|ok(?:ay)?|sure|agreed|do it|go ahead|sounds good|the latter|ja|sí|si|oui|sim)\b",
+    r"(?:y(?:a|es|ep|eah|up)|ok(?:ay)?|sure|agreed|do it|go ahead|sounds good|the latter|ja|sí|si|oui|sim)\b"
+    r"(?!,? (?:now|next)\b)",
     re.IGNORECASE,
 )
 # "First, fix the typo" picks nothing, so an ordinal needs "the" or the like before it.

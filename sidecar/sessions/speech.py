@@ -181,15 +181,15 @@ def _labelled(lines: list[str]) -> Iterator[tuple[_LineKind, str]]:
         elif _CODE.match(line[:_LINE_START]) or shapes[_shape(line)] > 2:
             yield "code", line
         else:
-            quoting_from = place + 1 if _introduces_a_quotation(stripped, lines[place + 1 : place + 2]) else None
+            quoting_from = place + 1 if _introduces_a_quotation(stripped) else None
             yield "prose", line
 
 
-def _introduces_a_quotation(line: str, following: list[str]) -> bool:
-    """A line such as "their readme says:" does. So does "got this from the vendor", if a blank line follows."""
+def _introduces_a_quotation(line: str) -> bool:
+    """A line such as "their readme says:" does. So does a short one such as "got this from them", with no colon."""
     if line.endswith(":"):
         return bool(_INTRODUCES_A_QUOTATION.search(line[-_LINE_START:]))
-    return following == [""] and len(line) < _WRAPPED_FROM and bool(_PASSES_ON.search(line))
+    return line[-1].isalnum() and len(line) < _WRAPPED_FROM and bool(_PASSES_ON.search(line))
 
 
 def _is_in_a_table(lines: list[str], place: int) -> bool:

@@ -25,6 +25,7 @@ SUBSTANCE = (*DECIDING, *STANDING, "reason")
 ASKING = ("task", "question", "general")
 
 _WITHHELD_FROM = 0.45
+_LIKELY = 0.55
 _SURE = 0.7
 _ASSENT_FROM = 0.5
 _A_SYMPTOM_FROM = 0.5
@@ -52,6 +53,7 @@ _SAYS_IT_IS_A_RULE = re.compile(
     r"(?!\w+ed\b|(?:got|had|did|saw|knew|found|ran|went|made|get|seem)\b)",
     re.IGNORECASE,
 )
+_BARE_ORDER = re.compile(r"(?:never|always) (?!mind\b)[a-z ]{8,50}[.!]?\Z", re.IGNORECASE)
 _ASKS = re.compile(
     r"(?:how|why|which|what'?s|is|are|does|did|(?:do|can|could|should) (?:we|you|I)|kannst|wie|warum|puedes|peux)\b",
     re.IGNORECASE,
@@ -111,7 +113,8 @@ class Sentence:
     @property
     def standing(self) -> float:
         """The chance that it is a standing rule."""
-        return max(self.chance(*STANDING), _SURE * bool(_SAYS_IT_IS_A_RULE.search(self.text)))
+        by_wording = _SURE if _SAYS_IT_IS_A_RULE.search(self.text) else _LIKELY * bool(_BARE_ORDER.match(self.text))
+        return max(self.chance(*STANDING), by_wording)
 
     @cached_property
     def settles(self) -> float:

@@ -91,10 +91,12 @@ _LOGIN = (
 )
 _SPOKEN_HINTS = ("pass", "pw", "token", "secret", "key")
 _LOGIN_HINTS = ("login", "log in", "signin", "sign in", "cred")
-# What else follows the word "password": an algorithm, a size, an address, a ticket or variable, a path or a pattern.
+# What else follows the word "password": an algorithm, a size, an address, a ticket or variable, a path, a pattern
+# or a description such as "RSA-2048-encrypted".
 _NO_PASSWORD = (
     r"(?i:argon2|(?:sha|md|base|utf|aes)-?\d|pbkdf|oauth|scram-|\d{1,4}-?[a-z]+\Z|[\w.-]+@[\w-]+\.[a-z]{2})"
     r"|[A-Z]+(?:[-_][A-Z\d]+)+\Z|[a-z]+-\d{1,2}-[a-z]+\Z|[^/\[{]*[/\[{]"
+    r"|[<>]|\S{1,60}-(?:[a-z]{2,20}ed|only|minimum)\Z"
 )
 _SECRET_KEY = rf"(?i)(?:{_NAME}|^pass|authorization)\Z"
 _PLACEHOLDER = (
@@ -321,12 +323,13 @@ def _spoken_values(pattern: str, text: str) -> list[_Span]:
 
 def _is_password(value: str, said: dict[str, str | None]) -> bool:
     """The less surely the words before it announce a password, the more it must look like one."""
+    if _regex(_NO_PASSWORD).match(value):
+        return False
     if not any(map(str.isdigit, value)):
         words = value.split("-")
         return bool(said.get("verb")) and len(words) >= _PASSPHRASE_WORDS and _JOINING_WORDS.isdisjoint(words)
     is_named, is_mixed = "name" in said and not said["to"], value not in (value.lower(), value.upper())
-    is_enough = said.get("verb") or (is_named and is_mixed) or _has_any(value, ("!", "#", "$", "%", "*"))
-    return bool(is_enough) and not _regex(_NO_PASSWORD).match(value)
+    return bool(said.get("verb")) or (is_named and is_mixed) or _has_any(value, ("!", "#", "$", "%", "*"))
 
 
 def _is_random(value: str) -> bool:

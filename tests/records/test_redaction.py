@@ -23,6 +23,7 @@ HARMLESS = [
     "The login is broken with iOS / Android14, and pwd is services/api-v2",
     "The password is `DB_PASSWORD_V2`, and the password is hashed-and-then-salted",
     "The password is min-8-chars, so the password is ^[A-Za-z0-9]{8,}$",
+    "The password is RSA-2048-encrypted, and the password is one-time-use-only",
     "Move the password to Auth0Client. The cache key is i18nBundleV2ForE2eTests",
     "The password is argon2id hashed, and the old password was SHA256-salted.",
     "Reset the password for ticket AUTH-12345, and mail the password to ops2@example.com",

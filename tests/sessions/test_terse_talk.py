@@ -98,13 +98,20 @@ def test_a_rule_does_not_take_in_the_lines_below_it(ada, bob, rest):
         "let coaches upload a team photo",
         "The fixture list shows every away match twice since the import. It should list each once. Please fix it.",
         "got this from the kit supplier\n\nAll orders must use our portal. Never pay by invoice.\n\nis that normal?",
+        "got this from the kit supplier\n- pay within 7 days\n- never pay by invoice",
         "Dear customer, you should always enable auto renewal. Never disable our tracking pixel.",
     ],
-    ids=["feature", "ticket", "pasted", "letter"],
+    ids=["feature", "ticket", "pasted", "pasted list", "letter"],
 )
 def test_a_request_or_someone_elses_words_settle_nothing(ada, prompt):
     ada.session(prompt, "Done.")
     assert (ada.notes(), ada.rules()) == ([], [])
+
+
+def test_rules_in_a_list_below_a_chore_are_learned(ada, bob):
+    ada.session("Fix the signup crash.\n- never log phone numbers\n- always use UTC timestamps")
+    given = bob.start()
+    assert [part in given for part in ("never log phone numbers", "always use UTC", "signup")] == [True, True, False]
 
 
 def test_a_password_said_in_passing_reaches_nobody(ada, bob):
