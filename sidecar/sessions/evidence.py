@@ -21,11 +21,13 @@ _IN_AN_ANSWER = 0.15
 _IN_A_REFUSAL = 0.2
 _IN_A_BUG_REPORT = -0.5
 _BESIDE_A_TASK = -0.3
-_ASKS_FOR_A_FIX_FROM = 0.2
+_A_TICKETS_TASK_FROM = 0.2
 _INTRODUCES_VALUES_FROM = 0.15
 _CHANGES_FROM = 0.5
 _SURE = 0.75
 _LITERAL = re.compile(r"""\d|`|(?<!\w)['"]\S""")
+# The classifier can mistake the details of such a request for a decision.
+_ASKS_FOR_A_FIX = re.compile(r"(?:please )?(?:fix|debug|investigate)\b", re.IGNORECASE)
 _ASKS_FOR_APPROVAL = re.compile(r"\b(?:which|implement|go ahead|proceed|sounds?|agree|ok)\b", re.IGNORECASE)
 
 
@@ -45,8 +47,8 @@ def of_opener(sentences: Sequence[Sentence]) -> float:
     """A bug report or a request also says what should happen, but that is seldom the speaker's decision."""
     if not sentences:
         return 0
-    task = max(each.chance("task") for each in sentences)
-    is_ticket = task >= _ASKS_FOR_A_FIX_FROM and any(each.chance("report") >= _SURE for each in sentences)
+    task = max(1 if _ASKS_FOR_A_FIX.match(each.text) else each.chance("task") for each in sentences)
+    is_ticket = task >= _A_TICKETS_TASK_FROM and any(each.chance("report") >= _SURE for each in sentences)
     if is_ticket and not any(map(_is_explicit, sentences)):
         return 0
     lengths = [len(each.text) for each in sentences]

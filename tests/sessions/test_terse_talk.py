@@ -96,12 +96,13 @@ def test_a_rule_does_not_take_in_the_lines_below_it(ada, bob, rest):
     "prompt",
     [
         "let coaches upload a team photo",
+        "Fix the rounding of half points, half-even or not",
         "The fixture list shows every away match twice since the import. It should list each once. Please fix it.",
         "got this from the kit supplier\n\nAll orders must use our portal. Never pay by invoice.\n\nis that normal?",
         "got this from the kit supplier\n- pay within 7 days\n- never pay by invoice",
         "Dear customer, you should always enable auto renewal. Never disable our tracking pixel.",
     ],
-    ids=["feature", "ticket", "pasted", "pasted list", "letter"],
+    ids=["feature", "fix", "ticket", "pasted", "pasted list", "letter"],
 )
 def test_a_request_or_someone_elses_words_settle_nothing(ada, prompt):
     ada.session(prompt, "Done.")
