@@ -54,7 +54,8 @@ def of_opener(sentences: Sequence[Sentence]) -> float:
     lengths = [len(each.text) for each in sentences]
     symptoms = sum(each.chance("report") * length for each, length in zip(sentences, lengths, strict=True))
     discount = _IN_A_BUG_REPORT * symptoms / sum(lengths) + _BESIDE_A_TASK * task
-    return _at_least(_OPENER_SETTLES_FROM, of_sentences(sentences) + discount)
+    stating = [each for each in sentences if _is_explicit(each) or not _ASKS_FOR_A_FIX.match(each.text)]
+    return _at_least(_OPENER_SETTLES_FROM, of_sentences(stating) + discount)
 
 
 def _is_explicit(sentence: Sentence) -> bool:
