@@ -106,6 +106,6 @@ class Classifier:
 
     async def _fit_on_vectors(self, embedder: Embedder) -> OnVectors | None:
         labels, sentences = await asyncio.to_thread(examples.load)
-        # Half of them are enough, and all would keep a new server from learning for a minute.
+        # Only every other example is used, to halve the time before a new server can start learning.
         vectors = await self._embed(embedder, sentences[::2])
         return None if vectors is None else await asyncio.to_thread(OnVectors.fitted, vectors, labels[::2])

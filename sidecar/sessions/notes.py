@@ -95,7 +95,8 @@ def _opener(turn: Turn, taken: Set[Sentence]) -> _Passage:
 def _telling(turn: Turn, taken: Set[Sentence]) -> list[Sentence]:
     """The turn without its tasks and questions, except those that answer the agent or say what replaces a decision."""
     asked = set(terms(" ".join(turn.heard[-2:]))) if turn.is_answer else set()
-    said, wanted = _shareable(turn, taken), [*turn.rows, *turn.sentences[: bool(turn.chosen)]]
+    pick = turn.sentences[:1] if turn.chosen else []
+    said, wanted = _shareable(turn, taken), [*turn.rows, *pick]
     changes = any(each.chance("amendment", "reversal") >= _LIKELY for each in said)
     return [
         each
@@ -126,9 +127,9 @@ async def _response(classifier: Classifier, turn: Turn, heard: list[str], taken:
 
 def _proposal(turn: Turn, heard: list[str], most: int) -> list[str]:
     """The end of the agent's reply or, if that would leave out the option that the user picked, just that option."""
-    ending = _ending(heard, most)
-    is_left_out = turn.chosen not in " ".join(ending) and turn.chosen in " ".join(heard)
-    return [turn.chosen] if is_left_out and len(turn.chosen) <= 2 * _PROPOSAL_CHARS else ending
+    ending, option = _ending(heard, most), turn.chosen
+    is_left_out = option not in " ".join(ending) and option in " ".join(heard)
+    return [option] if is_left_out and len(option) <= 2 * _PROPOSAL_CHARS else ending
 
 
 def _ending(sentences: Sequence[str], most: int) -> list[str]:

@@ -24,16 +24,6 @@ INVOICES = (
 )
 
 
-@pytest.fixture
-def ada(hybrid):
-    return Person(hybrid, "Ada")
-
-
-@pytest.fixture
-def bob(hybrid):
-    return Person(hybrid, "Bob")
-
-
 @pytest.mark.postgres_once
 def test_a_decision_reaches_a_teammate_whole_while_its_session_still_runs(either):
     ada, bob = Person(either, "Ada"), Person(either, "Bob")

@@ -1,7 +1,6 @@
 """Decisions as people really type them: by picking an option, in a fragment, or as a table of values."""
 
 import pytest
-from support.people import Person
 from support.replies import contents
 
 pytestmark = pytest.mark.sqlite_only
@@ -9,16 +8,6 @@ pytestmark = pytest.mark.sqlite_only
 OPTIONS = (
     "Two ways to go:\n1. Drop late scores.\n2. Accept scores for 36 hours, and mark them as late.\nWhich do you want?"
 )
-
-
-@pytest.fixture
-def ada(hybrid):
-    return Person(hybrid, "Ada")
-
-
-@pytest.fixture
-def bob(hybrid):
-    return Person(hybrid, "Bob")
 
 
 @pytest.mark.parametrize("pick", ["2", "the second one", "Number two. Referees travel on Sundays.", "go with 2, thx"])
